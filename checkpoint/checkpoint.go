@@ -1,0 +1,128 @@
+// Package checkpoint stores how far each partition has been delivered, and who
+// reads it. Rows have the columns and the metadata of Python EvSnow's control table.
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Key names one mapping's rows: a hub, and the table that it feeds.
+type Key struct {
+	Namespace, Hub string
+	// Group is stored with a checkpoint, but only ownership is keyed by it.
+	Group string
+	// The target's names are kept in the case in which they were configured.
+	Database, Schema, Table string
+}
+
+// A Position is the last event of a partition that is durable in Snowflake, along with all before it.
+type Position struct {
+	Partition string
+	// Sequence is -1, and Offset "-1", before the first event.
+	Sequence int64
+	Offset   string
+	// HubCreated, Account and Channel say what the position is valid for.
+	// They are zero in a row that Python EvSnow wrote.
+	HubCreated time.Time
+	Account    string
+	Channel    string
+}
+
+// A Lease says who reads a partition.
+type Lease struct {
+	Partition string
+	// Owner is empty once the partition has been given up.
+	Owner string
+	// ETag changes with each claim. It is empty in a claim on a partition that has no lease.
+	ETag    string
+	Renewed time.Time
+}
+
+// ErrInUse is wrapped by the error for a state folder that another run has open.
+var ErrInUse = errors.New("in use by another run")
+
+// ErrDamaged is wrapped by the error for stored data that cannot be understood.
+// Trying again will not help, and it must never be taken for "no checkpoint".
+var ErrDamaged = errors.New("damaged")
+
+// A Store holds positions and leases. It is safe for concurrent use.
+type Store struct {
+	positions positions
+	leases    leases
+	close     func() error
+}
+
+// positions and leases are what a backend provides.
+type (
+	positions interface {
+		load(ctx context.Context, key Key) ([]row, error)
+		// write stores all rows in one statement. It replaces a row only if replace is set, and never with an earlier one.
+		write(ctx context.Context, key Key, rows []row, replace bool) error
+	}
+	leases interface {
+		list(ctx context.Context, key Key) ([]Lease, error)
+		claim(ctx context.Context, key Key, claims []Lease) ([]Lease, error)
+	}
+)
+
+// Load returns the position of each partition that has one.
+func (s *Store) Load(ctx context.Context, key Key) ([]Position, error) {
+	rows, err := s.positions.load(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	loaded := make([]Position, len(rows))
+	for i, r := range rows {
+		if loaded[i], err = r.position(key); err != nil {
+			return nil, err
+		}
+	}
+	return loaded, nil
+}
+
+// Save stores positions, all or none. One that is behind the stored position is ignored,
+// so an owner that has been overtaken cannot move a partition back.
+func (s *Store) Save(ctx context.Context, key Key, positions []Position) error {
+	return s.write(ctx, key, positions, true)
+}
+
+// Seed stores, all or none, the positions of those partitions that have none yet.
+func (s *Store) Seed(ctx context.Context, key Key, positions []Position) error {
+	return s.write(ctx, key, positions, false)
+}
+
+func (s *Store) write(ctx context.Context, key Key, positions []Position, replace bool) error {
+	if len(positions) == 0 {
+		return nil
+	}
+	rows := make([]row, len(positions))
+	for i, p := range positions {
+		var err error
+		if rows[i], err = rowOf(key, p); err != nil {
+			return err
+		}
+	}
+	return s.positions.write(ctx, key, rows, replace)
+}
+
+// Leases returns every lease, including those that were given up or have lapsed.
+func (s *Store) Leases(ctx context.Context, key Key) ([]Lease, error) {
+	return s.leases.list(ctx, key)
+}
+
+// Claim sets the owner of each partition whose ETag is still the claim's, and
+// returns those leases as they now are. Losing a claim is not an error.
+func (s *Store) Claim(ctx context.Context, key Key, claims []Lease) ([]Lease, error) {
+	return s.leases.claim(ctx, key, claims)
+}
+
+// Shared reports whether other processes see the leases, and so can share a hub with this one.
+func (s *Store) Shared() bool {
+	_, local := s.leases.(*localLeases)
+	return !local
+}
+
+// Close releases the store.
+func (s *Store) Close() error { return s.close() }

@@ -1,0 +1,100 @@
+// Package deadletter keeps records that cannot be sent, one file each, under the state folder.
+package deadletter
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"evsnow/engine/internal/flow"
+)
+
+// formatVersion is stored in every file. A change to the format needs a new one.
+const formatVersion = 1
+
+// file is a dead letter as it is stored.
+type file struct {
+	Version   int       `json:"version"`
+	Mapping   string    `json:"mapping"`
+	Partition string    `json:"partition"`
+	Sequence  int64     `json:"sequence_number"`
+	Offset    string    `json:"offset"`
+	Reason    string    `json:"reason"`
+	Time      time.Time `json:"time"`
+	// Record is the whole record, in base64. Encoding says how the source wrote it.
+	Encoding string `json:"encoding"`
+	Record   []byte `json:"record"`
+}
+
+// A Folder holds one mapping's dead letters.
+type Folder struct {
+	stateDir, mapping, encoding string
+}
+
+// In returns the folder for a mapping whose source writes records in the given encoding.
+// Nothing is created before the first letter.
+func In(stateDir, mapping, encoding string) Folder {
+	return Folder{stateDir: stateDir, mapping: mapping, encoding: encoding}
+}
+
+// Put implements [flow.DeadLetters].
+func (f Folder) Put(letter flow.DeadLetter) (string, error) {
+	content, err := json.Marshal(file{
+		Version: formatVersion, Mapping: f.mapping, Partition: letter.Partition, Sequence: letter.Sequence, Offset: letter.Offset,
+		Reason: letter.Reason, Time: time.Now().UTC(), Encoding: f.encoding, Record: letter.Record,
+	})
+	if err != nil {
+		return "", err
+	}
+	all := filepath.Join(f.stateDir, "dead-letters")
+	dir := filepath.Join(all, escape(f.mapping))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	// A source that is made again counts from 0 again, so its age is part of the key.
+	path := filepath.Join(dir, fmt.Sprintf("%s_%d_%d.json", escape(letter.Partition), letter.Sequence, letter.SourceCreated.UnixMilli()))
+	if err := writeWhole(path, append(content, '\n')); err != nil {
+		return "", err
+	}
+	// The position moves on once this returns, so the file's name must be on disk as well as its bytes.
+	return path, errors.Join(syncDir(dir), syncDir(all), syncDir(f.stateDir))
+}
+
+// escape makes a name one harmless part of a path.
+func escape(name string) string {
+	return strings.ReplaceAll(url.QueryEscape(name), ".", "%2E")
+}
+
+// writeWhole leaves either all of content at path, or what was there before.
+func writeWhole(path string, content []byte) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(content)
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+	}
+	return err
+}
+
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" {
+		// It cannot sync a folder, and journals the rename.
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

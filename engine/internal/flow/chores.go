@@ -1,0 +1,94 @@
+package flow
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+const (
+	// Heads cost a request each, and services ration those.
+	minHeadsInterval     = time.Second
+	headsPerPartition    = 100 * time.Millisecond
+	caughtUpInterval     = 50 * time.Millisecond
+	othersCheckpointsAge = time.Second
+)
+
+func (m *Mapping) saveRegularly(ctx context.Context, o *outage) error {
+	for sleep(ctx, m.CheckpointInterval) {
+		if err := persist(ctx, o, m.committer.flush); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// watchHeads keeps each partition's end up to date, for its lag and for telling
+// a stall from silence. It also notices a stream that was made again under a live link.
+func (m *Mapping) watchHeads(ctx context.Context, o *outage) error {
+	for count := len(m.goal); sleep(ctx, max(minHeadsInterval, time.Duration(count)*headsPerPartition)); {
+		extents, err := retry(ctx, o, func(ctx context.Context) ([]Extent, error) { return m.Source.Extents(ctx) })
+		if err != nil {
+			return err
+		}
+		count = len(extents)
+		for _, extent := range extents {
+			if durable, started := m.committer.last(extent.Partition); started && !durable.SourceCreated.Equal(extent.Created) {
+				return m.errRemade(extent, "the checkpoint", durable.Sequence)
+			}
+			if p := m.partition(extent.Partition); p != nil {
+				p.head.Store(extent.Newest.Sequence)
+			}
+		}
+	}
+	return nil
+}
+
+// reachedGoal reports whether a run that stops when caught up has no more to wait for in a partition.
+func (m *Mapping) reachedGoal(partition string, sequence int64) bool {
+	goal, ok := m.goal[partition]
+	return m.UntilCaughtUp && ok && sequence >= goal
+}
+
+// stopWhenCaughtUp judges this process's partitions by what is durable, and the others by their checkpoints.
+func (m *Mapping) stopWhenCaughtUp(ctx context.Context, o *outage) error {
+	var others []Checkpoint
+	var loaded time.Time
+	for sleep(ctx, caughtUpInterval) {
+		m.mu.Lock()
+		caughtUp := m.assigned
+		m.mu.Unlock()
+		for id := range m.goal {
+			if !caughtUp {
+				break
+			}
+			if m.partition(id) != nil {
+				durable, started := m.committer.last(id)
+				caughtUp = started && m.reachedGoal(id, durable.Sequence)
+				continue
+			}
+			if time.Since(loaded) > othersCheckpointsAge {
+				var err error
+				if others, err = retry(ctx, o, m.Checkpoints.Load); err != nil {
+					return err
+				}
+				loaded = time.Now()
+			}
+			caughtUp = slices.ContainsFunc(others, func(c Checkpoint) bool { return c.Partition == id && m.reachedGoal(id, c.Sequence) })
+		}
+		if caughtUp {
+			m.Log.Info("caught up")
+			m.stop()
+		}
+	}
+	return nil
+}
+
+func (m *Mapping) sampleRates(ctx context.Context, _ *outage) error {
+	for ok := true; ok; ok = sleep(ctx, time.Second) {
+		m.mu.Lock()
+		m.rates.sample(time.Now(), m.counters.received.Load(), m.counters.bytes.Load())
+		m.mu.Unlock()
+	}
+	return nil
+}

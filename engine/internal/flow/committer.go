@@ -1,0 +1,90 @@
+package flow
+
+import (
+	"context"
+	"sync"
+)
+
+// A committer collects a mapping's durable positions and saves those that moved, together.
+type committer struct {
+	store Checkpoints
+	// saving keeps statements in order; whoever waits for it often finds its work done.
+	saving chan struct{}
+
+	mu      sync.Mutex
+	durable map[string]Checkpoint
+	saved   map[string]Checkpoint
+}
+
+func newCommitter(store Checkpoints) *committer {
+	return &committer{
+		store: store, saving: make(chan struct{}, 1),
+		durable: map[string]Checkpoint{}, saved: map[string]Checkpoint{},
+	}
+}
+
+// start notes where a partition resumes, and what the store has for it, if anything.
+func (c *committer) start(saved *Checkpoint, durable Checkpoint) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if saved != nil {
+		c.saved[durable.Partition] = *saved
+	}
+	c.durable[durable.Partition] = durable
+}
+
+func (c *committer) note(durable Checkpoint) { c.start(nil, durable) }
+
+// last returns a partition's durable position, if it has started.
+func (c *committer) last(partition string) (Checkpoint, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	durable, started := c.durable[partition]
+	return durable, started
+}
+
+// savedSequence returns how far a partition's stored checkpoint is.
+func (c *committer) savedSequence(partition string) int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if saved, ok := c.saved[partition]; ok {
+		return saved.Sequence
+	}
+	return Nowhere
+}
+
+// flush saves what has moved, if anything has.
+func (c *committer) flush(ctx context.Context) error {
+	select {
+	case c.saving <- struct{}{}:
+		defer func() { <-c.saving }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	moved := c.moved()
+	if len(moved) == 0 {
+		return nil
+	}
+	if err := c.store.Save(ctx, moved); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, checkpoint := range moved {
+		c.saved[checkpoint.Partition] = checkpoint
+	}
+	return nil
+}
+
+func (c *committer) moved() []Checkpoint {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var moved []Checkpoint
+	for partition, d := range c.durable {
+		s, ok := c.saved[partition]
+		if !ok || s.Position != d.Position || s.Channel != d.Channel || !s.SourceCreated.Equal(d.SourceCreated) {
+			moved = append(moved, d)
+		}
+	}
+	return moved
+}

@@ -1,0 +1,87 @@
+package flow
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+)
+
+// A Reaction is what the loop does about a failure.
+type Reaction int
+
+const (
+	// Fail ends the mapping. It is also the reaction to any error that is not an [Error].
+	Fail Reaction = iota
+	// Retry backs off and does the same again, for as long as it takes.
+	Retry
+	// Reopen opens the channel again and replays what its token does not cover.
+	Reopen
+	// Shrink sends the batch's rows again in smaller requests.
+	Shrink
+	// Yield stops the partition, which another process now owns.
+	Yield
+)
+
+// An Error is a failure with its reaction and its advice.
+type Error struct {
+	Reaction Reaction
+	// What is one line that is the same each time this happens: repeats are grouped by it.
+	What string
+	// Next says what a person should do, if anything.
+	Next string
+	// After is the least time to wait before a Retry.
+	After time.Duration
+	// Err holds the particulars.
+	Err error
+}
+
+func (e *Error) Error() string {
+	text := e.What
+	if e.Err != nil {
+		text += " (" + e.Err.Error() + ")"
+	}
+	if e.Next != "" {
+		text += ". " + e.Next
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// explain returns the [Error] in err, or a fatal one with err's text.
+func explain(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{What: err.Error()}
+}
+
+// as returns a copy of e with another reaction.
+func (e *Error) as(r Reaction) *Error {
+	changed := *e
+	changed.Reaction = r
+	return &changed
+}
+
+var (
+	// ErrNotOwner is the Yield of a partition that another process has claimed.
+	ErrNotOwner = &Error{Reaction: Yield, What: "another instance has taken the partition"}
+	// errRewind drops what a partition holds, and starts it again from its durable position.
+	errRewind = errors.New("rewind")
+)
+
+// guard turns a panic into an error, so that one mapping's bug neither stops
+// the others nor leaves a console's terminal in raw mode.
+func guard(f func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = &Error{
+				What: fmt.Sprint("internal error: ", r),
+				Next: "Nothing was checkpointed that is not durable. Please report this as a bug",
+				Err:  errors.New(string(debug.Stack())),
+			}
+		}
+	}()
+	return f()
+}

@@ -1,0 +1,266 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Route is everything that a [Mapping] is made of.
+type Route struct {
+	// Name is what commands call the mapping. The next three are only shown.
+	Name       string
+	SourceName string
+	TargetName string
+	Mode       string
+	// Account is the destination that checkpoints are valid for.
+	Account string
+	// CountsRejected says that the sink's Progress reports rejected rows.
+	CountsRejected bool
+
+	Source      Source
+	Sink        Sink
+	Checkpoints Checkpoints
+	DeadLetters DeadLetters
+	Buffer      *Share
+	Log         *slog.Logger
+
+	// StartAtLatest skips what is in the source when the mapping first runs.
+	StartAtLatest bool
+	// UntilCaughtUp stops the mapping once all that was there at its start is durable.
+	UntilCaughtUp bool
+
+	// A request leaves when BatchRows wait, or the oldest has waited BatchTimeout.
+	BatchRows    int
+	BatchTimeout time.Duration
+	// AckTimeout is how long a send may take before it is shown as retained. Zero is for ever.
+	AckTimeout time.Duration
+	// StallAfter is how long nothing may move, with no error, before that is a stall.
+	StallAfter time.Duration
+	// IngestionTimeout fails a batch that is not durable. Outages do not count.
+	IngestionTimeout time.Duration
+	// CloseTimeout bounds the drain, and then the last checkpoint.
+	CloseTimeout       time.Duration
+	CheckpointInterval time.Duration
+}
+
+// A Mapping moves one source to one sink, once.
+type Mapping struct {
+	Route
+	committer *committer
+	counters  counters
+	problems  problems
+	waits     waits
+	// connected is set once a partition has reached both ends. From then on outages are ridden out.
+	connected atomic.Bool
+	// goal is each partition's end at the start. It is fixed before any partition runs.
+	goal map[string]int64
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu         sync.Mutex
+	phase      State
+	err        error
+	assigned   bool
+	partitions map[string]*partition
+	rates      rates
+}
+
+// New returns a mapping that is ready to run.
+func New(route Route) *Mapping {
+	m := &Mapping{Route: route, committer: newCommitter(route.Checkpoints), phase: Starting, partitions: map[string]*partition{}}
+	m.Log = route.Log.With("mapping", route.Name)
+	m.problems = problems{mapping: route.Name, log: m.Log}
+	return m
+}
+
+// Run moves records until ctx ends or something fails for good, and then drains.
+// It calls failed at the first failure, which it also returns.
+func (m *Mapping) Run(ctx context.Context, failed func()) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	m.stop = func() {
+		stop()
+		if m.failure() != nil {
+			failed()
+		}
+	}
+
+	if err := guard(func() error { return m.prepare(ctx) }); err != nil {
+		m.fail("", at(StageConnect, err))
+	} else {
+		m.serve(ctx)
+	}
+
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), m.CloseTimeout)
+	defer cancel()
+	m.fail("", at(StageCheckpoint, m.saveLast(closing)))
+	m.fail("", at(StageDrain, guard(func() error { return m.Source.Close(closing) })))
+	m.enter(Stopped)
+	return m.failure()
+}
+
+// prepare checks every saved position before any partition starts.
+func (m *Mapping) prepare(ctx context.Context) error {
+	// Checkpoints first: another instance may save one that is past an older extent.
+	saved, err := retry(ctx, m.outage(StageCheckpoint), m.Checkpoints.Load)
+	if err != nil {
+		return at(StageCheckpoint, err)
+	}
+	extents, err := retry(ctx, m.outage(StageConnect), func(ctx context.Context) ([]Extent, error) { return m.Source.Extents(ctx) })
+	if err != nil {
+		return err
+	}
+	m.goal = map[string]int64{}
+	for _, extent := range extents {
+		m.goal[extent.Partition] = extent.Newest.Sequence
+		if i := slices.IndexFunc(saved, func(c Checkpoint) bool { return c.Partition == extent.Partition }); i >= 0 {
+			if err := m.verify(extent, saved[i]); err != nil {
+				return err
+			}
+		}
+	}
+	if len(saved) == 0 && m.StartAtLatest {
+		return m.seedLatest(ctx, extents)
+	}
+	return nil
+}
+
+// serve runs partitions until ctx ends and they have drained.
+func (m *Mapping) serve(ctx context.Context) {
+	// These outlive ctx: ownership must be renewed, and positions saved, during the drain too.
+	background, end := context.WithCancel(context.WithoutCancel(ctx))
+	var chores sync.WaitGroup
+	chore := func(ctx context.Context, stage Stage, run func(context.Context, *outage) error) {
+		chores.Go(func() {
+			if err := guard(func() error { return run(ctx, m.outage(stage)) }); ctx.Err() == nil {
+				m.fail("", at(stage, err))
+			}
+		})
+	}
+	chore(background, StageOwnership, func(assigning context.Context, o *outage) error {
+		return persist(assigning, o, func(assigning context.Context) error {
+			return m.Source.Assign(assigning, func(partitions []string) {
+				o.over()
+				m.own(ctx, partitions)
+			})
+		})
+	})
+	chore(background, StageCheckpoint, m.saveRegularly)
+	chore(background, StageConnect, m.sampleRates)
+	chore(ctx, StageHeads, m.watchHeads)
+	if m.UntilCaughtUp {
+		chore(ctx, StageCheckpoint, m.stopWhenCaughtUp)
+	}
+
+	<-ctx.Done()
+	m.enter(Draining)
+	m.running.Wait()
+	end()
+	chores.Wait()
+}
+
+// own starts the partitions that are newly ours, and stops those that no longer are.
+func (m *Mapping) own(ctx context.Context, ids []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	owned := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		owned[id] = true
+	}
+	for id, p := range m.partitions {
+		if !owned[id] {
+			p.stop(ErrNotOwner)
+		}
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	m.phase, m.assigned = Running, true
+	for _, id := range ids {
+		// One that is still draining starts again at the next assignment.
+		if m.partitions[id] == nil {
+			p := newPartition(ctx, m, id)
+			m.partitions[id] = p
+			m.running.Go(func() { m.runPartition(ctx, p) })
+		}
+	}
+}
+
+func (m *Mapping) runPartition(ctx context.Context, p *partition) {
+	p.end(guard(p.run))
+	p.done.Store(true)
+	if !p.handedOver() {
+		return
+	}
+	m.Log.Info("handed over", "partition", p.id)
+	// The new owner starts from this. If it fails, the regular save tries again and reports it.
+	_ = m.committer.flush(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.partitions, p.id)
+}
+
+// end starts the partition's drain because of err. Any goroutine may call it.
+func (p *partition) end(err error) {
+	if errors.Is(err, ErrNotOwner) {
+		p.stop(ErrNotOwner)
+	} else if !p.handedOver() {
+		p.mapping.fail(p.id, err)
+	}
+}
+
+// saveLast saves the final positions, riding out an outage for as long as ctx allows.
+func (m *Mapping) saveLast(ctx context.Context) error {
+	err := guard(func() error { return persist(ctx, m.outage(StageCheckpoint), m.committer.flush) })
+	if err != nil && ctx.Err() != nil {
+		return &Error{
+			What: fmt.Sprintf("the last checkpoints could not be saved in %s", m.CloseTimeout),
+			Next: "Nothing is lost: the next run starts from the earlier ones",
+		}
+	}
+	return err
+}
+
+// fail records err, if it is one, and starts the drain.
+func (m *Mapping) fail(partition string, err error) {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return
+	}
+	e := explain(err).as(Fail)
+	m.problems.reportFatal(stageOf(err), partition, e)
+	m.mu.Lock()
+	if m.err == nil {
+		m.err = e
+	}
+	m.mu.Unlock()
+	m.stop()
+}
+
+func (m *Mapping) failure() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.err
+}
+
+func (m *Mapping) enter(phase State) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.phase = phase
+}
+
+func (m *Mapping) outage(stage Stage) *outage {
+	return &outage{mapping: m, waits: &m.waits, stage: stage}
+}
+
+func (m *Mapping) partition(id string) *partition {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.partitions[id]
+}

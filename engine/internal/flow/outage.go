@@ -1,0 +1,104 @@
+package flow
+
+import (
+	"context"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	minBackoff = 250 * time.Millisecond
+	maxBackoff = 5 * time.Second
+	// firstTries is how often a mapping that has never connected tries. By then
+	// a wrong address is likelier than an outage.
+	firstTries = 5
+)
+
+// An outage paces and shows the retries of one stage. One goroutine uses it.
+type outage struct {
+	mapping   *Mapping
+	waits     *waits
+	stage     Stage
+	partition string
+
+	backoff backoff.ExponentialBackOff
+	tries   int
+}
+
+func (o *outage) active() bool { return o.tries > 0 }
+
+// failed records a failed attempt and returns how long to wait before the next.
+func (o *outage) failed(e *Error) time.Duration {
+	if !o.active() {
+		o.backoff = backoff.ExponentialBackOff{
+			InitialInterval: minBackoff, MaxInterval: maxBackoff, Multiplier: 2, RandomizationFactor: 0.3,
+		}
+	}
+	o.tries++
+	o.waits.set(o.stage, Waiting)
+	o.mapping.problems.report(o.stage, o.partition, e, 1)
+	return max(min(o.backoff.NextBackOff(), maxBackoff), minBackoff, e.After)
+}
+
+// over records a success.
+func (o *outage) over() {
+	if o.active() {
+		o.tries = 0
+		o.waits.clear(o.stage)
+	}
+}
+
+// ride waits out one failure. It returns nil if the attempt should be repeated.
+func (o *outage) ride(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e := explain(err)
+	if e.Reaction != Retry {
+		return err
+	}
+	if !o.mapping.connected.Load() && o.tries+1 >= firstTries {
+		return e.as(Fail)
+	}
+	select {
+	case <-time.After(o.failed(e)):
+		return nil
+	case <-ctx.Done():
+		if !o.mapping.connected.Load() {
+			// A short run that never got through must not look like a success.
+			return e.as(Fail)
+		}
+		return ctx.Err()
+	}
+}
+
+// retry repeats attempt until it succeeds, fails for good, or ctx ends.
+func retry[T any](ctx context.Context, o *outage, attempt func(context.Context) (T, error)) (T, error) {
+	defer o.over()
+	for {
+		result, err := attempt(ctx)
+		if err == nil {
+			return result, nil
+		}
+		if err := o.ride(ctx, err); err != nil {
+			return result, err
+		}
+	}
+}
+
+// persist is retry for an attempt with no result.
+func persist(ctx context.Context, o *outage, attempt func(context.Context) error) error {
+	_, err := retry(ctx, o, func(ctx context.Context) (struct{}, error) { return struct{}{}, attempt(ctx) })
+	return err
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

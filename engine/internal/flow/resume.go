@@ -1,0 +1,180 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// resume opens the channel, decides where to read from, and saves that before anything is sent.
+func (p *partition) resume(ctx context.Context) error {
+	m := p.mapping
+	o := p.outage(StageOpen)
+	defer p.waits.clear(StageOpen)
+
+	all, err := retry(ctx, p.outage(StageCheckpoint), m.Checkpoints.Load)
+	if err != nil {
+		return at(StageCheckpoint, err)
+	}
+	var saved *Checkpoint
+	if i := slices.IndexFunc(all, func(c Checkpoint) bool { return c.Partition == p.id }); i >= 0 {
+		saved = &all[i]
+	}
+
+	channel, own, err := p.open(ctx, o, "", nil)
+	if err != nil {
+		return err
+	}
+	tokens := []Progress{own}
+	if saved != nil && saved.Channel != "" && saved.Channel != own.Channel {
+		// The last run wrote elsewhere, and may have got further than its checkpoint.
+		_, earlier, err := p.open(ctx, o, saved.Channel, nil)
+		if err != nil {
+			return err
+		}
+		tokens = append(tokens, earlier)
+	}
+
+	// Only now: an extent from before the channels were fenced could be behind their tokens.
+	extent, err := retry(ctx, o, p.extent)
+	if err != nil {
+		return err
+	}
+	start, err := m.startOf(extent, saved, tokens)
+	if err != nil {
+		return err
+	}
+	if rewinding := p.channel != nil; !rewinding {
+		p.rejected = own.Rejected
+	} else if p.window.position.Sequence >= start.Sequence {
+		start = p.window.position
+	}
+	p.countRejected(own)
+	if start, err = m.locate(ctx, o, extent, start); err != nil {
+		return err
+	}
+
+	p.channel, p.channelName, p.sourceCreated = channel, own.Channel, extent.Created
+	p.window.position, p.received, p.sent = start, start, start.Sequence
+	m.connected.Store(true)
+	m.committer.start(saved, p.checkpoint(start))
+	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
+}
+
+func (p *partition) extent(ctx context.Context) (Extent, error) {
+	extents, err := p.mapping.Source.Extents(ctx, p.id)
+	if err != nil {
+		return Extent{}, err
+	}
+	p.head.Store(extents[0].Newest.Sequence)
+	return extents[0], nil
+}
+
+// startOf returns the furthest of a checkpoint and the tokens, or with neither
+// the place before the oldest record. Only a checkpoint comes with its offset.
+func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (Position, error) {
+	start, known := Position{Sequence: extent.Oldest - 1}, false
+	if saved != nil {
+		if err := m.verify(extent, *saved); err != nil {
+			return start, err
+		}
+		start, known = saved.Position, true
+	}
+	for _, token := range tokens {
+		if token.Through == Nowhere {
+			continue
+		}
+		whose := "the token of channel " + token.Channel
+		if !token.Created.IsZero() && token.Created.Before(extent.Created) {
+			return start, m.errRemade(extent, whose, token.Through)
+		}
+		if token.Through > extent.Newest.Sequence {
+			return start, m.errBeyond(extent, whose, token.Through)
+		}
+		if !known || token.Through > start.Sequence {
+			start, known = Position{Sequence: token.Through}, true
+		}
+	}
+	return start, nil
+}
+
+// verify refuses a checkpoint that was not made for this stream and this destination.
+func (m *Mapping) verify(extent Extent, c Checkpoint) error {
+	switch {
+	case c.Account != "" && c.Account != m.Account:
+		return &Error{
+			What: fmt.Sprintf("the checkpoints were written for account %s, and this is %s", c.Account, m.Account),
+			Next: "Give each account its own state_dir or control table. Or, to start afresh here, " + m.resetAdvice(),
+		}
+	case !c.SourceCreated.IsZero() && !c.SourceCreated.Equal(extent.Created):
+		return m.errRemade(extent, "the checkpoint", c.Sequence)
+	case c.Sequence > extent.Newest.Sequence:
+		return m.errBeyond(extent, "the checkpoint", c.Sequence)
+	}
+	return nil
+}
+
+func (m *Mapping) errRemade(extent Extent, whose string, sequence int64) error {
+	return &Error{
+		What: fmt.Sprintf("%s was made again at %s: in partition %s, %s is at %d from before that, and the new one ends at %d",
+			m.SourceName, extent.Created.UTC().Format(time.RFC3339), extent.Partition, whose, sequence, extent.Newest.Sequence),
+		Next: "To read the new one, " + m.resetAdvice(),
+	}
+}
+
+func (m *Mapping) errBeyond(extent Extent, whose string, sequence int64) error {
+	return &Error{
+		What: fmt.Sprintf("in partition %s of %s, %s is at %d, beyond the end at %d",
+			extent.Partition, m.SourceName, whose, sequence, extent.Newest.Sequence),
+		Next: "It was probably deleted and made again. To read it as it now is, " + m.resetAdvice(),
+	}
+}
+
+func (m *Mapping) resetAdvice() string {
+	return "run: evsnow reset --mapping " + m.Name + " --to earliest"
+}
+
+// locate gives a position its offset if it has none.
+func (m *Mapping) locate(ctx context.Context, o *outage, extent Extent, position Position) (Position, error) {
+	switch {
+	case position.Offset != "":
+		return position, nil
+	case position.Sequence == extent.Newest.Sequence:
+		return extent.Newest, nil
+	}
+	return retry(ctx, o, func(ctx context.Context) (Position, error) {
+		return m.Source.Locate(ctx, extent, position.Sequence)
+	})
+}
+
+// seedLatest turns "latest" into saved positions, for all partitions at once,
+// so that no restart can skip what arrived meanwhile. A channel's token shows
+// that the mapping has run before and only its checkpoints are gone, so it wins.
+func (m *Mapping) seedLatest(ctx context.Context, extents []Extent) error {
+	o := m.outage(StageOpen)
+	seeds := make([]Checkpoint, len(extents))
+	for i, extent := range extents {
+		token, err := retry(ctx, o, func(ctx context.Context) (Progress, error) {
+			_, progress, err := m.Sink.Open(ctx, extent.Partition, "")
+			return progress, err
+		})
+		if err != nil {
+			return err
+		}
+		start := extent.Newest
+		if token.Through != Nowhere {
+			if start, err = m.startOf(extent, nil, []Progress{token}); err != nil {
+				return err
+			}
+			if start, err = m.locate(ctx, o, extent, start); err != nil {
+				return err
+			}
+		}
+		seeds[i] = Checkpoint{
+			Partition: extent.Partition, Position: start,
+			SourceCreated: extent.Created, Account: m.Account, Channel: token.Channel,
+		}
+	}
+	return persist(ctx, m.outage(StageCheckpoint), func(ctx context.Context) error { return m.Checkpoints.Seed(ctx, seeds) })
+}

@@ -1,0 +1,204 @@
+package flow
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// shownPending bounds the batches listed for one partition.
+	shownPending = 32
+	// historyLength is how many one-second samples of the rate are kept.
+	historyLength = 120
+	// rateSamples is how many of them the current rate is the mean of.
+	rateSamples = 3
+)
+
+// A MappingStatus is a mapping at one moment. It shares no memory with the engine.
+type MappingStatus struct {
+	Name, Source, Target, Mode string
+	State                      State
+	// WaitingOn is the cause of a waiting or stalled state.
+	WaitingOn Stage
+
+	// Counts of events in this run. Durable includes rows that were then rejected.
+	Received, Durable, DeadLetters, Expired int64
+	// Rejected means nothing unless RejectedChecked.
+	Rejected        int64
+	RejectedChecked bool
+
+	EventsPerSecond, BytesPerSecond float64
+	// History is the events per second in each recent second, the newest last.
+	History []float64
+	// Lag is the sum over the partitions, and Behind the longest.
+	Lag           int64
+	Behind        time.Duration
+	BufferedBytes int
+
+	Partitions []PartitionStatus
+	// Problems are the recent causes, the latest first; ProblemCount counts every repeat.
+	Problems     []Problem
+	ProblemCount int64
+}
+
+// A PartitionStatus says where a partition's events are. Each position is a
+// sequence number, or -1 before the first event.
+type PartitionStatus struct {
+	ID        string
+	Channel   string
+	State     State
+	WaitingOn Stage
+
+	Head, Received, Sent, Durable, Checkpoint int64
+	// Lag is Head less Durable.
+	Lag int64
+	// Behind is the age of the oldest event that has been read but is not durable.
+	Behind time.Duration
+
+	// Pending lists the oldest of the PendingCount batches that the position has yet to pass.
+	Pending      []PendingAck
+	PendingCount int
+
+	enqueued time.Time
+}
+
+// A PendingAck is a batch that the position has yet to pass.
+type PendingAck struct {
+	ID          string
+	First, Last int64
+	Rows, Bytes int
+	Attempts    int
+	Since       time.Time
+	State       AckState
+}
+
+type counters struct {
+	received, bytes, durable, rejected, deadLetters, expired atomic.Int64
+}
+
+// Status never waits for a request or a disk, and holds nothing up for longer than a copy takes.
+func (m *Mapping) Status() MappingStatus {
+	c := &m.counters
+	s := MappingStatus{
+		Name: m.Name, Source: m.SourceName, Target: m.TargetName, Mode: m.Mode,
+		Durable: c.durable.Load(), Received: c.received.Load(), DeadLetters: c.deadLetters.Load(), Expired: c.expired.Load(),
+		Rejected: c.rejected.Load(), RejectedChecked: m.CountsRejected,
+		BufferedBytes: m.Buffer.held(),
+	}
+	s.Problems, s.ProblemCount = m.problems.list()
+
+	m.mu.Lock()
+	phase, failed := m.phase, m.err != nil
+	partitions := slices.Collect(maps.Values(m.partitions))
+	s.History = slices.Clone(m.rates.events)
+	if phase != Stopped {
+		s.EventsPerSecond, s.BytesPerSecond = recent(m.rates.events), recent(m.rates.bytes)
+	}
+	m.mu.Unlock()
+
+	worst := m.waits.worst()
+	now := time.Now()
+	for _, p := range partitions {
+		ps := p.status(now, failed)
+		worst = worst.or(condition{ps.State, ps.WaitingOn})
+		s.Lag += ps.Lag
+		s.Behind = max(s.Behind, ps.Behind)
+		s.Partitions = append(s.Partitions, ps)
+	}
+	// Shorter first, so that partition 2 comes before partition 10.
+	slices.SortFunc(s.Partitions, func(a, b PartitionStatus) int {
+		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
+	})
+
+	switch {
+	case failed:
+		s.State = Failed
+	case phase == Draining || phase == Stopped || (phase == Starting && worst.state == Running):
+		s.State = phase
+	default:
+		s.State, s.WaitingOn = worst.shown()
+	}
+	return s
+}
+
+func (p *partition) status(now time.Time, mappingFailed bool) PartitionStatus {
+	p.mu.Lock()
+	s := p.shown
+	s.Pending = slices.Clone(s.Pending)
+	p.mu.Unlock()
+
+	s.Head = max(p.head.Load(), s.Received)
+	s.Checkpoint = p.mapping.committer.savedSequence(p.id)
+	if s.Channel != "" {
+		s.Lag = s.Head - s.Durable
+	}
+	if !s.enqueued.IsZero() {
+		s.Behind = max(now.Sub(s.enqueued), 0)
+	}
+	switch done := p.done.Load(); {
+	case done && mappingFailed:
+		s.State = Failed
+	case done:
+		s.State = Stopped
+	case p.draining():
+		s.State = Draining
+	default:
+		s.State, s.WaitingOn = p.waits.worst().shown()
+	}
+	return s
+}
+
+func (c condition) shown() (State, Stage) {
+	if c.state == Waiting || c.state == Stalled {
+		return c.state, c.on
+	}
+	return c.state, ""
+}
+
+// publish copies what the loop owns to where status can read it.
+func (p *partition) publish() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := &p.shown
+	s.ID, s.Channel = p.id, p.channelName
+	s.Received, s.Sent, s.Durable = p.received.Sequence, p.sent, p.window.position.Sequence
+	s.enqueued = p.waiting.enqueued
+	if oldest := p.window.oldest(); oldest != nil {
+		s.enqueued = oldest.enqueued
+	}
+	s.PendingCount = len(p.window.batches)
+	s.Pending = s.Pending[:0]
+	for _, b := range p.window.batches[:min(s.PendingCount, shownPending)] {
+		s.Pending = append(s.Pending, PendingAck{
+			ID: b.ID, First: b.First, Last: b.Last, Rows: b.rows, Bytes: b.packedBytes,
+			Attempts: b.Attempt, Since: b.sealed, State: b.state,
+		})
+	}
+}
+
+// rates turns running totals into a history of amounts per second.
+type rates struct {
+	at                    time.Time
+	lastEvents, lastBytes int64
+	events, bytes         []float64
+}
+
+func (r *rates) sample(now time.Time, events, bytes int64) {
+	if !r.at.IsZero() {
+		seconds := now.Sub(r.at).Seconds()
+		r.events = append(r.events[max(len(r.events)+1-historyLength, 0):], float64(events-r.lastEvents)/seconds)
+		r.bytes = append(r.bytes[max(len(r.bytes)+1-rateSamples, 0):], float64(bytes-r.lastBytes)/seconds)
+	}
+	r.at, r.lastEvents, r.lastBytes = now, events, bytes
+}
+
+func recent(samples []float64) (mean float64) {
+	samples = samples[max(len(samples)-rateSamples, 0):]
+	for _, sample := range samples {
+		mean += sample / float64(len(samples))
+	}
+	return mean
+}

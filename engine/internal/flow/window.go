@@ -1,0 +1,71 @@
+package flow
+
+import (
+	"slices"
+	"time"
+)
+
+// A batch is a run of records between being sealed and being passed by the position.
+type batch struct {
+	Batch
+	// end is where the position stands once this batch, and all before it, are durable.
+	end   Position
+	state AckState
+	rows  int
+	// rawBytes is the size before packing; packedBytes outlives Body, which is dropped once durable.
+	rawBytes    int
+	packedBytes int
+	enqueued    time.Time
+	sealed      time.Time
+	sent        time.Time
+	// excused is the partition's total outage time at sealing.
+	excused time.Duration
+}
+
+// A window holds a partition's batches in source order. It alone moves the
+// position, and only over an unbroken run of durable batches.
+type window struct {
+	position Position
+	batches  []*batch
+}
+
+func (w *window) push(b *batch) { w.batches = append(w.batches, b) }
+
+// pass adds a position that needs no delivery. It waits its turn like any batch.
+func (w *window) pass(to Position) {
+	if n := len(w.batches); n > 0 {
+		w.batches[n-1].end = to
+		return
+	}
+	w.position = to
+}
+
+// advance moves the position past the durable batches at the front.
+func (w *window) advance() {
+	n := slices.IndexFunc(w.batches, func(b *batch) bool { return b.state != Acked })
+	if n < 0 {
+		n = len(w.batches)
+	}
+	if n > 0 {
+		w.position = w.batches[n-1].end
+		w.batches = slices.Delete(w.batches, 0, n)
+	}
+}
+
+// oldest returns the batch that holds the position back, or nil.
+func (w *window) oldest() *batch {
+	if len(w.batches) == 0 {
+		return nil
+	}
+	return w.batches[0]
+}
+
+// first returns the oldest batch in the given state, or nil.
+func (w *window) first(state AckState) *batch {
+	for _, b := range w.batches {
+		if b.state == state {
+			return b
+		}
+	}
+	return nil
+}

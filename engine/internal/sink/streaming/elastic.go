@@ -1,0 +1,48 @@
+package streaming
+
+import (
+	"context"
+	"errors"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
+)
+
+// elastic is the channel that needs no opening and keeps no token.
+type elastic struct{ sink *Sink }
+
+var elasticProgress = flow.Progress{Channel: snowflake.ElasticChannel, Through: flow.Nowhere}
+
+func (s *Sink) openElastic(ctx context.Context) (flow.Channel, flow.Progress, error) {
+	return elastic{s}, elasticProgress, s.reach(ctx)
+}
+
+// reach makes a wrong login, host or pipe show at the start, and not only with the first event.
+func (s *Sink) reach(ctx context.Context) error {
+	s.mu.Lock()
+	reached := s.reached
+	s.mu.Unlock()
+	if reached {
+		return nil
+	}
+	_, err := s.Client.Statuses(ctx, s.Pipe, []string{snowflake.ElasticChannel})
+	// Any other answer will do. What this call says of the Elastic channel is not
+	// documented, and a default pipe does not exist before its first rows.
+	if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || r.Login || (s.Pipe.Custom != "" && isMissing(r.Code))) {
+		return s.react(err, opening)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reached = true
+	return nil
+}
+
+// Send has no deadline: giving up on a request that may yet be acknowledged would store its rows twice.
+func (e elastic) Send(ctx context.Context, b flow.Batch) (durable bool, err error) {
+	if err := e.sink.Client.AppendElastic(ctx, e.sink.Pipe, rowsOf(b)); err != nil {
+		return false, e.sink.react(err, appendingElastic)
+	}
+	return true, nil
+}
+
+func (elastic) Progress(context.Context) (flow.Progress, error) { return elasticProgress, nil }

@@ -1,0 +1,140 @@
+package streaming
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
+)
+
+const (
+	// appendTimeout ends a Named append that hangs. Sending it again is safe.
+	appendTimeout = time.Minute
+	// A channel found opened by someone else maxEvictions times within evictionSpan has a second writer.
+	maxEvictions = 3
+	evictionSpan = 2 * time.Minute
+)
+
+// named is one opening of a Named channel.
+type named struct {
+	sink            *Sink
+	partition, name string
+	continuation    string
+	// unanswered is the batch that has used continuation with no known outcome.
+	unanswered string
+}
+
+func (s *Sink) openNamed(ctx context.Context, partition, name string) (flow.Channel, flow.Progress, error) {
+	continuation, status, err := s.Client.Open(ctx, s.Pipe, name)
+	if err == nil && (!status.Healthy() || continuation == "") {
+		err = unhealthy(status)
+	}
+	if err != nil {
+		return nil, flow.Progress{}, s.react(err, opening)
+	}
+	c := &named{sink: s, partition: partition, name: name, continuation: continuation}
+	progress, err := c.progressOf(status)
+	return c, progress, err
+}
+
+// Send relies on Snowflake's handling of a continuation token that is used twice:
+// it answers 200 and drops the rows. That makes the same batch safe to send
+// again, and would lose any other.
+func (c *named) Send(ctx context.Context, b flow.Batch) (durable bool, err error) {
+	if c.unanswered != "" && c.unanswered != b.ID {
+		return false, errTokenSpent
+	}
+	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
+	defer cancel()
+	c.unanswered = b.ID
+	next, err := c.sink.Client.Append(ctx, c.sink.Pipe, c.name, c.continuation,
+		offsetToken(c.partition, b.First), offsetToken(c.partition, b.Last), rowsOf(b))
+	if err != nil {
+		return false, c.react(err)
+	}
+	// Which token comes back for a repeat is not documented. If it is the
+	// spent one, unanswered stays set, and the next batch reopens the channel.
+	if next != c.continuation {
+		c.continuation, c.unanswered = next, ""
+	}
+	return false, nil
+}
+
+var errTokenSpent = &flow.Error{Reaction: flow.Reopen, What: "Snowflake gave no new continuation token after a repeated append"}
+
+func (c *named) Progress(ctx context.Context) (flow.Progress, error) {
+	status, found, err := c.sink.statuses.next(ctx, c.name)
+	switch {
+	case err != nil:
+		return flow.Progress{}, c.react(err)
+	case !found:
+		return flow.Progress{}, &flow.Error{Reaction: flow.Reopen, What: "a channel is missing from Snowflake's status reply"}
+	case !status.Healthy():
+		return flow.Progress{}, c.react(unhealthy(status))
+	}
+	return c.progressOf(status)
+}
+
+func (c *named) progressOf(status snowflake.ChannelStatus) (flow.Progress, error) {
+	progress := flow.Progress{
+		Channel: c.name, Created: status.Created, Through: flow.Nowhere,
+		Rejected: status.RejectedRows, Reason: status.LastError,
+	}
+	if progress.Reason == "" {
+		progress.Reason = "Snowflake rejected rows"
+	}
+	if status.Committed == "" {
+		return progress, nil
+	}
+	var ok bool
+	if progress.Through, ok = sequenceOf(status.Committed, c.partition); !ok {
+		return progress, &flow.Error{
+			What: fmt.Sprintf("channel %s holds the offset token %q, which is not one of partition %s", c.name, status.Committed, c.partition),
+			Next: "Another program uses this channel. Set client_id, which gives evsnow channels of its own",
+		}
+	}
+	return progress, nil
+}
+
+// react also stops two writers that would otherwise evict each other for ever.
+func (c *named) react(err error) error {
+	e := c.sink.react(err, streaming)
+	if e.What == whatEvicted && c.sink.evictedAgain(c.name) {
+		return &flow.Error{
+			What: "another writer keeps opening the same channels",
+			Next: "Stop the other evsnow or EvSnow that reads this hub into this table, or let both share one control table",
+			Err:  fmt.Errorf("channel %s: %w", c.name, err),
+		}
+	}
+	return e
+}
+
+func (s *Sink) evictedAgain(channel string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	recent := slices.DeleteFunc(s.evictions[channel], func(t time.Time) bool { return time.Since(t) > evictionSpan })
+	s.evictions[channel] = append(recent, time.Now())
+	return len(s.evictions[channel]) > maxEvictions
+}
+
+// unhealthy makes a status code an error: it calls for the same reaction either way.
+func unhealthy(status snowflake.ChannelStatus) error {
+	return &snowflake.Refusal{Status: http.StatusOK, Code: status.Code}
+}
+
+// offsetToken is the form that Python EvSnow uses too, so each reads the other's channels.
+func offsetToken(partition string, sequence int64) string {
+	return partition + "_" + strconv.FormatInt(sequence, 10)
+}
+
+func sequenceOf(token, partition string) (int64, bool) {
+	digits, ok := strings.CutPrefix(token, partition+"_")
+	sequence, err := strconv.ParseUint(digits, 10, 63)
+	return int64(sequence), ok && err == nil
+}

@@ -1,0 +1,119 @@
+package streaming
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
+)
+
+// A moment is when an error came. The same answer can be worth a reopen in mid-stream and fatal at an open.
+type moment int
+
+const (
+	opening moment = iota
+	streaming
+	appendingElastic
+)
+
+const whatEvicted = "a channel was opened by another writer"
+
+// react says what to do about an error from the client.
+func (s *Sink) react(err error, when moment) *flow.Error {
+	if e, ok := errors.AsType[*snowflake.NoAnswer](err); ok {
+		e := &flow.Error{
+			Reaction: flow.Retry, Err: err,
+			What: "no answer from Snowflake at " + e.Host,
+			Next: "If this lasts, check SNOWFLAKE_ACCOUNT (or SNOWFLAKE_URL) and the network",
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			e.Next = "Its certificate is not valid for that name or not trusted here. Check SNOWFLAKE_ACCOUNT, and any proxy on the way"
+		}
+		return e
+	}
+	r, ok := errors.AsType[*snowflake.Refusal](err)
+	if !ok {
+		return &flow.Error{What: err.Error(), Next: "Check SNOWFLAKE_ACCOUNT (or SNOWFLAKE_URL)"}
+	}
+	e := s.reactToRefusal(r, when)
+	e.Err, e.After = r, r.RetryAfter
+	return &e
+}
+
+func (s *Sink) reactToRefusal(r *snowflake.Refusal, when moment) flow.Error {
+	switch status, code := r.Status, r.Code; {
+	case status == http.StatusTooManyRequests:
+		return flow.Error{Reaction: flow.Retry, What: "Snowflake is throttling requests", Next: "Reading pauses until it takes them again"}
+	case status == http.StatusRequestTimeout || status == 499 || status >= 500 || code == "ERR_GENERAL_EXCEPTION_RETRY_REQUEST":
+		return flow.Error{Reaction: flow.Retry, What: "Snowflake is not taking requests", Next: "They are repeated until it does"}
+	case status == http.StatusNotFound && code == "":
+		return flow.Error{
+			Reaction: flow.Retry, What: "Snowflake answered 404 without a reason",
+			Next: "That is usually brief. If it lasts, check SNOWFLAKE_ACCOUNT (or SNOWFLAKE_URL)",
+		}
+	case code == "390422":
+		return flow.Error{What: "a Snowflake network policy refuses this address", Next: "Ask an administrator to allow it for this user"}
+	case r.Login || status == http.StatusUnauthorized:
+		return flow.Error{
+			What: "Snowflake refused the login",
+			Next: "Check SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_ROLE, and that the key is the user's RSA_PUBLIC_KEY " +
+				"(or that SNOWFLAKE_TOKEN has not expired). SYSTEM$GET_LOGIN_FAILURE_DETAILS explains the id in a refusal",
+		}
+	case status == http.StatusForbidden:
+		return flow.Error{What: "the role may not write to pipe " + s.Pipe.String(), Next: "Grant it " + s.grants()}
+	case isMissing(code):
+		e := flow.Error{What: s.missing(code) + " does not exist, or the role may not use it", Next: "Create it, or correct its name, or grant " + s.grants()}
+		if when == streaming {
+			// The table may only have been replaced. If not, the open fails the same way.
+			e.Reaction = flow.Reopen
+		}
+		return e
+	case status == http.StatusRequestEntityTooLarge:
+		return flow.Error{Reaction: flow.Shrink, What: "Snowflake, or a proxy, refused a request as too large", Next: "Its rows are sent in smaller ones"}
+	case code == "ERR_OPEN_CHANNEL_IN_PROGRESS" || code == "ERR_CHANNEL_HAS_UNCOMMITTED_DATA":
+		return flow.Error{Reaction: flow.Retry, What: "a channel is busy"}
+	case code == "ERR_PIPE_IN_INVALID_STATE":
+		return flow.Error{What: "pipe " + s.Pipe.String() + " is not usable", Next: "Look at SHOW PIPES for the reason, and make the pipe again"}
+	case strings.HasPrefix(code, "ERR_CHANNEL_SCHEMA_EVOLUTION_"):
+		return flow.Error{
+			What: "Snowflake cannot add these rows' keys to the table as columns",
+			Next: "Add the columns yourself, or turn ENABLE_SCHEMA_EVOLUTION off",
+		}
+	case code == "STALE_CONTINUATION_TOKEN_SEQUENCER":
+		return flow.Error{Reaction: flow.Reopen, What: whatEvicted, Next: replayed}
+	case status == http.StatusOK || status == http.StatusConflict || code == "STALE_PIPE_CACHE" || strings.HasPrefix(code, "ERR_CHANNEL_"):
+		return flow.Error{Reaction: flow.Reopen, What: "a channel was invalidated", Next: replayed}
+	}
+	return flow.Error{What: "Snowflake refused a request to pipe " + s.Pipe.String(), Next: "Check the pipe and its table; if they are right, report this as a bug"}
+}
+
+const replayed = "It is reopened, and what was not committed is sent again"
+
+func isMissing(code string) bool {
+	return strings.Contains(code, "_DOES_NOT_EXIST_") && !strings.HasPrefix(code, "ERR_CHANNEL_")
+}
+
+func (s *Sink) missing(code string) string {
+	p := s.Pipe
+	switch {
+	case strings.HasPrefix(code, "ERR_SCHEMA_") || strings.HasPrefix(code, "ERR_DATABASE_"):
+		return fmt.Sprintf("schema %s.%s", p.Database, p.Schema)
+	case p.Custom == "":
+		return fmt.Sprintf("table %s.%s.%s", p.Database, p.Schema, p.Table)
+	case strings.HasPrefix(code, "ERR_TABLE_"):
+		return "the table of pipe " + p.String()
+	}
+	return "pipe " + p.String()
+}
+
+func (s *Sink) grants() string {
+	grants := "USAGE on the database and schema and INSERT on the table"
+	if s.Pipe.Custom != "" {
+		grants += ", and OPERATE on the pipe"
+	}
+	return grants
+}

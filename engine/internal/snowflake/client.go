@@ -1,0 +1,138 @@
+// Package snowflake is a client for Snowpipe Streaming's REST API, for which
+// Snowflake has no Go SDK. Each call is one attempt, apart from renewing its token.
+package snowflake
+
+import (
+	"bytes"
+	"context"
+	"crypto/rsa"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const (
+	// callTimeout bounds every call but an append, whose caller decides how long to wait.
+	callTimeout = 30 * time.Second
+	dialTimeout = 10 * time.Second
+	// maxReply is far more than any reply that this client asks for.
+	maxReply = 4 << 20
+)
+
+// Options say where and as whom to connect.
+type Options struct {
+	// URL is the account's, with no path.
+	URL *url.URL
+	// Account and User are as a JWT spells them.
+	Account, User string
+	// Role may be empty, for the user's default.
+	Role string
+	// Token, a programmatic access token, is used if there is no Key.
+	Key       *rsa.PrivateKey
+	Token     string
+	UserAgent string
+}
+
+// A Client talks to one account. It is safe for concurrent use.
+type Client struct {
+	options Options
+	http    *http.Client
+
+	// renewing is held while session is read or replaced, so that one exchange serves every caller.
+	renewing chan struct{}
+	session  session
+}
+
+// NewClient does no I/O.
+func NewClient(options Options) *Client {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSHandshakeTimeout: dialTimeout,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 256,
+		IdleConnTimeout:     time.Minute,
+		// An Elastic append has no deadline, so only pings can show that its connection is dead.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 20 * time.Second},
+	}
+	return &Client{
+		options:  options,
+		renewing: make(chan struct{}, 1),
+		http: &http.Client{
+			Transport: transport,
+			// A redirect could carry a token, or rows, to another host.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+// Close drops idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+type request struct {
+	method string
+	// path is already escaped.
+	path        string
+	query       url.Values
+	contentType string
+	encoding    string
+	body        []byte
+}
+
+// ingest makes a request of the ingest host. If its token is refused it tries once with a new one.
+func (c *Client) ingest(ctx context.Context, r request) ([]byte, error) {
+	var refused string
+	for {
+		s, err := c.currentSession(ctx, refused)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := c.do(ctx, s.host, r, s.token, "OAUTH")
+		if refused != "" || !HasStatus(err, http.StatusUnauthorized) {
+			return reply, err
+		}
+		refused = s.token
+	}
+}
+
+func (c *Client) do(ctx context.Context, host string, r request, bearer, bearerType string) ([]byte, error) {
+	address := c.options.URL.Scheme + "://" + host + r.path
+	if len(r.query) > 0 {
+		address += "?" + r.query.Encode()
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range map[string]string{
+		// Undocumented, but a request without Accept is refused.
+		"Accept":                               "application/json",
+		"Content-Type":                         r.contentType,
+		"Content-Encoding":                     r.encoding,
+		"User-Agent":                           c.options.UserAgent,
+		"X-Snowflake-Authorization-Token-Type": bearerType,
+	} {
+		if value != "" {
+			req.Header.Set(name, value)
+		}
+	}
+	if bearer != "" {
+		req.Header.Set("Authorization", "Bearer "+bearer)
+	}
+
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, noAnswer(host, err)
+	}
+	defer func() { _ = resp.Body.Close() }()
+	reply, err := io.ReadAll(io.LimitReader(resp.Body, maxReply))
+	if err != nil {
+		return nil, noAnswer(host, err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		return nil, refusal(resp, reply)
+	}
+	return reply, nil
+}

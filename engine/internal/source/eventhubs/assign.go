@@ -1,0 +1,118 @@
+package eventhubs
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"evsnow/checkpoint"
+	"evsnow/engine/internal/flow"
+)
+
+// Assign lets the SDK's Processor decide which partitions are ours. A Processor
+// reads the hub's partition list only once, so a new list needs a new one.
+func (s *Source) Assign(ctx context.Context, own func(partitions []string)) error {
+	for ctx.Err() == nil {
+		if err := s.balance(ctx, own); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Source) balance(ctx context.Context, own func(partitions []string)) error {
+	client, err := s.Hub.consumer(s.instance)
+	if err != nil {
+		return err
+	}
+	defer closeQuietly(client)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-s.listChanged:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+
+	options := &azeventhubs.ProcessorOptions{UpdateInterval: s.BalanceInterval, PartitionExpirationDuration: s.LeaseLife}
+	if s.Greedy {
+		options.LoadBalancingStrategy = azeventhubs.ProcessorStrategyGreedy
+	}
+	processor, err := azeventhubs.NewProcessor(client, &balancerStore{source: s, running: ctx, own: own}, options)
+	if err != nil {
+		return err
+	}
+	err = processor.Run(ctx)
+	if _, explained := errors.AsType[*flow.Error](err); err == nil || explained {
+		return err
+	}
+	return s.Hub.react(err)
+}
+
+// Owns implements [flow.Source].
+func (s *Source) Owns(ctx context.Context, partition string) (bool, error) {
+	leases, err := s.Store.Leases(ctx, s.Key)
+	return slices.ContainsFunc(leases, func(l checkpoint.Lease) bool { return l.Partition == partition && l.Owner == s.instance }), storeError(err)
+}
+
+// balancerStore is the Processor's view of the leases. It records the claims
+// that are won but tells the Processor of none, so that the Processor balances
+// and does not read. Its own links attach before the channel's token is known,
+// cannot seek, hide a refused attach, and come back only at the next round.
+type balancerStore struct {
+	source  *Source
+	running context.Context
+	own     func(partitions []string)
+}
+
+func (b *balancerStore) ListOwnership(ctx context.Context, namespace, hub, group string, _ *azeventhubs.ListOwnershipOptions) ([]azeventhubs.Ownership, error) {
+	leases, err := b.source.Store.Leases(ctx, b.source.Key)
+	ownerships := make([]azeventhubs.Ownership, len(leases))
+	for i, l := range leases {
+		ownerships[i] = azeventhubs.Ownership{
+			FullyQualifiedNamespace: namespace, EventHubName: hub, ConsumerGroup: group,
+			PartitionID: l.Partition, OwnerID: l.Owner, LastModifiedTime: l.Renewed, ETag: new(azcore.ETag(l.ETag)),
+		}
+	}
+	return ownerships, storeError(err)
+}
+
+func (b *balancerStore) ClaimOwnership(ctx context.Context, ownerships []azeventhubs.Ownership, _ *azeventhubs.ClaimOwnershipOptions) ([]azeventhubs.Ownership, error) {
+	if ctx != b.running {
+		// A Processor that is ending gives up its claims, under a context of its own.
+		// Ours go on: they are given up in Close, after the drain.
+		return nil, nil
+	}
+	claims := make([]checkpoint.Lease, len(ownerships))
+	for i, o := range ownerships {
+		claims[i] = checkpoint.Lease{Partition: o.PartitionID, Owner: b.source.instance}
+		if o.ETag != nil {
+			claims[i].ETag = string(*o.ETag)
+		}
+	}
+	won, err := b.source.Store.Claim(ctx, b.source.Key, claims)
+	if err != nil {
+		return nil, storeError(err)
+	}
+	partitions := make([]string, len(won))
+	for i, lease := range won {
+		partitions[i] = lease.Partition
+	}
+	b.own(partitions)
+	return nil, nil
+}
+
+// A Processor that owns nothing neither reads nor writes checkpoints.
+
+func (*balancerStore) ListCheckpoints(context.Context, string, string, string, *azeventhubs.ListCheckpointsOptions) ([]azeventhubs.Checkpoint, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (*balancerStore) SetCheckpoint(context.Context, azeventhubs.Checkpoint, *azeventhubs.SetCheckpointOptions) error {
+	return errors.ErrUnsupported
+}

@@ -1,0 +1,128 @@
+// Package eventhubs is the Azure Event Hubs source, on the azeventhubs SDK.
+package eventhubs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/google/uuid"
+
+	"evsnow/checkpoint"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/row"
+)
+
+// earliestOffset reads as "the oldest event" to the service, and so to Python EvSnow.
+const earliestOffset = "-1"
+
+// Options describe how one mapping reads its hub.
+type Options struct {
+	Hub     *Hub
+	Columns []row.Column
+	// Prefetch is how many events the SDK asks for ahead, on each partition.
+	Prefetch int
+
+	// Store holds, under Key, the leases by which instances share the hub.
+	Store *checkpoint.Store
+	Key   checkpoint.Key
+	// Greedy claims a fair share of the partitions at once, not one each BalanceInterval.
+	Greedy          bool
+	BalanceInterval time.Duration
+	LeaseLife       time.Duration
+}
+
+// A Source implements [flow.Source].
+type Source struct {
+	Options
+	// instance is this run's name in the leases.
+	instance string
+
+	mu sync.Mutex
+	// partitions is the hub's list when last seen, and listChanged tells Assign of a new one.
+	partitions  []string
+	listChanged chan struct{}
+}
+
+// New does no I/O.
+func New(options Options) (*Source, error) {
+	if _, err := row.NewEncoder(options.Columns, fields); err != nil {
+		return nil, err
+	}
+	return &Source{Options: options, instance: uuid.NewString(), listChanged: make(chan struct{}, 1)}, nil
+}
+
+// Extents implements [flow.Source].
+func (s *Source) Extents(ctx context.Context, partitions ...string) ([]flow.Extent, error) {
+	extents, err := s.Hub.Extents(ctx, partitions...)
+	if err != nil || len(partitions) > 0 {
+		return extents, err
+	}
+	for _, extent := range extents {
+		partitions = append(partitions, extent.Partition)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.partitions != nil && !slices.Equal(s.partitions, partitions) {
+		select {
+		case s.listChanged <- struct{}{}:
+		default:
+		}
+	}
+	s.partitions = partitions
+	return extents, nil
+}
+
+// Locate reads the event to learn its offset. Python EvSnow resumes by offset, so every checkpoint has one.
+func (s *Source) Locate(ctx context.Context, in flow.Extent, sequence int64) (flow.Position, error) {
+	// If the event has expired, what follows it is the oldest.
+	position := flow.Position{Sequence: sequence, Offset: earliestOffset}
+	if sequence < in.Oldest {
+		return position, nil
+	}
+	r, err := s.open(in.Partition, azeventhubs.StartPosition{SequenceNumber: &sequence, Inclusive: true}, 1)
+	if err != nil {
+		return position, err
+	}
+	defer r.Close()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	records, err := r.Read(ctx)
+	if err != nil {
+		return position, err
+	}
+	if first, _ := records.At(0); first.Sequence == sequence {
+		position = first
+	}
+	return position, nil
+}
+
+// Open implements [flow.Source]. Errors come with the first read, which is when the SDK connects.
+func (s *Source) Open(_ context.Context, partition string, after int64) (flow.Reader, error) {
+	start := azeventhubs.StartPosition{SequenceNumber: &after}
+	if after == flow.Nowhere {
+		// New hubs have been seen to deliver nothing "after sequence number -1".
+		start = azeventhubs.StartPosition{Earliest: new(true)}
+	}
+	return s.open(partition, start, s.Prefetch)
+}
+
+// Close implements [flow.Source].
+func (s *Source) Close(ctx context.Context) error {
+	defer s.Hub.Close()
+	leases, err := s.Store.Leases(ctx, s.Key)
+	leases = slices.DeleteFunc(leases, func(l checkpoint.Lease) bool { return l.Owner != s.instance })
+	for i := range leases {
+		leases[i].Owner = ""
+	}
+	if len(leases) > 0 {
+		_, err = s.Store.Claim(ctx, s.Key, leases)
+	}
+	if err != nil {
+		return errors.Join(errors.New("the partitions could not be given up, so other instances must wait for their leases to lapse"), err)
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package eventhubs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+)
+
+// A Producer sends events to a hub, in batches. It is not safe for concurrent use.
+type Producer struct {
+	hub    *Hub
+	client *azeventhubs.ProducerClient
+	// options choose the partition. With none, the service does.
+	options azeventhubs.EventDataBatchOptions
+	batch   *azeventhubs.EventDataBatch
+	sent    int
+}
+
+// maxBatchEvents keeps a modest number of events from all going to one partition.
+const maxBatchEvents = 25
+
+// Producer returns a producer for one partition, or if that is empty for all in turn.
+func (h *Hub) Producer(partition string) (*Producer, error) {
+	p := &Producer{hub: h}
+	if partition != "" {
+		p.options.PartitionID = &partition
+	}
+	options := &azeventhubs.ProducerClientOptions{ApplicationID: h.ApplicationID, RetryOptions: noRetries, TLSConfig: h.TLS.Clone()}
+	var err error
+	if h.ConnectionString != "" {
+		p.client, err = azeventhubs.NewProducerClientFromConnectionString(h.ConnectionString, h.nameArgument(), options)
+	} else {
+		p.client, err = azeventhubs.NewProducerClient(h.Namespace, h.Name, h.Credential, options)
+	}
+	return p, err
+}
+
+// ErrTooLarge is wrapped by the error for an event that the hub's size limit rules out.
+var ErrTooLarge = errors.New("larger than the hub allows")
+
+// Add queues an event, and sends the batch when it is full.
+func (p *Producer) Add(ctx context.Context, event *azeventhubs.EventData) error {
+	if p.batch == nil {
+		batch, err := within(ctx, callTimeout, func(ctx context.Context) (*azeventhubs.EventDataBatch, error) {
+			return p.client.NewEventDataBatch(ctx, &p.options)
+		})
+		if err != nil {
+			return p.hub.react(err)
+		}
+		p.batch = batch
+	}
+	switch err := p.batch.AddEventData(event, nil); {
+	case err == nil && p.batch.NumEvents() < int32(max(maxBatchEvents, p.sent/10)):
+		return nil
+	case err == nil:
+		return p.Flush(ctx)
+	case !errors.Is(err, azeventhubs.ErrEventDataTooLarge):
+		return err
+	case p.batch.NumEvents() == 0:
+		return fmt.Errorf("an event of %d bytes is %w", len(event.Body), ErrTooLarge)
+	}
+	if err := p.Flush(ctx); err != nil {
+		return err
+	}
+	return p.Add(ctx, event)
+}
+
+// Flush sends what is queued.
+func (p *Producer) Flush(ctx context.Context) error {
+	batch := p.batch
+	if p.batch = nil; batch == nil || batch.NumEvents() == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 4*callTimeout)
+	defer cancel()
+	if err := p.client.SendEventDataBatch(ctx, batch, nil); err != nil {
+		return p.hub.react(err)
+	}
+	p.sent += int(batch.NumEvents())
+	return nil
+}
+
+// Sent is the number of events that the hub has accepted.
+func (p *Producer) Sent() int { return p.sent }
+
+// Close drops anything that has not been flushed.
+func (p *Producer) Close() { closeQuietly(p.client) }

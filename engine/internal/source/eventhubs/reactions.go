@@ -1,0 +1,70 @@
+package eventhubs
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"evsnow/engine/internal/flow"
+)
+
+// react says what to do about an error from the SDK. Its errors do not unwrap,
+// so for most conditions the text is all there is to go by.
+func (h *Hub) react(err error) *flow.Error {
+	has := func(parts ...string) bool {
+		for _, part := range parts {
+			if strings.Contains(err.Error(), part) {
+				return true
+			}
+		}
+		return false
+	}
+	e := &flow.Error{Err: err}
+	sdk, _ := errors.AsType[*azeventhubs.Error](err)
+	_, noLogin := errors.AsType[loginError](err)
+
+	switch {
+	case noLogin:
+		e.What = "no Azure credential could give a token"
+		e.Next = "Run az login, or set AZURE_EVENTHUB_CONNECTION_STRING"
+		if h.reached.Load() {
+			e.Reaction = flow.Retry
+		}
+	case sdk != nil && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess:
+		e.What = fmt.Sprintf("Event Hubs refused the login to %s at %s", h.Name, h.host())
+		e.Next = "Give this identity the role Azure Event Hubs Data Receiver (Data Sender, to send)"
+		if h.ConnectionString != "" {
+			e.Next = "Check the key in the connection string, and that its policy allows Listen (Send, to send)"
+		}
+	case has("amqp:not-found", "status code 404"):
+		e.What = fmt.Sprintf("the hub %s does not exist at %s", h.Name, h.host())
+		e.Next = "Correct the hub's name or namespace, or create it"
+	case has("com.microsoft:entity-disabled"):
+		e.What, e.Next = "the hub "+h.Name+" is disabled", "Enable it in the Azure portal"
+	case has("amqp:link:message-size-exceeded", "amqp:not-allowed"):
+		e.What, e.Next = "Event Hubs refused a request to "+h.Name, "Its reason says what to change"
+	case has("com.microsoft:server-busy", "amqp:resource-limit-exceeded", "status code 503"):
+		e.Reaction, e.What = flow.Retry, "Event Hubs is throttling requests"
+		e.Next = "If this lasts, the namespace needs more throughput units"
+	case has("com.microsoft:argument-"):
+		// The next attempt checks the position against the hub first, and names a mismatch properly.
+		e.Reaction, e.What = flow.Retry, "Event Hubs refused the position to read from"
+	default:
+		e.Reaction, e.What = flow.Retry, "no connection to Event Hubs at "+h.host()
+		e.Next = "If this lasts, check the namespace or connection string, and that the network allows port 5671"
+	}
+	return e
+}
+
+// isStolen also matches an attach that was refused, which the SDK reports as a lost connection.
+func isStolen(err error) bool { return strings.Contains(err.Error(), "amqp:link:stolen") }
+
+// storeError marks trouble with the leases as an outage, to be ridden out.
+func storeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &flow.Error{Reaction: flow.Retry, What: "the ownership table cannot be reached", Err: err}
+}
