@@ -1,0 +1,188 @@
+package snow
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const defaultPipeSuffix = "-STREAMING"
+
+// Names are held in upper case, as Snowflake holds unquoted identifiers.
+type (
+	schemaName struct{ db, schema string }
+	objectName struct {
+		schemaName
+		name string
+	}
+)
+
+func newObjectName(db, schema, name string) objectName {
+	return objectName{schemaName{strings.ToUpper(db), strings.ToUpper(schema)}, strings.ToUpper(name)}
+}
+
+func (n schemaName) String() string { return n.db + "." + n.schema }
+func (n objectName) String() string { return n.schemaName.String() + "." + n.name }
+
+// catalog is everything the account stores, however a request reaches it.
+type catalog struct {
+	keepRows    int
+	commitDelay time.Duration
+	wake        chan struct{} // tells the committer to look at the queue again
+
+	// mu also guards every pipe and channel. It is taken before a Table's lock.
+	mu        sync.Mutex
+	schemas   map[schemaName]bool
+	tables    map[objectName]*Table
+	pipes     map[objectName]*pipe
+	queue     []*batch // uncommitted, oldest first
+	holds     int
+	throttled int
+}
+
+// pipe refers to its table by name, so it outlives a replaced or dropped one.
+type pipe struct {
+	table    objectName
+	paths    map[string]string
+	channels map[string]*channel
+
+	// Either the pipe can load its table, or broken says why not.
+	loader *loader
+	broken *refusal
+}
+
+func newCatalog(keepRows int, commitDelay time.Duration) *catalog {
+	return &catalog{
+		keepRows:    keepRows,
+		commitDelay: commitDelay,
+		wake:        make(chan struct{}, 1),
+		schemas:     map[schemaName]bool{},
+		tables:      map[objectName]*Table{},
+		pipes:       map[objectName]*pipe{},
+	}
+}
+
+// CreateTable creates a table, and its database and schema if need be.
+// Replacing a table invalidates its channels and loses their offsets and
+// counts. It panics on a column that it cannot model, which is a mistake in the
+// calling code.
+func (s *Server) CreateTable(db, schema, name string, columns ...Column) *Table {
+	table, err := s.catalog.createTable(newObjectName(db, schema, name), columns)
+	if err != nil {
+		panic(fmt.Sprintf("snow: create table %s: %v", name, err))
+	}
+	return table
+}
+
+// DropTable drops a table, if it exists. As with the service, appends to its
+// open channels still get 200; only their status, or an open, shows the loss.
+func (s *Server) DropTable(db, schema, name string) {
+	s.catalog.dropTable(newObjectName(db, schema, name))
+}
+
+// CreatePipe creates a pipe in the table's schema. Paths maps each column to
+// load to its case-sensitive top-level key, written "key" or "$1:key"; nil
+// matches keys to columns by name, ignoring case. Naming a column that the table
+// lacks leaves the pipe in an invalid state. Replacing a pipe invalidates its
+// channels and loses their offsets.
+func (s *Server) CreatePipe(name string, into *Table, paths map[string]string) {
+	c := s.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.createPipe(objectName{into.name.schemaName, strings.ToUpper(name)}, into.name, maps.Clone(paths))
+}
+
+func (c *catalog) createTable(name objectName, columns []Column) (*Table, error) {
+	table, err := newTable(name, columns, c.keepRows)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.schemas[name.schemaName] = true
+	c.tables[name] = table
+	c.rebindPipesInto(name)
+	return table, nil
+}
+
+func (c *catalog) dropTable(name objectName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.tables, name)
+	c.rebindPipesInto(name)
+}
+
+// createPipe needs c.mu.
+func (c *catalog) createPipe(name, table objectName, paths map[string]string) *pipe {
+	p := c.pipes[name]
+	if p == nil {
+		p = &pipe{channels: map[string]*channel{}}
+		c.pipes[name] = p
+	}
+	p.table, p.paths = table, paths
+	c.bind(p)
+	return p
+}
+
+// rebindPipesInto needs c.mu.
+func (c *catalog) rebindPipesInto(table objectName) {
+	for _, p := range c.pipes {
+		if p.table == table {
+			c.bind(p)
+		}
+	}
+}
+
+// bind points a pipe at whatever table now has its table's name, and makes its
+// channels start over. It needs c.mu.
+func (c *catalog) bind(p *pipe) {
+	p.loader, p.broken = nil, nil
+	if table := c.tables[p.table]; table == nil {
+		p.broken = notFound(codeNoTable, "Table", p.table.String())
+	} else if loader, err := newLoader(table, p.paths); err != nil {
+		p.broken = refuse(http.StatusConflict, codeInvalidPipe, "The pipe cannot load %s: %v.", p.table, err)
+	} else {
+		p.loader = loader
+	}
+
+	code := codeMustReopen
+	if p.broken != nil {
+		code = p.broken.Code
+	}
+	for _, ch := range p.channels {
+		c.invalidate(ch, code)
+		ch.history = history{created: time.Now()}
+	}
+}
+
+// findPipe looks a pipe up. A table's default pipe does not exist until a
+// request that may make it has asked for it. It needs c.mu.
+func (c *catalog) findPipe(name objectName, makeDefault bool) (*pipe, error) {
+	if p := c.pipes[name]; p != nil {
+		return p, nil
+	}
+	if !c.schemas[name.schemaName] {
+		return nil, notFound(codeNoSchema, "Schema", name.schemaName.String())
+	}
+	tableName, isDefault := strings.CutSuffix(name.name, defaultPipeSuffix)
+	if !isDefault || !makeDefault {
+		return nil, notFound(codeNoPipe, "Pipe", name.String())
+	}
+	table := objectName{name.schemaName, tableName}
+	if c.tables[table] == nil {
+		return nil, notFound(codeNoTable, "Table", table.String())
+	}
+	return c.createPipe(name, table, nil), nil
+}
+
+// findWorkingPipe is findPipe for requests that a broken pipe refuses.
+func (c *catalog) findWorkingPipe(name objectName, makeDefault bool) (*pipe, error) {
+	p, err := c.findPipe(name, makeDefault)
+	if err == nil && p.broken != nil {
+		return nil, p.broken
+	}
+	return p, err
+}

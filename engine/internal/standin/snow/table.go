@@ -1,0 +1,120 @@
+package snow
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Row is a row that landed.
+type Row struct {
+	Channel string // "ELASTIC" for an Elastic append
+	// Values holds the JSON exactly as it was sent, by column name. A SQL NULL
+	// is absent; a JSON null in a VARIANT is not one.
+	Values map[string]json.RawMessage
+}
+
+// Rejection is a row of the error table. Unlike a channel's status, it shows the
+// offending values.
+type Rejection struct {
+	Channel string
+	Line    string // as sent, without its line ending
+	Column  string // empty if no one column is to blame
+	Message string
+}
+
+// Table is the ledger of what has been committed to one table. It stays
+// readable after the table is dropped or replaced.
+type Table struct {
+	name    objectName
+	columns []column
+	keep    int
+
+	mu               sync.Mutex
+	rows             []storedRow
+	rejections       []Rejection
+	landed, rejected int64
+}
+
+// storedRow has one value for each column, nil for NULL. The values point into
+// the body of the request, which makes a row cheap to load.
+type storedRow struct {
+	channel string
+	values  [][]byte
+}
+
+func newTable(name objectName, columns []Column, keep int) (*Table, error) {
+	t := &Table{name: name, keep: keep}
+	for _, declared := range columns {
+		if t.columnIndex(declared.Name) >= 0 {
+			return nil, fmt.Errorf("column %s is declared twice", declared.Name)
+		}
+		col, err := newColumn(declared)
+		if err != nil {
+			return nil, err
+		}
+		t.columns = append(t.columns, col)
+	}
+	return t, nil
+}
+
+// columnIndex returns -1 if there is no such column.
+func (t *Table) columnIndex(name string) int {
+	return slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Rows returns a copy of the rows kept, in commit order.
+func (t *Table) Rows() []Row {
+	// Building the maps is slow, and commits should not wait for it.
+	t.mu.Lock()
+	stored := slices.Clone(t.rows)
+	t.mu.Unlock()
+
+	var rows []Row
+	for _, row := range stored {
+		values := make(map[string]json.RawMessage, len(row.values))
+		for i, value := range row.values {
+			if value != nil {
+				values[t.columns[i].Name] = bytes.Clone(value)
+			}
+		}
+		rows = append(rows, Row{Channel: row.channel, Values: values})
+	}
+	return rows
+}
+
+// Rejections returns a copy of the error rows kept, in commit order.
+func (t *Table) Rejections() []Rejection {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.rejections)
+}
+
+// Counts returns how many rows have landed and been rejected, kept or not.
+func (t *Table) Counts() (landed, rejected int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.landed, t.rejected
+}
+
+func (t *Table) store(l load) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.landed += int64(l.landed)
+	t.rejected += int64(len(l.rejections))
+	t.rows = newest(append(t.rows, l.rows...), t.keep)
+	t.rejections = newest(append(t.rejections, l.rejections...), t.keep)
+}
+
+// newest cuts items down to the last n, if n is positive.
+func newest[T any](items []T, n int) []T {
+	if n <= 0 || len(items) <= n {
+		return items
+	}
+	cut := len(items) - n
+	clear(items[:cut]) // the array lives on, and must not hold what they point to
+	return items[cut:]
+}
