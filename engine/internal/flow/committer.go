@@ -7,7 +7,7 @@ import (
 
 // A committer collects a mapping's durable positions and saves those that moved, together.
 type committer struct {
-	store Checkpoints
+	save func(context.Context, []Checkpoint) error
 	// saving keeps statements in order; whoever waits for it often finds its work done.
 	saving chan struct{}
 
@@ -16,9 +16,9 @@ type committer struct {
 	saved   map[string]Checkpoint
 }
 
-func newCommitter(store Checkpoints) *committer {
+func newCommitter(save func(context.Context, []Checkpoint) error) *committer {
 	return &committer{
-		store: store, saving: make(chan struct{}, 1),
+		save: save, saving: make(chan struct{}, 1),
 		durable: map[string]Checkpoint{}, saved: map[string]Checkpoint{},
 	}
 }
@@ -65,7 +65,7 @@ func (c *committer) flush(ctx context.Context) error {
 	if len(moved) == 0 {
 		return nil
 	}
-	if err := c.store.Save(ctx, moved); err != nil {
+	if err := c.save(ctx, moved); err != nil {
 		return err
 	}
 	c.mu.Lock()

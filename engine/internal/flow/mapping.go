@@ -23,9 +23,8 @@ type Route struct {
 	// CountsRejected says that the sink's Progress reports rejected rows.
 	CountsRejected bool
 
-	Source      Source
-	Sink        Sink
-	Checkpoints Checkpoints
+	// Connect is called again after a Retry, until it has succeeded once.
+	Connect     func(context.Context) (Ends, error)
 	DeadLetters DeadLetters
 	Buffer      *Share
 	Log         *slog.Logger
@@ -49,9 +48,17 @@ type Route struct {
 	CheckpointInterval time.Duration
 }
 
+// Ends are the services that a mapping joins.
+type Ends struct {
+	Source      Source
+	Sink        Sink
+	Checkpoints Checkpoints
+}
+
 // A Mapping moves one source to one sink, once.
 type Mapping struct {
 	Route
+	Ends
 	committer *committer
 	counters  counters
 	problems  problems
@@ -74,7 +81,8 @@ type Mapping struct {
 
 // New returns a mapping that is ready to run.
 func New(route Route) *Mapping {
-	m := &Mapping{Route: route, committer: newCommitter(route.Checkpoints), phase: Starting, partitions: map[string]*partition{}}
+	m := &Mapping{Route: route, phase: Starting, partitions: map[string]*partition{}}
+	m.committer = newCommitter(func(ctx context.Context, moved []Checkpoint) error { return m.Checkpoints.Save(ctx, moved) })
 	m.Log = route.Log.With("mapping", route.Name)
 	m.problems = problems{mapping: route.Name, log: m.Log}
 	return m
@@ -101,13 +109,18 @@ func (m *Mapping) Run(ctx context.Context, failed func()) error {
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), m.CloseTimeout)
 	defer cancel()
 	m.fail("", at(StageCheckpoint, m.saveLast(closing)))
-	m.fail("", at(StageDrain, guard(func() error { return m.Source.Close(closing) })))
+	if m.Source != nil {
+		m.fail("", at(StageDrain, guard(func() error { return m.Source.Close(closing) })))
+	}
 	m.enter(Stopped)
 	return m.failure()
 }
 
 // prepare checks every saved position before any partition starts.
-func (m *Mapping) prepare(ctx context.Context) error {
+func (m *Mapping) prepare(ctx context.Context) (err error) {
+	if m.Ends, err = retry(ctx, m.outage(StageConnect), m.Connect); err != nil {
+		return err
+	}
 	// Checkpoints first: another instance may save one that is past an older extent.
 	saved, err := retry(ctx, m.outage(StageCheckpoint), m.Checkpoints.Load)
 	if err != nil {

@@ -37,7 +37,12 @@ func (o *outage) failed(e *Error) time.Duration {
 	}
 	o.tries++
 	o.waits.set(o.stage, Waiting)
-	o.mapping.problems.report(o.stage, o.partition, e, 1)
+	if o.mapping.connected.Load() {
+		o.mapping.problems.report(o.stage, o.partition, e, 1)
+	} else {
+		// Unlogged: either it passes in a moment, or it becomes the run's one error.
+		o.mapping.problems.record(o.stage, o.partition, e, 1, false)
+	}
 	return max(min(o.backoff.NextBackOff(), maxBackoff), minBackoff, e.After)
 }
 

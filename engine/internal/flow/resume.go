@@ -57,7 +57,9 @@ func (p *partition) resume(ctx context.Context) error {
 
 	p.channel, p.channelName, p.sourceCreated = channel, own.Channel, extent.Created
 	p.window.position, p.received, p.sent = start, start, start.Sequence
-	m.connected.Store(true)
+	if !m.connected.Swap(true) {
+		m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode)
+	}
 	m.committer.start(saved, p.checkpoint(start))
 	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rsa"
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -33,6 +34,8 @@ type Options struct {
 	Key       *rsa.PrivateKey
 	Token     string
 	UserAgent string
+	// TLS is nil for the system's roots.
+	TLS *tls.Config
 }
 
 // A Client talks to one account. It is safe for concurrent use.
@@ -51,6 +54,7 @@ func NewClient(options Options) *Client {
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,
+		TLSClientConfig:     options.TLS.Clone(),
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     time.Minute,

@@ -40,6 +40,8 @@ type Source struct {
 	Options
 	// instance is this run's name in the leases.
 	instance string
+	// refusals holds when each partition's token was last refused, if no event has come since.
+	refusals sync.Map
 
 	mu sync.Mutex
 	// partitions is the hub's list when last seen, and listChanged tells Assign of a new one.

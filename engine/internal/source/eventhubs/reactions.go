@@ -22,7 +22,6 @@ func (h *Hub) react(err error) *flow.Error {
 		return false
 	}
 	e := &flow.Error{Err: err}
-	sdk, _ := errors.AsType[*azeventhubs.Error](err)
 	_, noLogin := errors.AsType[loginError](err)
 
 	switch {
@@ -32,7 +31,7 @@ func (h *Hub) react(err error) *flow.Error {
 		if h.reached.Load() {
 			e.Reaction = flow.Retry
 		}
-	case sdk != nil && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess:
+	case isUnauthorized(err):
 		e.What = fmt.Sprintf("Event Hubs refused the login to %s at %s", h.Name, h.host())
 		e.Next = "Give this identity the role Azure Event Hubs Data Receiver (Data Sender, to send)"
 		if h.ConnectionString != "" {
@@ -56,6 +55,11 @@ func (h *Hub) react(err error) *flow.Error {
 		e.Next = "If this lasts, check the namespace or connection string, and that the network allows port 5671"
 	}
 	return e
+}
+
+func isUnauthorized(err error) bool {
+	sdk, ok := errors.AsType[*azeventhubs.Error](err)
+	return ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess
 }
 
 // isStolen also matches an attach that was refused, which the SDK reports as a lost connection.

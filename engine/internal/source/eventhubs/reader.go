@@ -63,6 +63,9 @@ func (r *reader) Read(ctx context.Context) (flow.Records, error) {
 	if err != nil {
 		return nil, r.react(ctx, err)
 	}
+	if r.bodyBytes == 0 {
+		r.source.refusals.Delete(r.rows.partition)
+	}
 
 	if count := min(readBytes/max(r.bodyBytes, len(events[0].Body), 1), readEvents); count > 1 {
 		brief, cancel := context.WithTimeout(ctx, linger)
@@ -86,6 +89,9 @@ func (r *reader) react(ctx context.Context, err error) error {
 	switch {
 	case isStolen(err):
 		return r.stolen(ctx, err)
+	case isUnauthorized(err) && !r.source.refusedAgain(r.rows.partition):
+		// A token can run out under a link, as while a laptop sleeps. A new link gets a new one.
+		return &flow.Error{Reaction: flow.Retry, What: "Event Hubs no longer accepts a link's token", Next: "The link is opened again with a new one", Err: err}
 	case strings.Contains(err.Error(), "amqp:not-found"):
 		// The hub was found a moment ago. If it has gone since, this says so.
 		if _, err := hub.Extents(ctx, r.rows.partition); err != nil {
@@ -97,6 +103,12 @@ func (r *reader) react(ctx context.Context, err error) error {
 		}
 	}
 	return hub.react(err)
+}
+
+// refusedAgain records a refused token, and reports whether the partition's last link was just refused too.
+func (s *Source) refusedAgain(partition string) bool {
+	last, ok := s.refusals.Swap(partition, time.Now())
+	return ok && time.Since(last.(time.Time)) < 2*callTimeout
 }
 
 // stolen tells a hand-over from a reader that knows nothing of the leases.

@@ -1,0 +1,109 @@
+// Evsnow streams Azure Event Hubs into Snowflake, with no screen. See evsnow-tui for the console.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/cmd/internal/cli"
+	"evsnow/config"
+)
+
+func main() { os.Exit(cli.Execute(untilSignal(), newRoot())) }
+
+// untilSignal returns a context that the first signal ends. The second ends the process.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		cli.Say(os.Stderr, "evsnow: stopped without waiting. Nothing is lost: the next run sends what was not durable\n")
+		os.Exit(1)
+	}()
+	return ctx
+}
+
+// An app is what every command has.
+type app struct {
+	root     *cobra.Command
+	settings *config.Options
+	json     bool
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "evsnow",
+		Short: "Stream Azure Event Hubs into Snowflake",
+		Long:  "Stream Azure Event Hubs into Snowflake.\n\nFor the live console and the set-up wizard, run evsnow-tui.",
+	}
+	a := &app{root: root, settings: cli.SettingsFlags(root)}
+	root.AddCommand(a.run(), a.send(), a.validateConfig(), a.schema(), a.sandbox(), a.version())
+	return root
+}
+
+// reporting makes a command that takes --json and no arguments.
+func (a *app) reporting(use, short string, run func(context.Context) error) *cobra.Command {
+	c := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return run(c.Context()) },
+	}
+	c.Flags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	return c
+}
+
+// load returns settings that can be used, once it has shown their warnings.
+func (a *app) load() (*config.Config, error) {
+	cfg, err := a.loadQuietly()
+	for _, warning := range cfg.Warnings {
+		a.note("warning: %s\n", warning)
+	}
+	return cfg, err
+}
+
+func (a *app) loadQuietly() (*config.Config, error) {
+	cfg, err := config.Load(*a.settings)
+	if err != nil {
+		return cfg, err
+	}
+	return cfg, cfg.Export()
+}
+
+// report prints result as JSON if that was asked for, and otherwise calls show.
+func (a *app) report(result any, show func()) error {
+	if !a.json {
+		show()
+		return nil
+	}
+	encoder := json.NewEncoder(a.root.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+func (a *app) say(format string, args ...any)  { cli.Say(a.root.OutOrStdout(), format, args...) }
+func (a *app) note(format string, args ...any) { cli.Say(a.root.ErrOrStderr(), format, args...) }
+
+// table prints rows in aligned columns.
+func (a *app) table(rows [][]string) {
+	w := tabwriter.NewWriter(a.root.OutOrStdout(), 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		cli.Say(w, "%s\n", strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // As with say, a failure has nowhere to go.
+}
+
+// orEmpty makes JSON show no items as [], not null.
+func orEmpty[S ~[]E, E any](items S) S { return append(S{}, items...) }
+
+func (a *app) stdin() io.Reader { return a.root.InOrStdin() }

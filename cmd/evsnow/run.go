@@ -1,0 +1,217 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/cmd/internal/cli"
+	"evsnow/config"
+	"evsnow/engine"
+)
+
+const progressInterval = 10 * time.Second
+
+type runFlags struct {
+	dryRun, untilCaughtUp bool
+	maxDuration           time.Duration
+	logFormat             string
+}
+
+func (a *app) run() *cobra.Command {
+	var f runFlags
+	c := a.reporting("run", "Move events until stopped", func(ctx context.Context) error { return a.runEngine(ctx, f) })
+	c.Long = "Move events until stopped.\n\nThe first Ctrl+C or SIGTERM drains: what was read becomes durable and is checkpointed.\nThe second exits at once. Neither loses an event."
+	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "print each mapping, and connect to nothing")
+	c.Flags().BoolVar(&f.untilCaughtUp, "until-caught-up", false, "stop once all that was there at the start is durable")
+	c.Flags().DurationVar(&f.maxDuration, "max-duration", 0, "drain and stop after this long, such as 90s or 2h")
+	c.Flags().StringVar(&f.logFormat, "log-format", "text", "text or json")
+	return c
+}
+
+func (a *app) runEngine(ctx context.Context, f runFlags) error {
+	var log *slog.Logger
+	switch {
+	case f.maxDuration < 0:
+		return cli.UsageError("--max-duration must not be negative")
+	case f.logFormat == "text":
+		log = slog.New(slog.NewTextHandler(a.root.ErrOrStderr(), nil))
+	case f.logFormat == "json":
+		log = slog.New(slog.NewJSONHandler(a.root.ErrOrStderr(), nil))
+	default:
+		return cli.UsageError("--log-format must be text or json")
+	}
+	err := a.runLogged(ctx, f, log)
+	if err != nil && f.logFormat == "json" {
+		// Whatever reads this log expects JSON on every line.
+		log.Error(err.Error())
+		return cli.ErrReported
+	}
+	return err
+}
+
+func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error {
+	cfg, err := a.loadQuietly()
+	for _, warning := range cfg.Warnings {
+		log.Warn(warning.String())
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(cfg.Routes) == 0:
+		log.Warn("there are no mappings, so there is nothing to do; name a configuration with -c, or make one with evsnow-tui --wizard")
+	}
+	if f.dryRun {
+		return a.dryRun(cfg)
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if f.maxDuration > 0 {
+		defer time.AfterFunc(f.maxDuration, stop).Stop()
+	}
+	e := engine.New(cfg, engine.Options{Log: log, UntilCaughtUp: f.untilCaughtUp})
+	done := make(chan error)
+	go func() { done <- e.Run(ctx) }()
+	progress := time.NewTicker(progressInterval)
+	defer progress.Stop()
+	for stopping := ctx.Done(); ; {
+		select {
+		case <-progress.C:
+			logProgress(log, e.Snapshot())
+		case <-stopping:
+			stopping = nil
+			log.Info("draining; a second signal exits at once")
+		case err := <-done:
+			if reported := a.summarise(e.Snapshot()); err == nil {
+				err = reported
+			}
+			return err
+		}
+	}
+}
+
+func logProgress(log *slog.Logger, snapshot engine.Snapshot) {
+	for _, m := range snapshot.Mappings {
+		attrs := []any{"mapping", m.Name, "state", m.State, "durable", m.Durable, "events_per_second", math.Round(m.EventsPerSecond), "lag", m.Lag}
+		if m.WaitingOn != "" {
+			attrs = append(attrs, "waiting_on", m.WaitingOn)
+		}
+		log.Info("progress", attrs...)
+	}
+}
+
+// A summary is what one mapping did in a run.
+type summary struct {
+	Mapping  string       `json:"mapping"`
+	Target   string       `json:"target"`
+	State    engine.State `json:"state"`
+	Received int64        `json:"received"`
+	Durable  int64        `json:"durable"`
+	// Rejected is null where it was not checked.
+	Rejected    *int64 `json:"rejected"`
+	DeadLetters int64  `json:"dead_letters"`
+	Expired     int64  `json:"expired"`
+	Lag         int64  `json:"lag"`
+}
+
+func (a *app) summarise(snapshot engine.Snapshot) error {
+	summaries := []summary{}
+	rows := [][]string{{"MAPPING", "TARGET", "STATE", "RECEIVED", "DURABLE", "REJECTED", "DEAD LETTERS", "EXPIRED", "LAG"}}
+	var received int64
+	var failed bool
+	for _, m := range snapshot.Mappings {
+		s := summary{m.Name, m.Target, m.State, m.Received, m.Durable, nil, m.DeadLetters, m.Expired, m.Lag}
+		rejected := "not checked"
+		if m.RejectedChecked {
+			s.Rejected, rejected = &m.Rejected, number(m.Rejected)
+		}
+		summaries = append(summaries, s)
+		rows = append(rows, []string{m.Name, m.Target, string(m.State), number(m.Received), number(m.Durable), rejected, number(m.DeadLetters), number(m.Expired), number(m.Lag)})
+		received, failed = received+m.Received, failed || m.State == engine.Failed
+	}
+	return a.report(map[string]any{"mappings": summaries}, func() {
+		// A run that failed before it moved anything has only its error to tell.
+		if len(summaries) > 0 && (received > 0 || !failed) {
+			a.table(rows)
+		}
+	})
+}
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+// A plannedRoute is what a dry run says of one mapping.
+type plannedRoute struct {
+	Name          string         `json:"name"`
+	SourceKey     string         `json:"source_key"`
+	TargetKey     string         `json:"target_key"`
+	Source        string         `json:"source"`
+	ConsumerGroup string         `json:"consumer_group"`
+	Login         string         `json:"login"`
+	Start         string         `json:"starting_position"`
+	Target        string         `json:"target"`
+	Pipe          string         `json:"pipe"`
+	Mode          string         `json:"channel_mode"`
+	Channel       string         `json:"channel"`
+	Columns       []string       `json:"columns,omitempty"`
+	BatchSize     int            `json:"batch_size"`
+	BatchTimeout  config.Seconds `json:"batch_timeout_seconds"`
+}
+
+func planRoute(r config.Route) plannedRoute {
+	p := plannedRoute{
+		Name: r.Name, SourceKey: r.SourceKey, TargetKey: r.TargetKey,
+		Source: r.Hub.Namespace + "/" + r.Hub.Name, ConsumerGroup: r.Hub.ConsumerGroup, Login: r.Hub.CredentialMode, Start: r.Hub.StartingPosition,
+		Target: r.Target.FullName(), Pipe: r.Target.Pipe(), Mode: r.Target.ChannelMode, Channel: "ELASTIC",
+		BatchSize: r.Target.BatchSize, BatchTimeout: r.Hub.BatchTimeout,
+	}
+	if r.Hub.ConnectionString != "" {
+		p.Login = "connection string"
+	}
+	if p.Mode == "named" {
+		p.Channel = r.Channel("0")
+	}
+	for _, column := range r.Target.Columns {
+		p.Columns = append(p.Columns, column.Name.Bare())
+	}
+	return p
+}
+
+func (a *app) dryRun(cfg *config.Config) error {
+	routes := []plannedRoute{}
+	for _, r := range cfg.Routes {
+		routes = append(routes, planRoute(r))
+	}
+	control := cfg.Control.Backend + ", in " + cfg.StateDir
+	if c := cfg.Control; c.Backend != "sqlite" {
+		control = fmt.Sprintf("%s, in %s.%s.%s", c.Backend, c.Database, c.Schema, c.Table)
+	}
+	return a.report(map[string]any{"mappings": routes, "checkpoints": control}, func() {
+		for _, p := range routes {
+			row, channel := "evsnow (14 keys)", p.Mode
+			if p.Columns != nil {
+				row = fmt.Sprint(p.Columns)
+			}
+			if p.Mode == "named" {
+				channel += "; partition 0 is " + p.Channel
+			}
+			a.say("%s (%s -> %s)\n", p.Name, p.SourceKey, p.TargetKey)
+			a.table([][]string{
+				{"  source", p.Source + ", consumer group " + p.ConsumerGroup},
+				{"  login", p.Login},
+				{"  start", map[string]string{"-1": "the oldest event", "@latest": "new events"}[p.Start] + ", if there is no checkpoint"},
+				{"  target", p.Target + ", through the pipe " + p.Pipe},
+				{"  channel", channel},
+				{"  row", row},
+				{"  batch", fmt.Sprintf("%d rows or %s", p.BatchSize, p.BatchTimeout.Duration())},
+			})
+			a.say("\n")
+		}
+		a.say("Checkpoints: %s.\nThis was a dry run: nothing was contacted.\n", control)
+	})
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/cmd/internal/cli"
+	"evsnow/engine/ops"
+)
+
+func (a *app) send() *cobra.Command {
+	var options ops.SendOptions
+	var file string
+	c := a.reporting("send", "Send made-up events, or the lines of a file, to the sources", func(ctx context.Context) error {
+		if options.Count < 1 {
+			return cli.UsageError("--count must be 1 or more")
+		}
+		cfg, err := a.load()
+		if err != nil {
+			return err
+		}
+		if file == "-" {
+			options.Lines = a.stdin()
+		} else if file != "" {
+			f, err := os.Open(file)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = f.Close() }()
+			options.Lines = f
+		}
+		sent, err := ops.Send(ctx, cfg, options)
+		return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
+			for _, s := range sent {
+				if err == nil || s.Events > 0 {
+					a.say("sent %d events to %s\n", s.Events, s.Source)
+				}
+			}
+		}))
+	})
+	c.Flags().IntVar(&options.Count, "count", 100, "how many events to make up")
+	c.Flags().StringVar(&file, "file", "", "send each line of this `file` (- for standard input) as an event; blank lines are skipped")
+	mappingFlag(c, &options.Mapping)
+	c.MarkFlagsMutuallyExclusive("count", "file")
+	return c
+}
+
+func mappingFlag(c *cobra.Command, mapping *string) {
+	c.Flags().StringVar(mapping, "mapping", "", "only the mapping with this `name` or key")
+}

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// An Account is a Snowflake account, in the two forms that a login needs.
+type Account struct {
+	// ID is the account as a JWT names it.
+	ID  string
+	URL *url.URL
+}
+
+// Address returns the account that the connection names.
+func (c *Connection) Address() (Account, error) {
+	account, err := parseAccount(c.Account)
+	if err == nil && c.URL != "" {
+		account.URL, err = parseServiceURL(c.URL)
+	}
+	return account, err
+}
+
+var (
+	accountSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*(\.[a-z0-9_-]+)*$`)
+	accountHost   = regexp.MustCompile(`^(?:https?://)?(.+?)(\.snowflakecomputing\.(?:com|cn))(?::443)?(?:[/?#].*)?$`)
+	// The web interface has /organization/account, or for older accounts /region/locator.
+	snowsightURL = regexp.MustCompile(`^(?:https://)?app\.snowflake\.com/([^/]+)/([^/?#]+)`)
+)
+
+func parseAccount(text string) (Account, error) {
+	name, domain := strings.ToLower(text), ".snowflakecomputing.com"
+	if m := accountHost.FindStringSubmatch(name); m != nil {
+		name, domain = m[1], m[2]
+	} else if m := snowsightURL.FindStringSubmatch(name); m != nil {
+		if name = m[1] + "-" + m[2]; strings.ContainsAny(m[1], "-.") {
+			name = m[2] + "." + m[1]
+		}
+	}
+	if !accountSyntax.MatchString(name) {
+		return Account{}, fmt.Errorf("%q is not an account; write it as myorg-myaccount, or paste its URL", text)
+	}
+	id, rest, _ := strings.Cut(name, ".")
+	switch {
+	case rest == "global":
+		if i := strings.LastIndex(id, "-"); i > 0 {
+			id = id[:i]
+		}
+	case rest != "" && rest != "privatelink" && !strings.ContainsAny(rest, "-."):
+		// Every region has a hyphen or a cloud after it, so this is SQL's ORG.ACCOUNT.
+		return Account{}, fmt.Errorf("outside SQL an account has a hyphen, not a dot; write %q", id+"-"+rest)
+	case strings.HasPrefix(rest, "cn-"):
+		domain = ".snowflakecomputing.cn"
+	}
+	// Certificates do not cover names with underscores; the hyphen form always exists.
+	return Account{ID: strings.ToUpper(id), URL: &url.URL{Scheme: "https", Host: strings.ReplaceAll(name, "_", "-") + domain}}, nil
+}
+
+func parseServiceURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Hostname() == "" || u.User != nil || (u.Scheme != "https" && u.Scheme != "http"):
+		return nil, errors.New("write a URL such as https://host or https://host:port")
+	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+		return nil, fmt.Errorf("http:// would send credentials unencrypted, so it is only for this machine; write \"https://%s\"", u.Host)
+	}
+	return &url.URL{Scheme: u.Scheme, Host: u.Host}, nil
+}
+
+func isLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return address.IsLoopback() || host == "localhost"
+}

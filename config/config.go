@@ -1,0 +1,155 @@
+// Package config loads, checks and edits evsnow's settings. It reads the TOML
+// and the .env of Python EvSnow as they are.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"evsnow/config/internal/envfile"
+	"evsnow/config/internal/tomlfile"
+)
+
+// Options say where the settings are. From lowest to highest, the layers are:
+// defaults, the TOML file, .env, Environ, and EnvFile.
+type Options struct {
+	// Dir is where relative paths start. By default it is the working folder.
+	Dir string
+	// File must exist if it is given. By default config/evsnow.toml is read, if it is there.
+	File string
+	// EnvFile must exist if it is given. The .env in Dir is read either way.
+	EnvFile string
+	// Environ is the process's environment, as from [os.Environ]. Nil is an empty one.
+	Environ []string
+	// Smart says that smart retry is wanted, and so that its variables are read.
+	Smart bool
+}
+
+// A Config is the settings as resolved, with what follows from them.
+type Config struct {
+	Settings
+	// Files are those that were read.
+	Files []string
+	// Routes are the mappings to run, in order.
+	Routes []Route
+	// Values holds every setting by its dotted path, such as event_hubs.EVENTHUBNAME_1.name or mappings.0.source.
+	Values map[string]Value
+	// Ignored lists the settings that are set but have no effect.
+	Warnings, Ignored Problems
+
+	variables map[string]variable
+}
+
+// Load never connects to anything. Its error is [Problems], with all that is
+// wrong; the Config then holds whatever could be resolved, and must not be run.
+func Load(options Options) (*Config, error) {
+	files, problems := readFiles(options)
+	if len(problems) > 0 {
+		return &Config{Values: map[string]Value{}}, problems
+	}
+	return files.resolve()
+}
+
+// Export puts the variables from .env files into the process's environment,
+// where libraries look for such things as AZURE_CLIENT_ID and HTTPS_PROXY.
+func (c *Config) Export() error {
+	for name, v := range c.variables {
+		if v.from.File != "" {
+			if err := os.Setenv(name, v.value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// files are the layers that are on disk. Those that do not exist are empty.
+type files struct {
+	options               Options
+	toml, dotEnv, envFile textFile
+}
+
+func readFiles(options Options) (files, Problems) {
+	var problems Problems
+	read := func(path string, optional bool) textFile {
+		file, err := readText(localPath(options.Dir, path))
+		if err != nil && !(optional && errors.Is(err, fs.ErrNotExist)) {
+			problems = append(problems, Problem{File: file.path, Message: err.Error()})
+		}
+		return file
+	}
+	f := files{options: options, toml: read(cmp.Or(options.File, filepath.Join("config", "evsnow.toml")), options.File == "")}
+	// Python users often keep a virtual environment under this name.
+	if info, err := os.Stat(localPath(options.Dir, ".env")); err == nil && info.IsDir() {
+		f.dotEnv.path = localPath(options.Dir, ".env")
+	} else {
+		f.dotEnv = read(".env", true)
+	}
+	if options.EnvFile != "" {
+		f.envFile = read(options.EnvFile, false)
+	}
+	return f, problems
+}
+
+type variable struct {
+	value string
+	from  Origin
+	// layer is higher for a source that takes precedence.
+	layer int
+}
+
+func (f files) resolve() (*Config, error) {
+	l := &loader{
+		Config: &Config{Values: map[string]Value{}, variables: map[string]variable{}},
+		dir:    f.options.Dir, file: f.toml.path, invalid: map[string]bool{},
+	}
+	for _, file := range []textFile{f.toml, f.dotEnv, f.envFile} {
+		if file.stored != nil || file.text != "" {
+			l.Files = append(l.Files, file.path)
+		}
+	}
+	const dotEnvLayer, processLayer, envFileLayer = 0, 1, 2
+	for _, pair := range f.options.Environ {
+		name, value, _ := strings.Cut(pair, "=")
+		l.variables[name] = variable{value, Origin{Variable: name}, processLayer}
+	}
+	l.readVariables(f.dotEnv, dotEnvLayer)
+	l.readVariables(f.envFile, envFileLayer)
+	l.smart = f.options.Smart
+
+	var err error
+	if l.document, err = tomlfile.Parse(f.toml.text); err != nil {
+		syntax, _ := errors.AsType[*tomlfile.Error](err)
+		l.errors = append(l.errors, Problem{File: l.file, Line: syntax.Line, Message: syntax.Message})
+	}
+	// Whatever else seemed wrong could be only what a broken file hides.
+	if len(l.errors) == 0 {
+		l.decode(l.table(schema(), place{numbered: true}, l.document.Values))
+		l.applyRules()
+	}
+	l.Warnings, l.Ignored = l.Warnings.inOrder(), l.Ignored.inOrder()
+	if len(l.errors) > 0 {
+		return l.Config, l.errors.inOrder()
+	}
+	return l.Config, nil
+}
+
+func (l *loader) readVariables(file textFile, layer int) {
+	statements, mistakes := envfile.Parse(file.text)
+	for _, m := range mistakes {
+		l.errors = append(l.errors, Problem{File: file.path, Line: m.Line, Message: m.Message})
+	}
+	for _, s := range statements {
+		value := s.Value(func(name string) (string, bool) {
+			v, ok := l.variables[name]
+			return v.value, ok
+		})
+		if old, ok := l.variables[s.Name]; !ok || old.layer <= layer {
+			l.variables[s.Name] = variable{value, Origin{File: file.path, Line: s.Line, Variable: s.Name}, layer}
+		}
+	}
+}

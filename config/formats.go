@@ -1,0 +1,110 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// formats check the schema's formats. Each error says what to write.
+var formats = map[string]func(string) error{
+	"snowflake-identifier":       checkIdentifier,
+	"snowflake-account":          func(text string) error { _, err := parseAccount(text); return err },
+	"service-url":                func(text string) error { _, err := parseServiceURL(text); return err },
+	"eventhub-connection-string": func(text string) error { _, err := parseConnectionString(text); return err },
+	"eventhub-namespace":         checkNamespace,
+	"eventhub-name":              checkHubName,
+	"column-type":                checkColumnType,
+	"channel-pattern":            checkChannelPattern,
+}
+
+var (
+	namespaceSyntax = regexp.MustCompile(`(?i)^[a-z0-9][a-z0-9.-]*\.servicebus\.(windows\.net|usgovcloudapi\.net|chinacloudapi\.cn|cloudapi\.de)$`)
+	// hostIn finds the host in a URL or a connection string, or takes the whole of a bare name.
+	hostIn = regexp.MustCompile(`(?i)(?:://|^)([a-z0-9][a-z0-9.-]*)(?:[:/;]|$)`)
+)
+
+func checkNamespace(text string) error {
+	if namespaceSyntax.MatchString(text) {
+		return nil
+	}
+	// Not the text itself: it may be a connection string, pasted in the wrong place.
+	return fmt.Errorf("a namespace is a whole host name and nothing more; write %q", namespaceIn(text))
+}
+
+// namespaceIn returns the namespace that someone who typed or pasted text most likely meant.
+func namespaceIn(text string) string {
+	if _, rest, ok := strings.Cut(text, "://"); ok {
+		text = rest
+	}
+	host := "myspace"
+	if m := hostIn.FindStringSubmatch(text); m != nil {
+		host = m[1]
+	}
+	if namespaceSyntax.MatchString(host) {
+		return host
+	}
+	name, _, _ := strings.Cut(host, ".")
+	return name + ".servicebus.windows.net"
+}
+
+var hubNameSyntax = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}[A-Za-z0-9]$`)
+
+func checkHubName(text string) error {
+	if !hubNameSyntax.MatchString(text) {
+		return errors.New("a hub's name has two or more letters, digits, -, . or _, with a letter or digit at each end")
+	}
+	return nil
+}
+
+// A connectionString is the parts of one that are not secret.
+type connectionString struct{ host, hub string }
+
+func parseConnectionString(text string) (connectionString, error) {
+	parts := map[string]string{}
+	for part := range strings.SplitSeq(strings.TrimSpace(text), ";") {
+		name, value, ok := strings.Cut(part, "=")
+		if !ok && part != "" {
+			return connectionString{}, errors.New("one of its parts is not Name=value; copy the whole connection string again")
+		}
+		parts[strings.ToLower(name)] = value
+	}
+	endpoint, err := url.Parse(parts["endpoint"])
+	switch {
+	case err != nil || endpoint.Hostname() == "":
+		return connectionString{}, errors.New("a connection string begins with Endpoint=sb://; copy it from the shared access policy in the Azure portal")
+	case parts["sharedaccesssignature"] == "" && (parts["sharedaccesskeyname"] == "" || parts["sharedaccesskey"] == ""):
+		return connectionString{}, errors.New("it lacks SharedAccessKeyName or SharedAccessKey; copy all of it, and in a shell put it in quotes")
+	}
+	return connectionString{host: endpoint.Hostname(), hub: parts["entitypath"]}, nil
+}
+
+var (
+	columnTypeSyntax = regexp.MustCompile(`^([A-Z_]+) ?(\(\d{1,9}(, ?\d{1,2})?\))?$`)
+	columnTypes      = []string{
+		"VARIANT", "OBJECT", "ARRAY", "VARCHAR", "STRING", "TEXT", "CHAR", "NUMBER", "DECIMAL", "NUMERIC", "INT", "INTEGER", "BIGINT",
+		"FLOAT", "DOUBLE", "BOOLEAN", "DATE", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ", "TIMESTAMP_TZ",
+	}
+)
+
+func checkColumnType(text string) error {
+	switch m := columnTypeSyntax.FindStringSubmatch(strings.ToUpper(text)); {
+	case m != nil && slices.Contains(columnTypes, m[1]):
+		return nil
+	case m != nil && strings.HasSuffix(m[1], "BINARY"):
+		return errors.New(`pipes disagree on how BINARY is encoded; write "VARCHAR", where bytes arrive as {"$base64":"…"}`)
+	}
+	return fmt.Errorf("%q is not a type that can be filled; write one of %s", text, strings.Join(columnTypes, ", "))
+}
+
+var placeholder = regexp.MustCompile(`\{(event_hub|env|region|client_id)\}`)
+
+func checkChannelPattern(text string) error {
+	if strings.ContainsAny(placeholder.ReplaceAllString(text, ""), "{}") {
+		return errors.New("the only placeholders are {event_hub}, {env}, {region} and {client_id}")
+	}
+	return nil
+}

@@ -1,0 +1,290 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"evsnow/config/internal/tomlfile"
+)
+
+// A loader walks the schema, and takes each setting from the highest layer that has it.
+type loader struct {
+	*Config
+	dir, file string
+	smart     bool
+	document  *tomlfile.Document
+	errors    Problems
+	// invalid holds the paths that have been reported, so that no rule reports them again.
+	invalid map[string]bool
+}
+
+// A place is where the walk is.
+type place struct {
+	path string
+	// key is that of the keyed table on the way, and numbered says that all its settings have variables.
+	key      string
+	numbered bool
+}
+
+func (p place) child(key string) place {
+	p.path = join(p.path, key)
+	return p
+}
+
+// inFile is the line of path in the TOML, or else of the nearest table around it.
+func (l *loader) inFile(path string) Origin {
+	for ; path != ""; path = path[:max(strings.LastIndex(path, "."), 0)] {
+		if line := l.document.Line(path); line > 0 {
+			return Origin{File: l.file, Line: line}
+		}
+	}
+	return Origin{}
+}
+
+func (l *loader) origin(path string) Origin {
+	if from := l.Values[path].From; from.isSet() {
+		return from
+	}
+	return l.inFile(path)
+}
+
+func (l *loader) fail(path, format string, args ...any) {
+	if !l.invalid[path] {
+		l.failAt(l.origin(path), path, format, args...)
+	}
+}
+
+func (l *loader) failAt(from Origin, path, format string, args ...any) {
+	l.invalid[path] = true
+	l.errors = append(l.errors, problemAt(from, path, format, args...))
+}
+
+func (l *loader) warn(path, format string, args ...any) {
+	l.Warnings = append(l.Warnings, problemAt(l.origin(path), path, format, args...))
+}
+
+func (l *loader) resolve(n *node, at place, raw any) any {
+	if n.Properties == nil && n.Entries == nil && n.Items == nil {
+		return l.setting(n, at, raw)
+	}
+	if n.Items != nil {
+		return l.list(n, at, raw)
+	}
+	members, isTable := raw.(map[string]any)
+	if raw != nil && !isTable {
+		l.fail(at.path, "must be a table; write [%s] on a line of its own, and its keys below", at.path)
+	}
+	if n.Entries != nil {
+		return l.keyedTables(n, at, members)
+	}
+	return l.table(n, at, members)
+}
+
+func (l *loader) table(n *node, at place, members map[string]any) map[string]any {
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if n.Properties[key] == nil {
+			l.unknown(n, at, key)
+		}
+	}
+	resolved := make(map[string]any, len(n.Order))
+	for _, key := range n.Order {
+		if value := l.resolve(n.Properties[key], at.child(key), members[key]); value != nil {
+			resolved[key] = value
+		}
+	}
+	for _, key := range n.Required {
+		l.require(join(at.path, key), "")
+	}
+	return resolved
+}
+
+func (l *loader) unknown(n *node, at place, key string) {
+	path, advice := join(at.path, key), "the nearest known key is "+nearest(key, n.Order)
+	if top := schema().Properties[key]; top != nil && top.Type != "object" && top.Type != "array" {
+		// In TOML a key belongs to the last header above it, which surprises people.
+		advice = "it belongs at the top of the file, above the first [table]"
+	}
+	if n.Closed {
+		l.fail(path, "unknown key; %s", advice)
+	} else {
+		l.warn(path, "unknown key, which is ignored; %s", advice)
+	}
+}
+
+// require reports a setting that has no value, and both ways to give it one.
+func (l *loader) require(path, because string) bool {
+	if value := l.Values[path].Value; value != nil && value != "" && value != Secret("") {
+		return true
+	}
+	n, _ := schema().find(path)
+	table, key := path[:max(strings.LastIndex(path, "."), 0)], path[strings.LastIndex(path, ".")+1:]
+	var ways []string
+	if !n.Secret && (table == "" || l.document.Line(table) > 0) {
+		ways = append(ways, "add "+key+` = "…"`)
+	}
+	if names := variablesOf(path); len(names) > 0 {
+		ways = append(ways, "set "+names[0]+" in .env")
+	}
+	l.fail(path, "is required%s; %s", because, strings.Join(ways, ", or "))
+	return false
+}
+
+// variablesOf returns the variables of the setting at path.
+func variablesOf(path string) []string {
+	n, key := schema().find(path)
+	top, _, _ := strings.Cut(path, ".")
+	return n.variables(key, schema().Properties[top].isNumbered(key))
+}
+
+var keySyntax = regexp.MustCompile(`^[A-Z0-9_]+$`)
+
+func (l *loader) keyedTables(n *node, at place, members map[string]any) map[string]any {
+	resolved := map[string]any{}
+	keys := slices.AppendSeq(l.discover(n, at, members), maps.Keys(members))
+	slices.SortFunc(keys, compareKeys)
+	for _, key := range keys {
+		if !keySyntax.MatchString(key) {
+			l.warn(join(at.path, key), "is ignored, because a key may have only A-Z, 0-9 and _; write %s", keyFor(key))
+			continue
+		}
+		resolved[key] = l.resolve(n.Entries, place{join(at.path, key), key, n.isNumbered(key)}, members[key])
+	}
+	return resolved
+}
+
+var notInKeys = regexp.MustCompile(`[^A-Z0-9_]+`)
+
+func keyFor(name string) string { return notInKeys.ReplaceAllString(strings.ToUpper(name), "_") }
+
+// compareKeys puts SNOWFLAKE_2 before SNOWFLAKE_10.
+func compareKeys(a, b string) int {
+	const digits = "0123456789"
+	return cmp.Or(cmp.Compare(strings.TrimRight(a, digits), strings.TrimRight(b, digits)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+// discover returns the numbered tables that only variables define. A hub is
+// made by its name alone, and a target by all of its required settings.
+func (l *loader) discover(n *node, at place, members map[string]any) (keys []string) {
+	mentioned := map[string]Origin{}
+	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
+		rest, ok := strings.CutPrefix(name, n.Numbered)
+		digits, _, _ := strings.Cut(rest, "_")
+		if key := n.Numbered + digits; ok && n.Numbered != "" && n.isNumbered(key) && members[key] == nil && !mentioned[key].isSet() {
+			mentioned[key] = l.variables[name].from
+		}
+	}
+	for key, from := range mentioned {
+		var lacking []string
+		for _, required := range n.Entries.Required {
+			name := n.Entries.Properties[required].variables(key, true)[0]
+			if l.variables[name].value == "" {
+				lacking = append(lacking, name)
+			}
+		}
+		if named := l.variables[key].value != "" && !slices.Contains(lacking, key) && n.Entries.Properties["name"] != nil; named || lacking == nil {
+			keys = append(keys, key)
+		} else {
+			l.Warnings = append(l.Warnings, problemAt(from, join(at.path, key), "is ignored without %s", strings.Join(lacking, " and ")))
+		}
+	}
+	return keys
+}
+
+func (l *loader) list(n *node, at place, raw any) any {
+	var items []any
+	switch raw := raw.(type) {
+	case nil:
+		return nil
+	case []any:
+		items = raw
+	case []map[string]any:
+		for _, item := range raw {
+			items = append(items, item)
+		}
+	default:
+		l.fail(at.path, "must be a list; write [[%s]], with two brackets, above each entry", at.path)
+		return nil
+	}
+	if least := n.rules.MinItems; least != nil && len(items) < *least {
+		l.fail(at.path, "must not be empty; add an entry, or leave it out")
+	}
+	resolved := make([]any, len(items))
+	for i, item := range items {
+		resolved[i] = l.resolve(n.Items, at.child(strconv.Itoa(i)), item)
+	}
+	return resolved
+}
+
+// setting checks the TOML's value even if a variable overrides it: the file may be used without that variable.
+func (l *loader) setting(n *node, at place, raw any) any {
+	resolved := Value{Value: n.Default}
+	take := func(raw any, from Origin) {
+		value, err := n.accept(raw)
+		if err != nil {
+			l.failAt(from, at.path, "%v", err)
+			return
+		}
+		resolved = Value{value, from}
+	}
+	names := n.variables(at.key, at.numbered)
+	if raw != nil {
+		take(raw, l.inFile(at.path))
+		if n.Secret && raw != "" {
+			l.warn(at.path, "is a secret, in a file that is often shared; move it to .env as %s", names[0])
+		}
+	}
+	if v, ok := l.lookUp(names); ok {
+		take(v.value, v.from)
+	}
+	if n.Deprecated && resolved.From.isSet() {
+		l.Ignored = append(l.Ignored, problemAt(resolved.From, at.path, "%s", strings.ToLower(n.Description[:1])+strings.TrimSuffix(n.Description[1:], ".")))
+	}
+
+	if text, ok := resolved.Value.(string); ok && n.Secret {
+		resolved.Value = Secret(text)
+	}
+	if inherited := l.Values[n.Inherits]; !resolved.From.isSet() && n.Inherits != "" {
+		resolved, l.invalid[at.path] = inherited, l.invalid[at.path] || l.invalid[n.Inherits]
+	}
+	l.Values[at.path] = resolved
+	if secret, ok := resolved.Value.(Secret); ok {
+		return string(secret)
+	}
+	return resolved.Value
+}
+
+// lookUp returns the variable from the highest layer, and among equals the first.
+func (l *loader) lookUp(names []string) (best variable, found bool) {
+	for _, name := range names {
+		if strings.HasPrefix(name, "SMART_RETRY_") && !l.smart {
+			continue
+		}
+		if v, ok := l.variables[name]; ok && (!found || v.layer > best.layer) {
+			best, found = v, true
+		}
+	}
+	return best, found
+}
+
+// decode fills the settings from values that have the schema's types.
+func (l *loader) decode(tree map[string]any) {
+	encoded, err := json.Marshal(tree)
+	if err == nil {
+		err = json.Unmarshal(encoded, &l.Settings)
+	}
+	if err != nil {
+		l.errors = append(l.errors, Problem{File: l.file, Message: err.Error()})
+	}
+}
+
+// infer records a value that a rule has worked out.
+func (l *loader) infer(path string, value any, from string) {
+	l.Values[path] = Value{value, Origin{Inferred: from}}
+}
+
+func (l *loader) isSet(path string) bool { return l.Values[path].From.isSet() || l.invalid[path] }

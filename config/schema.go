@@ -1,0 +1,223 @@
+package config
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"evsnow/schemas"
+)
+
+// A node is one table, list or setting of the schema.
+type node struct {
+	Type        string   `json:"type"`
+	Description string   `json:"description"`
+	Default     any      `json:"default"`
+	Enum        []string `json:"enum"`
+	Format      string   `json:"format"`
+	Deprecated  bool     `json:"deprecated"`
+	Secret      bool     `json:"x-secret"`
+	// Env lists the setting's variables. Inherits is the path of the setting that stands in for it.
+	Env      []string `json:"x-env"`
+	Inherits string   `json:"x-inherits"`
+
+	// A table has Properties. Closed makes an unknown key in it an error, not a warning.
+	Properties map[string]*node `json:"properties"`
+	Order      []string         `json:"x-order"`
+	Required   []string         `json:"required"`
+	Closed     bool             `json:"-"`
+	// A list has Items, and a table of keyed tables has Entries.
+	Items      *node           `json:"items"`
+	Entries    *node           `json:"-"`
+	Additional json.RawMessage `json:"additionalProperties"`
+	// Numbered is how the keys begin that the environment can make and change.
+	Numbered string `json:"x-numbered"`
+
+	rules *jsonschema.Schema
+}
+
+// schema panics only on an embedded file that no test could have passed with.
+var schema = sync.OnceValue(func() *node {
+	const name = "urn:evsnow:schema"
+	text := schemas.JSON()
+	compiler := jsonschema.NewCompiler()
+	compiler.AssertFormat()
+	for format, check := range formats {
+		compiler.RegisterFormat(&jsonschema.Format{Name: format, Validate: func(value any) error {
+			if text, _ := value.(string); text != "" {
+				return check(text)
+			}
+			return nil
+		}})
+	}
+	root := &node{}
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err = errors.Join(err, json.Unmarshal(text, root), compiler.AddResource(name, document)); err != nil {
+		panic(err)
+	}
+	root.bind(compiler.MustCompile(name))
+	return root
+})
+
+func (n *node) bind(rules *jsonschema.Schema) {
+	n.rules, n.Closed = rules, string(n.Additional) == "false"
+	if n.Default != nil {
+		n.Default, _ = n.coerce(n.Default)
+	}
+	for key, child := range n.Properties {
+		child.bind(rules.Properties[key])
+	}
+	if n.Items != nil {
+		n.Items.bind(rules.Items2020)
+	}
+	if entries, ok := rules.AdditionalProperties.(*jsonschema.Schema); ok && json.Unmarshal(n.Additional, &n.Entries) == nil {
+		n.Entries.bind(entries)
+	}
+}
+
+// find returns the node at a dotted path, or nil, and the key of the keyed table on the way.
+func (n *node) find(path string) (found *node, key string) {
+	for part := range strings.SplitSeq(path, ".") {
+		switch {
+		case n == nil || path == "":
+			return n, key
+		case n.Entries != nil:
+			n, key = n.Entries, part
+		case n.Items != nil:
+			n = n.Items
+		default:
+			n = n.Properties[part]
+		}
+	}
+	return n, key
+}
+
+// accept coerces a value from TOML or from a variable, and validates it.
+func (n *node) accept(raw any) (any, error) {
+	value, err := n.coerce(raw)
+	if err != nil {
+		return nil, err
+	}
+	return value, n.validate(value)
+}
+
+var booleans = map[string]bool{
+	"true": true, "t": true, "yes": true, "y": true, "on": true, "1": true,
+	"false": false, "f": false, "no": false, "n": false, "off": false, "0": false,
+}
+
+// coerce is as lax as Pydantic, which reads Python EvSnow's settings.
+func (n *node) coerce(raw any) (any, error) {
+	text, isText := raw.(string)
+	switch raw.(type) {
+	case string:
+	case int64, float64, bool:
+		text = fmt.Sprint(raw)
+	default:
+		return nil, fmt.Errorf("must be one value, not a table, a list or a date; write %s", n.expected())
+	}
+	if n.Secret && isText {
+		return text, nil
+	}
+	text = strings.TrimSpace(text)
+	number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
+	isNumber := err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
+	truth, isBoolean := booleans[strings.ToLower(text)]
+
+	switch {
+	case n.Type == "boolean" && isBoolean:
+		return truth, nil
+	case n.Type == "number" && isNumber:
+		return number, nil
+	case n.Type == "integer" && isNumber && number == math.Trunc(number) && math.Abs(number) <= math.MaxInt32:
+		return int64(number), nil
+	case n.Type == "integer" && isNumber && number == math.Trunc(number):
+		return nil, fmt.Errorf("%s is out of range; write %s", text, n.expected())
+	case n.Type != "string":
+		return nil, fmt.Errorf("%.40q is not %s", text, n.expected())
+	case !isText && n.Secret:
+		return nil, errors.New("must be text; put it in quotes")
+	case !isText:
+		return nil, fmt.Errorf("must be text; write %q, with the quotes", text)
+	}
+	if i := slices.IndexFunc(n.Enum, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
+		return n.Enum[i], nil
+	}
+	return text, nil
+}
+
+// validate puts the validator's verdict in words for a person.
+func (n *node) validate(value any) error {
+	failure, ok := errors.AsType[*jsonschema.ValidationError](n.rules.Validate(value))
+	if !ok {
+		return nil
+	}
+	for len(failure.Causes) > 0 {
+		failure = failure.Causes[0]
+	}
+	switch cause := failure.ErrorKind.(type) {
+	case *kind.Format:
+		return cause.Err
+	case *kind.Enum:
+		return fmt.Errorf("%.40q is not a choice; write %s", value, n.expected())
+	case *kind.MinLength:
+		return errors.New("must not be empty")
+	}
+	return fmt.Errorf("%v is out of range; write %s", value, n.expected())
+}
+
+// expected describes the values that the setting takes.
+func (n *node) expected() string {
+	if len(n.Enum) > 0 {
+		return `"` + strings.Join(n.Enum, `" or "`) + `"`
+	}
+	text := map[string]string{"boolean": "true or false", "integer": "a whole number", "number": "a number", "string": "text in quotes"}[n.Type]
+	switch r := n.rules; {
+	case r.Minimum != nil && r.Maximum != nil:
+		return text + " from " + r.Minimum.RatString() + " to " + r.Maximum.RatString()
+	case r.Minimum != nil:
+		return text + " of " + r.Minimum.RatString() + " or more"
+	case r.ExclusiveMinimum != nil:
+		return text + " above " + r.ExclusiveMinimum.RatString()
+	}
+	return text
+}
+
+// variables returns the setting's variables within the keyed table key. A key
+// that the user chose may begin some other program's variables too, so in a
+// numbered table it gets one only for a secret, which has nowhere else to go.
+func (n *node) variables(key string, numbered bool) []string {
+	if !numbered && !n.Secret {
+		return nil
+	}
+	if key == "" {
+		return n.Env
+	}
+	names := make([]string, len(n.Env))
+	for i, name := range n.Env {
+		names[i] = strings.Replace(name, "{KEY}", key, 1)
+	}
+	return names
+}
+
+// isNumbered reports whether key is one whose settings all have variables.
+func (n *node) isNumbered(key string) bool {
+	digits, ok := strings.CutPrefix(key, n.Numbered)
+	return n.Numbered == "" || (ok && digits != "" && strings.Trim(digits, "0123456789") == "")
+}
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}

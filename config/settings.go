@@ -1,0 +1,241 @@
+package config
+
+// Each setting is declared here, once. Its comment is its help, and its tags
+// are its rules; `go generate ./schemas` turns both into the JSON Schema that
+// the loader, the wizard and docs/settings.md work from.
+//
+// A setting's variable is its table's prefix and its key in upper case, unless
+// `env` gives other names, or "-" for none. In a prefix, {KEY} is the table's key.
+
+// Settings is the whole of evsnow.toml, once the environment and the defaults have been applied.
+type Settings struct {
+	// The Event Hubs namespace, such as myspace.servicebus.windows.net. A hub may name its own.
+	EventHubNamespace string `json:"eventhub_namespace" jsonschema:"format=eventhub-namespace"`
+	// A label for this deployment. It is part of each channel's name.
+	Environment string `json:"environment" jsonschema:"default=development"`
+	// Another label that is part of each channel's name.
+	Region string `json:"region" jsonschema:"default=default"`
+	// The last part of each channel's name. Without it, a digest of namespace, hub, group and target is used, which is the same on every host.
+	ClientID string `json:"client_id" env:"EVSNOW_CLIENT_ID"`
+	// The folder for SQLite checkpoints, dead letters and the console's log.
+	StateDir string `json:"state_dir" env:"EVSNOW_STATE_DIR" jsonschema:"default=.evsnow,minLength=1"`
+	// The most memory, in MiB, that all mappings together hold for events that are not yet durable.
+	MaxBufferMB int `json:"max_buffer_mb" jsonschema:"default=128,minimum=1,maximum=1048576"`
+	// How long a batch may take to become durable before its mapping fails. Outages do not count.
+	IngestionTimeout Seconds `json:"ingestion_timeout_seconds" jsonschema:"default=300,exclusiveMinimum=0"`
+	// A PEM file of certificate authorities to trust besides the system's.
+	CAFile string `json:"ca_file" env:"EVSNOW_CA_FILE"`
+
+	// Where checkpoints are kept.
+	Control Control `json:"control"`
+	// Settings for every hub that does not have its own.
+	EventHubDefaults HubOptions `json:"eventhub_defaults" prefix:"EVENTHUB_"`
+	// The hubs to read, each under a key such as EVENTHUBNAME_1.
+	EventHubs map[string]EventHub `json:"event_hubs" prefix:"{KEY}_" numbered:"EVENTHUBNAME_" inherits:"eventhub_defaults" unknown:"warn"`
+	// How to log in to Snowflake. If this table is in the file, it must be complete; otherwise leave it all to .env.
+	Snowflake Connection `json:"snowflake_connection" prefix:"SNOWFLAKE_" unknown:"warn"`
+	// The tables to fill, each under a key such as SNOWFLAKE_1.
+	Targets map[string]Target `json:"snowflake_configs" prefix:"{KEY}_" numbered:"SNOWFLAKE_" unknown:"warn"`
+	// Which source feeds which target. A hub EVENTHUBNAME_n that no mapping names feeds SNOWFLAKE_n.
+	Mappings []Mapping `json:"mappings" prefix:"-" unknown:"warn"`
+
+	// Traces and logs for Pydantic Logfire.
+	Logfire Logfire `json:"logfire" prefix:"LOGFIRE_" unknown:"warn"`
+	// The language model that --smart asks about unknown errors. Its variables are read only with that flag.
+	SmartRetry SmartRetry `json:"smart_retry" prefix:"SMART_RETRY_"`
+
+	inertSettings
+}
+
+// Control says where checkpoints and ownership are kept.
+type Control struct {
+	// sqlite keeps checkpoints in state_dir, for one instance. postgres and snowflake let instances share a hub; snowflake keeps a warehouse awake.
+	Backend string `json:"backend" env:"CONTROL_TABLE_BACKEND" jsonschema:"default=snowflake,enum=sqlite,enum=postgres,enum=snowflake"`
+	// On Snowflake, durable keeps ownership in a hybrid table; local_single_consumer_smoke keeps it in memory, for one instance.
+	OwnershipMode string `json:"ownership_mode" env:"CONTROL_OWNERSHIP_MODE" jsonschema:"default=durable,enum=durable,enum=local_single_consumer_smoke"`
+	// The database of the control table. On Postgres it must exist.
+	Database Identifier `json:"target_db" jsonschema:"default=CONTROL"`
+	// The schema of the control table.
+	Schema Identifier `json:"target_schema" jsonschema:"default=PUBLIC"`
+	// The control table. Ownership is kept beside it, in a table with _OWNERSHIP after this name.
+	Table Identifier `json:"target_table" jsonschema:"default=INGESTION_STATUS"`
+	// Whether a new control table on Snowflake is a hybrid table.
+	UseHybridTable bool `json:"use_hybrid_table" jsonschema:"default=false"`
+	// How to log in to Postgres.
+	Postgres Postgres `json:"postgres" prefix:"CONTROL_PG_" unknown:"warn"`
+}
+
+// Postgres is the login of the postgres control backend.
+type Postgres struct {
+	// The server's host name.
+	Host string `json:"host"`
+	// The server's port.
+	Port int `json:"port" jsonschema:"default=5432,minimum=1,maximum=65535"`
+	// The user to log in as.
+	User string `json:"user"`
+	// password logs in with the password; azure_token with a token from Azure's default credential.
+	AuthMode string `json:"auth_mode" jsonschema:"default=password,enum=password,enum=azure_token"`
+	// The user's password.
+	Password Secret `json:"password"`
+	// Whether to use TLS and check the server, as in libpq.
+	SSLMode string `json:"sslmode" jsonschema:"default=require,enum=disable,enum=allow,enum=prefer,enum=require,enum=verify-ca,enum=verify-full"`
+}
+
+// An EventHub is one hub, read in one consumer group.
+type EventHub struct {
+	// The hub's name within its namespace.
+	Name string `json:"name" env:"{KEY}" jsonschema:"required,format=eventhub-name"`
+	// The hub's namespace, if it is not eventhub_namespace.
+	Namespace string `json:"namespace" env:"-" inherits:"eventhub_namespace" jsonschema:"format=eventhub-namespace"`
+	// The consumer group. Every hub has $Default; use one that no other program reads.
+	ConsumerGroup string `json:"consumer_group" jsonschema:"required"`
+
+	HubOptions
+}
+
+// HubOptions are the settings that hubs can share. Their `shared` tag is `env` for eventhub_defaults.
+type HubOptions struct {
+	// A connection string from the Azure portal. If set, it is used in place of credential_mode.
+	ConnectionString Secret `json:"connection_string" shared:"AZURE_EVENTHUB_CONNECTION_STRING" jsonschema:"format=eventhub-connection-string"`
+	// default tries Azure's usual chain of credentials; azure_cli uses only the login of the az command.
+	CredentialMode string `json:"credential_mode" jsonschema:"default=default,enum=default,enum=azure_cli"`
+	// The client ID of a user-assigned managed identity, for the default credential.
+	ManagedIdentityClientID string `json:"managed_identity_client_id"`
+	// Where a mapping that has no checkpoint starts: -1 is the oldest event, @latest only new ones.
+	StartingPosition string `json:"starting_position_on_no_checkpoint" shared:"-" jsonschema:"default=-1,enum=-1,enum=@latest"`
+	// How many events to ask for ahead, on each partition. The SDK takes at most 5000.
+	PrefetchCount int `json:"prefetch_count" jsonschema:"default=300,minimum=1"`
+	// How often an instance renews its claim on its partitions, and looks for others to take, in seconds.
+	LoadBalancingInterval Seconds `json:"load_balancing_interval" jsonschema:"default=30,exclusiveMinimum=0"`
+	// How long a claim lasts unrenewed, in seconds. At least, and by default, 6 times load_balancing_interval.
+	OwnershipExpiration Seconds `json:"partition_ownership_expiration_interval" jsonschema:"exclusiveMinimum=0"`
+	// greedy takes a fair share of the partitions at once; balanced takes one each interval.
+	LoadBalancingStrategy string `json:"load_balancing_strategy" jsonschema:"default=greedy,enum=greedy,enum=balanced"`
+
+	Pacing
+	inertHubOptions
+}
+
+// Pacing is what every kind of source has.
+type Pacing struct {
+	// The longest that an event waits for others to fill its request.
+	BatchTimeout Seconds `json:"batch_timeout_seconds" jsonschema:"default=1,minimum=0"`
+	// The least time between checkpoint writes. By default 1, or 60 on Snowflake.
+	CheckpointInterval Seconds `json:"checkpoint_interval_seconds" jsonschema:"minimum=0"`
+}
+
+// A Connection is a login to Snowflake.
+type Connection struct {
+	// The account, such as myorg-myaccount, or its URL.
+	Account string `json:"account" jsonschema:"format=snowflake-account"`
+	// The user's login name.
+	User string `json:"user"`
+	// The user's RSA private key, as a PEM file.
+	PrivateKeyFile string `json:"private_key_file"`
+	// The password of the private key, if it is encrypted.
+	PrivateKeyPassword Secret `json:"private_key_password"`
+	// A programmatic access token, in place of a private key.
+	Token Secret `json:"token"`
+	// The role to use, if not the user's default.
+	Role Identifier `json:"role"`
+	// The warehouse for SQL: set-up, smoke runs and Snowflake checkpoints. Streaming needs none.
+	Warehouse Identifier `json:"warehouse"`
+	// The session's database. By default the one that the targets share.
+	Database Identifier `json:"database"`
+	// The session's schema. By default the one that the targets share.
+	Schema Identifier `json:"schema_name" env:"SCHEMA_NAME,SCHEMA"`
+	// The pipe, in each target's schema, that Event Hubs mappings write to. Without one, each table's default pipe is used.
+	PipeName Identifier `json:"pipe_name"`
+	// named is exactly once and in order; elastic is at least once, with no limit for each partition.
+	ChannelMode string `json:"channel_mode" jsonschema:"default=named,enum=named,enum=elastic"`
+	// How long an Elastic append may go unacknowledged before it is shown as retained. It is never sent again for that.
+	AckTimeout Seconds `json:"ack_timeout_seconds" jsonschema:"default=60,exclusiveMinimum=0"`
+	// How long a stop waits for events to become durable.
+	CloseTimeout Seconds `json:"close_timeout_seconds" jsonschema:"default=60,exclusiveMinimum=0"`
+	// Replaces the URL made from the account, as for a private link. http:// is only for this machine.
+	URL string `json:"url" jsonschema:"format=service-url"`
+}
+
+// A Target is a table in Snowflake, and the way into it.
+type Target struct {
+	// The table's database.
+	Database Identifier `json:"database" jsonschema:"required"`
+	// The table's schema.
+	Schema Identifier `json:"schema_name" env:"SCHEMA" jsonschema:"required"`
+	// The table. With a pipe of your own, the pipe decides where rows go, and this only keys the checkpoints.
+	Table Identifier `json:"table_name" env:"TABLE" jsonschema:"required"`
+	// named is exactly once and in order; elastic is at least once. By default the connection's.
+	ChannelMode string `json:"channel_mode" jsonschema:"enum=named,enum=elastic"`
+	// A pipe in the table's schema. By default the connection's; "" is the table's default pipe.
+	PipeName Identifier `json:"pipe_name"`
+	// A request leaves once this many rows wait. It takes all that have gathered, so this never caps throughput.
+	BatchSize int `json:"batch_size" env:"BATCH" jsonschema:"default=1000,minimum=1"`
+	// The preset row: evsnow is the 14 keys of Python EvSnow.
+	RowFormat string `json:"row_format" jsonschema:"enum=evsnow"`
+	// The row's columns, in place of a preset.
+	Columns []Column `json:"columns" prefix:"-" jsonschema:"minItems=1"`
+
+	inertTargetSettings
+}
+
+// A Column is one key of a row.
+type Column struct {
+	// The column's name.
+	Name Identifier `json:"name" jsonschema:"required"`
+	// The part of an event that fills it, such as body or sequence_number.
+	Field string `json:"field" jsonschema:"required"`
+	// The column's Snowflake type. JSON goes parsed into a VARIANT, and as text into anything else.
+	Type string `json:"type" jsonschema:"required,format=column-type"`
+}
+
+// A Mapping pairs a source with a target.
+type Mapping struct {
+	// The key of the source.
+	Source string `json:"source"`
+	// The key of the target.
+	Target string `json:"target"`
+	// The same as source.
+	EventHubKey string `json:"event_hub_key"`
+	// The same as target.
+	SnowflakeKey string `json:"snowflake_key"`
+	// How Named channels are named, before -p- and the partition. Changing it starts new channels.
+	ChannelNamePattern string `json:"channel_name_pattern" jsonschema:"default={event_hub}-{env}-{region}-{client_id},format=channel-pattern"`
+}
+
+// Logfire says where traces and logs go.
+type Logfire struct {
+	// Whether to record traces and logs.
+	Enabled bool `json:"enabled" jsonschema:"default=false"`
+	// The project's write token.
+	Token Secret `json:"token"`
+	// The service's name in traces.
+	ServiceName string `json:"service_name" jsonschema:"default=evsnow"`
+	// The deployment's name in traces.
+	Environment string `json:"environment" jsonschema:"default=development"`
+	// Whether to send them to Logfire.
+	Send bool `json:"send_to_logfire" jsonschema:"default=true"`
+	// Whether to write spans to the log as well.
+	ConsoleLogging bool `json:"console_logging" jsonschema:"default=true"`
+	// The least severe log records to send.
+	LogLevel string `json:"log_level" jsonschema:"default=INFO,enum=DEBUG,enum=INFO,enum=WARNING,enum=ERROR,enum=CRITICAL"`
+}
+
+// SmartRetry says which language model to ask.
+type SmartRetry struct {
+	// Who serves the model.
+	Provider string `json:"llm_provider" jsonschema:"default=openai,enum=openai,enum=azure,enum=anthropic,enum=gemini,enum=groq,enum=cohere"`
+	// The model, or for azure the deployment.
+	Model string `json:"llm_model" jsonschema:"default=gpt-4o-mini"`
+	// The provider's API key.
+	APIKey Secret `json:"llm_api_key"`
+	// The endpoint, for azure.
+	Endpoint string `json:"llm_endpoint" jsonschema:"format=service-url"`
+	// The most attempts at a request whose error the model says may pass.
+	MaxAttempts int `json:"max_attempts" jsonschema:"default=3,minimum=1,maximum=10"`
+	// How long to wait for the model.
+	Timeout Seconds `json:"timeout_seconds" jsonschema:"default=10,minimum=1,maximum=60"`
+	// Whether to remember its advice about each error.
+	EnableCaching bool `json:"enable_caching" jsonschema:"default=true"`
+
+	inertSmartRetry
+}

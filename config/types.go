@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+const masked = "********"
+
+// A Secret prints, logs and marshals as asterisks. Only a conversion to string reveals it.
+type Secret string
+
+func (s Secret) String() string {
+	if s == "" {
+		return ""
+	}
+	return masked
+}
+
+// GoString hides the secret from %#v.
+func (s Secret) GoString() string { return s.String() }
+
+// MarshalText hides the secret from JSON and from logs.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Seconds is a length of time, which may have a fraction.
+type Seconds float64
+
+// Duration is s, or about a century if it is longer.
+func (s Seconds) Duration() time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60
+	return time.Duration(min(s, century) * Seconds(time.Second))
+}
+
+// An Identifier is the name of a Snowflake object as it was configured. As in
+// SQL, its case matters only if it is in double quotes.
+type Identifier string
+
+// Bare is the name as written, without its quotes.
+func (id Identifier) Bare() string {
+	if !id.Quoted() {
+		return string(id)
+	}
+	return strings.ReplaceAll(string(id[1:len(id)-1]), `""`, `"`)
+}
+
+// Quoted reports whether the name's case is to be kept.
+func (id Identifier) Quoted() bool { return len(id) > 1 && id[0] == '"' && id[len(id)-1] == '"' }
+
+// Stored is the name as Snowflake keeps it, which is how a URL spells it.
+func (id Identifier) Stored() string {
+	if id.Quoted() {
+		return id.Bare()
+	}
+	return strings.ToUpper(string(id))
+}
+
+// SQL is the name for a statement. It is always quoted, so no name is ever a keyword or more SQL.
+func (id Identifier) SQL() string { return `"` + strings.ReplaceAll(id.Stored(), `"`, `""`) + `"` }
+
+const maxIdentifier = 255
+
+var identifierSyntax = regexp.MustCompile(`^([_$-]*[\pL\pN][\pL\pN_$-]*|"([^"\pC]|"")+")$`)
+
+func checkIdentifier(text string) error {
+	switch {
+	case len([]rune(Identifier(text).Bare())) > maxIdentifier:
+		return fmt.Errorf("a name has at most %d characters", maxIdentifier)
+	case identifierSyntax.MatchString(text):
+		return nil
+	case strings.Contains(text, "."):
+		return fmt.Errorf("%q has a dot; give one name here, without its database or schema", text)
+	}
+	return errors.New(`a name has letters, digits, _, $ and -; put any other name in double quotes, which in TOML is '"My name"'`)
+}

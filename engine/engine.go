@@ -1,0 +1,108 @@
+// Package engine runs a configuration's mappings, and shows where their events are.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/wire"
+)
+
+// Options change how an engine runs. The zero value runs until it is stopped or a mapping fails.
+type Options struct {
+	// Log is nil for no logging.
+	Log *slog.Logger
+	// UntilCaughtUp stops each mapping once all that was in its source at the start is durable.
+	UntilCaughtUp bool
+	// KeepGoing leaves the other mappings running when one fails, and keeps Run from returning before its context ends.
+	KeepGoing bool
+}
+
+// An Engine runs once. Its other methods may be called at any time, from any goroutine.
+type Engine struct {
+	options  Options
+	services *wire.Services
+	started  time.Time
+	slots    []*slot
+
+	mu       sync.Mutex
+	failures []*slot // in the order in which they first failed
+}
+
+// A slot is the place of one route, which a restart fills with a new mapping.
+type slot struct {
+	route flow.Route
+
+	// Under the engine's lock.
+	mapping *flow.Mapping
+	err     error
+}
+
+// Version is the release of evsnow, or "dev".
+func Version() string { return wire.Version() }
+
+// New does no I/O. The configuration must have loaded without an error.
+func New(cfg *config.Config, options Options) *Engine {
+	e := &Engine{options: options, services: &wire.Services{Config: cfg}, started: time.Now()}
+	buffer := flow.NewBuffer(cfg.MaxBufferMB<<20, len(cfg.Routes))
+	for _, r := range cfg.Routes {
+		route := e.services.Route(r)
+		route.Buffer, route.UntilCaughtUp = buffer.Share(), options.UntilCaughtUp
+		route.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+		e.slots = append(e.slots, &slot{route: route, mapping: flow.New(route)})
+	}
+	return e
+}
+
+// Run moves events until ctx ends, and then drains: it stops reading, waits for
+// what was read to become durable, and saves the checkpoints. It returns nil only
+// if no mapping failed and that drain was complete.
+func (e *Engine) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var running sync.WaitGroup
+	for _, s := range e.slots {
+		running.Go(func() { e.run(ctx, s, stop) })
+	}
+	if e.options.KeepGoing {
+		<-ctx.Done()
+	}
+	running.Wait()
+	return errors.Join(e.failure(), e.services.Close())
+}
+
+func (e *Engine) run(ctx context.Context, s *slot, stopAll func()) {
+	err := s.mapping.Run(ctx, sync.OnceFunc(func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.failures = append(e.failures, s); !e.options.KeepGoing {
+			stopAll()
+		}
+	}))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s.err = err
+}
+
+// failure has one line for each thing that must be mended: a wrong key fails every mapping, but is one mistake.
+func (e *Engine) failure() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var errs []error
+	said := map[string]bool{}
+	for _, s := range e.failures {
+		cause, ok := errors.AsType[*flow.Error](s.err)
+		if ok && !said[cmp.Or(cause.Next, cause.What)] {
+			said[cmp.Or(cause.Next, cause.What)] = true
+			errs = append(errs, fmt.Errorf("%s: %w", s.route.Name, s.err))
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,148 @@
+package ops
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	mathrand "math/rand/v2"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"evsnow/config"
+	"evsnow/engine/internal/sample"
+	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/wire"
+)
+
+// maxLineBytes is the largest event that any tier of Event Hubs takes.
+const maxLineBytes = 20 << 20
+
+// SendOptions say what to send, and where.
+type SendOptions struct {
+	// Mapping is empty for every mapping's source.
+	Mapping string
+	// Lines holds one event on each line. Without it, Count events are made up.
+	Lines io.Reader
+	Count int
+}
+
+// Sent is how many events one source has accepted.
+type Sent struct {
+	Mapping string `json:"mapping"`
+	Source  string `json:"source"`
+	Events  int    `json:"sent"`
+}
+
+// Send sends the same events to each source. After an error too, it returns what was accepted.
+func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent, error) {
+	routes, err := selected(cfg, options.Mapping)
+	if err != nil {
+		return nil, err
+	}
+	var sent []Sent
+	var producers []*eventhubs.Producer
+	seen := map[string]bool{}
+	for _, r := range routes {
+		// Two mappings may read one hub, and each must see an event once.
+		if name := strings.ToLower(r.Hub.Namespace + "/" + r.Hub.Name); !seen[name] {
+			seen[name] = true
+			producer, err := producerOf(cfg, r, "")
+			if err != nil {
+				return nil, err
+			}
+			defer producer.Close()
+			sent, producers = append(sent, Sent{Mapping: r.Name, Source: r.Hub.Name}), append(producers, producer)
+		}
+	}
+
+	events := generated(options.Count)
+	if options.Lines != nil {
+		events = linesOf(options.Lines)
+	}
+	err = sendAll(ctx, producers, events)
+	for i, producer := range producers {
+		// Whatever came before a bad line is sent, so that the count says where to go on from.
+		if flushed := producer.Flush(ctx); err == nil {
+			err = flushed
+		}
+		sent[i].Events = producer.Sent()
+	}
+	return sent, err
+}
+
+func selected(cfg *config.Config, mapping string) ([]config.Route, error) {
+	if len(cfg.Routes) == 0 {
+		return nil, errors.New("the configuration has no mappings; name one with -c, or make one with evsnow-tui --wizard")
+	}
+	return cfg.Select(mapping)
+}
+
+func producerOf(cfg *config.Config, r config.Route, partition string) (*eventhubs.Producer, error) {
+	hub, err := wire.Hub(cfg, r.Hub)
+	if err != nil {
+		return nil, err
+	}
+	return hub.Producer(partition)
+}
+
+// A numbered event has the number of its line.
+type numbered struct {
+	number int
+	*azeventhubs.EventData
+}
+
+func sendAll(ctx context.Context, producers []*eventhubs.Producer, events iter.Seq2[numbered, error]) error {
+	for event, err := range events {
+		if err != nil {
+			return err
+		}
+		for _, producer := range producers {
+			if err := producer.Add(ctx, event.EventData); errors.Is(err, eventhubs.ErrTooLarge) {
+				return fmt.Errorf("line %d: %w; shorten it, and send from there", event.number, err)
+			} else if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func generated(count int) iter.Seq2[numbered, error] {
+	const size = 300
+	run, dice := strings.ToLower(rand.Text()[:8]), mathrand.New(mathrand.NewPCG(mathrand.Uint64(), 0))
+	return func(yield func(numbered, error) bool) {
+		for n := 1; n <= count; n++ {
+			body := sample.Order(dice, fmt.Sprintf("%s-%d", run, n), size)
+			if !yield(numbered{n, &azeventhubs.EventData{Body: body, ContentType: new("application/json")}}, nil) {
+				return
+			}
+		}
+	}
+}
+
+// linesOf skips blank lines, and leaves the others as they are but for their endings.
+func linesOf(r io.Reader) iter.Seq2[numbered, error] {
+	return func(yield func(numbered, error) bool) {
+		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+		lines.Buffer(nil, maxLineBytes)
+		n := 1
+		for ; lines.Scan(); n++ {
+			if line := lines.Bytes(); len(bytes.TrimSpace(line)) > 0 && !yield(numbered{n, &azeventhubs.EventData{Body: line}}, nil) {
+				return
+			}
+		}
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(numbered{}, fmt.Errorf("line %d is longer than the limit of %d MiB; give a file with one event on each line", n, maxLineBytes>>20))
+		} else if err != nil {
+			yield(numbered{}, err)
+		}
+	}
+}

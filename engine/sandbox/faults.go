@@ -1,0 +1,88 @@
+package sandbox
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"evsnow/engine/internal/standin/snow"
+)
+
+// A Fault is a kind of trouble that the sandbox can make. [Faults] lists them.
+type Fault string
+
+// spell is how long the faults last that are not over at once.
+const spell = 6 * time.Second
+
+type recipe struct {
+	fault  Fault
+	about  string
+	inject func(*Sandbox)
+}
+
+var recipes = []recipe{
+	{"slow-ack", "one Elastic acknowledgement takes up to 5 s", func(s *Sandbox) {
+		s.cloud.Snow.Inject(snow.Rule{Op: snow.Elastic, Times: 1, Delay: s.between(3500*time.Millisecond, 5*time.Second)})
+	}},
+	{"throttle", "Snowflake answers every append with 429 for 6 s", func(s *Sandbox) { s.refuseAppends(http.StatusTooManyRequests) }},
+	{"outage", "Snowflake answers every append with 503 for 6 s", func(s *Sandbox) { s.refuseAppends(http.StatusServiceUnavailable) }},
+	{"invalid-channel", "the Named channels lose their uncommitted rows", func(s *Sandbox) { s.cloud.Snow.Invalidate("") }},
+	{"lost-reply", "one append of each kind is stored, but its reply is lost", func(s *Sandbox) {
+		s.cloud.Snow.Inject(snow.Rule{Op: snow.Append, Times: 1, LoseReply: true})
+		s.cloud.Snow.Inject(snow.Rule{Op: snow.Elastic, Times: 1, LoseReply: true})
+	}},
+	{"expired-token", "every Snowflake token expires", func(s *Sandbox) { s.cloud.Snow.ExpireTokens() }},
+	{"bad-row", "an order arrives that its table rejects", func(s *Sandbox) { s.produce(&s.orders, 1, "application/"+strings.Repeat("x-", 150)) }},
+	{"dropped-link", "Event Hubs drops every connection", func(s *Sandbox) { s.cloud.Hubs.DropConnections() }},
+	{"stalled-link", "the links that read orders go silent", func(s *Sandbox) { s.orders.hub.StallLinks() }},
+	{"burst", "20,000 orders arrive at once", func(s *Sandbox) { s.produce(&s.orders, 20_000, "application/json") }},
+}
+
+// Faults lists every kind.
+func Faults() []Fault {
+	faults := make([]Fault, len(recipes))
+	for i, r := range recipes {
+		faults[i] = r.fault
+	}
+	return faults
+}
+
+func (f Fault) recipe() (recipe, error) {
+	if i := slices.IndexFunc(recipes, func(r recipe) bool { return r.fault == f }); i >= 0 {
+		return recipes[i], nil
+	}
+	return recipe{}, fmt.Errorf("there is no fault %q; the faults are %v", f, Faults())
+}
+
+// About says in a line what the fault does. It is empty for an unknown one.
+func (f Fault) About() string {
+	r, _ := f.recipe()
+	return r.about
+}
+
+// Inject starts a fault now. One that lasts a while ends by itself.
+func (s *Sandbox) Inject(f Fault) error {
+	r, err := f.recipe()
+	if err == nil {
+		r.inject(s)
+	}
+	return err
+}
+
+func (s *Sandbox) refuseAppends(status int) {
+	for _, op := range []snow.Op{snow.Append, snow.Elastic} {
+		time.AfterFunc(spell, s.cloud.Snow.Inject(snow.Rule{Op: op, Status: status}).Remove)
+	}
+}
+
+// misbehave gets through the first round sooner, so that a short look shows every kind.
+func (s *Sandbox) misbehave(faults []Fault) {
+	for i, pause := 0, 2*time.Second; s.sleep(pause); i++ {
+		_ = s.Inject(faults[i%len(faults)]) // Start has checked them.
+		if pause = s.between(8*time.Second, 16*time.Second); i+1 < len(faults) {
+			pause /= 4
+		}
+	}
+}

@@ -1,0 +1,149 @@
+// Package sandbox runs local stand-ins for Event Hubs and Snowflake. They speak
+// the real protocols on loopback ports, so the engine runs against them unchanged.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"evsnow/config"
+	"evsnow/engine/internal/standin"
+	"evsnow/engine/internal/standin/hubs"
+	"evsnow/engine/internal/standin/snow"
+)
+
+const (
+	// A sandbox may run for hours, so hubs and tables keep only their newest. Counts stay exact.
+	// With no traffic of its own it keeps more, since someone may fill a hub before reading it.
+	busyHubBytes, quietHubBytes   = 64 << 20, 2 << 30
+	busyTableRows, quietTableRows = 20_000, 250_000
+)
+
+// Options describe a sandbox. Only Dir is required.
+type Options struct {
+	// Dir is where evsnow.toml, .env and the key are written.
+	Dir string
+	// Partitions is how many each hub has; the default is 4.
+	Partitions int
+	// CommitDelay is how long Snowflake takes to commit an append; the default is half a second.
+	CommitDelay time.Duration
+	TLS         bool
+	// Rate is the mean number of events a second that arrive by themselves.
+	Rate int
+	// Faults are injected in turn, some seconds apart, for as long as the sandbox runs.
+	Faults []Fault
+	// Seed decides the traffic and the faults' timing.
+	Seed uint64
+}
+
+// A Sandbox has two hubs and two tables: orders is mapped on Named channels, and payments on the Elastic one.
+// Its methods are safe for concurrent use.
+type Sandbox struct {
+	cloud            *standin.Cloud
+	settings         config.Options
+	orders, payments stream
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu   sync.Mutex
+	dice *rand.Rand
+}
+
+// A stream is a hub and the table that it should end up in.
+type stream struct {
+	name  string
+	hub   *hubs.Hub
+	table *snow.Table
+	made  atomic.Int64
+}
+
+// Start starts the stand-ins, and writes the files that point at them.
+func Start(options Options) (*Sandbox, error) {
+	for _, f := range options.Faults {
+		if _, err := f.recipe(); err != nil {
+			return nil, err
+		}
+	}
+	partitions, hubBytes, tableRows := cmp.Or(options.Partitions, 4), int64(quietHubBytes), quietTableRows
+	if options.Rate > 0 {
+		hubBytes, tableRows = busyHubBytes, busyTableRows
+	}
+	cloud, err := standin.Start(options.TLS, snow.Options{
+		CommitDelay: cmp.Or(options.CommitDelay, 500*time.Millisecond), KeepRows: tableRows, Seed: options.Seed,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{cloud: cloud, dice: rand.New(rand.NewPCG(options.Seed, 0))}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	create := func(st *stream, hub, schema, table string, columns []snow.Column) {
+		st.name = hub
+		st.hub = cloud.Hubs.CreateHub(hub, hubs.HubOptions{Partitions: partitions, Groups: []string{"evsnow"}, RetainBytes: int(hubBytes / int64(partitions))})
+		st.table = cloud.Snow.CreateTable("INGESTION", schema, table, columns...)
+		cloud.Snow.CreatePipe("EVENTS_PIPE", st.table, nil)
+	}
+	create(&s.orders, "orders", "SALES", "ORDERS", standin.WideColumns)
+	create(&s.payments, "payments", "BILLING", "PAYMENTS", standin.LeanColumns)
+	if s.settings, err = writeFiles(options.Dir, cloud); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+
+	if options.Rate > 0 {
+		s.running.Go(func() { s.trade(float64(options.Rate)) })
+	}
+	if len(options.Faults) > 0 {
+		s.running.Go(func() { s.misbehave(options.Faults) })
+	}
+	return s, nil
+}
+
+// Settings loads the sandbox's configuration, and nothing from this process's environment.
+func (s *Sandbox) Settings() config.Options { return s.settings }
+
+// A Count is the sandbox's own record of one hub and its table.
+type Count struct {
+	Hub      string `json:"hub"`
+	Produced int64  `json:"produced"`
+	Landed   int64  `json:"landed"`
+	Rejected int64  `json:"rejected"`
+}
+
+// Counts returns what has gone into each hub, and what has reached its table.
+func (s *Sandbox) Counts() []Count {
+	var counts []Count
+	for _, st := range []*stream{&s.orders, &s.payments} {
+		landed, rejected := st.table.Counts()
+		counts = append(counts, Count{Hub: st.name, Produced: st.hub.Produced(), Landed: landed, Rejected: rejected})
+	}
+	return counts
+}
+
+// Close stops the stand-ins, and leaves the files.
+func (s *Sandbox) Close() error {
+	s.stop()
+	s.running.Wait()
+	return s.cloud.Close()
+}
+
+// sleep reports whether d passed before the sandbox was closed.
+func (s *Sandbox) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
+}
+
+func (s *Sandbox) between(least, most time.Duration) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return least + time.Duration(s.dice.Int64N(int64(most-least)))
+}

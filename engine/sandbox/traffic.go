@@ -1,0 +1,44 @@
+package sandbox
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"evsnow/engine/internal/sample"
+)
+
+const (
+	tick = 50 * time.Millisecond
+	// Of all events, this share are orders.
+	ordersShare = 0.75
+)
+
+// trade produces events at a rate that swells and ebbs around the given mean.
+func (s *Sandbox) trade(rate float64) {
+	var orders, payments float64
+	for ticks := 0; s.sleep(tick); ticks++ {
+		wave := func(period time.Duration) float64 {
+			return math.Sin(2 * math.Pi * float64(ticks) * float64(tick) / float64(period))
+		}
+		orders += rate * tick.Seconds() * ordersShare * (1 + 0.5*wave(23*time.Second) + 0.2*wave(7*time.Second))
+		payments += rate * tick.Seconds() * (1 - ordersShare) * (1 - 0.6*wave(17*time.Second))
+		s.produce(&s.orders, int(orders), "application/json")
+		s.produce(&s.payments, int(payments), "application/json")
+		orders, payments = math.Mod(orders, 1), math.Mod(payments, 1)
+	}
+}
+
+func (s *Sandbox) produce(st *stream, count int, contentType string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	partitions := st.hub.Partitions()
+	for range count {
+		body := sample.Order(s.dice, fmt.Sprintf("%s-%d", st.name, st.made.Add(1)), 200+s.dice.IntN(400))
+		message := &amqp.Message{Data: [][]byte{body}, Properties: &amqp.MessageProperties{ContentType: &contentType}}
+		// The partition exists and the message is plain, so this cannot fail.
+		_, _ = st.hub.Publish(partitions[s.dice.IntN(len(partitions))], message)
+	}
+}
