@@ -1,0 +1,46 @@
+// Evsnow-tui is the console: it runs the pipeline, and shows live where every event is.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/cmd/internal/cli"
+	"evsnow/engine"
+	"evsnow/tui"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	status := cli.Execute(ctx, newRoot())
+	stop()
+	os.Exit(status)
+}
+
+func newRoot() *cobra.Command {
+	var options tui.Options
+	root := &cobra.Command{
+		Use:     "evsnow-tui",
+		Short:   "Stream Azure Event Hubs into Snowflake, and watch every event on its way",
+		Args:    cobra.NoArgs,
+		Version: engine.Version(),
+	}
+	settings := cli.SettingsFlags(root)
+	root.Flags().BoolVar(&options.Demo, "demo", false, "run against local stand-ins with made-up traffic; no account is needed")
+	root.Flags().StringVar(&options.Theme, "theme", "auto", "auto, dark or light")
+	root.MarkFlagsMutuallyExclusive("demo", "config-file")
+	root.MarkFlagsMutuallyExclusive("demo", "env-file")
+	root.RunE = func(c *cobra.Command, _ []string) error {
+		if !slices.Contains([]string{"auto", "dark", "light"}, options.Theme) {
+			return cli.UsageError("--theme must be auto, dark or light")
+		}
+		options.Settings = *settings
+		return tui.Run(c.Context(), options)
+	}
+	return root
+}

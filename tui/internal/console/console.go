@@ -1,0 +1,237 @@
+// Package console is the program around the screens: it owns the engine, the stack of screens, and the keys that act.
+package console
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/config"
+	"evsnow/engine"
+	"evsnow/engine/sandbox"
+	"evsnow/tui/internal/panes"
+	"evsnow/tui/internal/ui"
+)
+
+const (
+	refreshInterval = 250 * time.Millisecond
+	flashTime       = 4 * time.Second
+)
+
+// Options say what the console opens with.
+type Options struct {
+	Settings config.Options
+	Demo     bool
+	// Copy puts text on the clipboard.
+	Copy func(string)
+}
+
+// A Model is the console. Only bubbletea's goroutine may use it while the program runs.
+type Model struct {
+	options Options
+	log     journal
+	session *session
+	// demo is nil unless the sandbox runs, in demoDir.
+	demo    *sandbox.Sandbox
+	demoDir string
+
+	snapshot  engine.Snapshot
+	dashboard *panes.Dashboard
+	// screens lie over the dashboard, the top one last.
+	screens       []ui.Screen
+	width, height int
+	flash         ui.FlashMsg
+	flashUntil    time.Time
+
+	// afterDrain is what follows once the engine has stopped. It is nil unless it is stopping.
+	afterDrain func() tea.Cmd
+	// abandoned says that the user would not wait for the drain.
+	abandoned bool
+}
+
+type refreshMsg struct{}
+
+// StopMsg does what the quit key does.
+type StopMsg struct{}
+
+// New starts the engine, if there is anything to run. The caller must call Finish.
+func New(options Options) (*Model, error) {
+	m := &Model{options: options, dashboard: panes.New()}
+	m.dashboard.Actions = m.actions
+	if options.Demo {
+		return m, m.startDemo()
+	}
+	m.start()
+	return m, nil
+}
+
+// start loads the settings afresh and runs them. No engine may be running.
+func (m *Model) start() {
+	if m.session = load(m.options.Settings); m.session.err == nil && !m.session.isBlank() {
+		m.log.keepIn(m.session.config.StateDir)
+		m.session.start(engine.Options{Log: slog.New(slog.NewTextHandler(&m.log, nil)), KeepGoing: true})
+	}
+	m.refresh()
+}
+
+func (m *Model) startDemo() (err error) {
+	if m.demoDir, err = os.MkdirTemp("", "evsnow-demo-"); err != nil {
+		return err
+	}
+	m.demo, err = sandbox.Start(sandbox.Options{
+		Dir: m.demoDir, Rate: 1200, CommitDelay: 1200 * time.Millisecond, Seed: 1, Faults: []sandbox.Fault{"bad-row", "slow-ack"},
+	})
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(m.demoDir))
+	}
+	m.options.Settings = m.demo.Settings()
+	m.start()
+	return nil
+}
+
+// Init implements [tea.Model].
+func (m *Model) Init() tea.Cmd { return nextRefresh() }
+
+func nextRefresh() tea.Cmd {
+	return tea.Tick(refreshInterval, func(time.Time) tea.Msg { return refreshMsg{} })
+}
+
+func (m *Model) refresh() {
+	m.snapshot = m.session.snapshot()
+	m.dashboard.Show(m.snapshot, m.session.problems)
+}
+
+func (m *Model) top() ui.Screen {
+	if len(m.screens) == 0 {
+		return m.dashboard
+	}
+	return m.screens[len(m.screens)-1]
+}
+
+// Update implements [tea.Model].
+func (m *Model) Update(msg tea.Msg) (tea.Model, tea.Cmd) { return m, m.update(msg) }
+
+func (m *Model) update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case refreshMsg:
+		m.refresh()
+		if then := m.afterDrain; then != nil && m.session.isDone() {
+			m.afterDrain = nil
+			return tea.Batch(then(), nextRefresh())
+		}
+		return nextRefresh()
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case tea.KeyMsg:
+		return m.press(msg)
+	case tea.MouseMsg:
+		msg.Y-- // the header
+		return m.top().Update(msg)
+	case StopMsg:
+		return m.quit()
+	case ui.PushMsg:
+		m.screens = append(m.screens, msg.Screen)
+	case ui.PopMsg:
+		if i := slices.Index(m.screens, msg.Screen); i >= 0 {
+			m.closeFrom(i)
+		}
+	case ui.FlashMsg:
+		m.flash, m.flashUntil = msg, time.Now().Add(flashTime)
+	case ui.CopyMsg:
+		return func() tea.Msg {
+			m.options.Copy(string(msg))
+			return ui.FlashMsg{Text: "Copied, if this terminal lets programs set the clipboard.", Tone: ui.Good}
+		}
+	case func() tea.Cmd:
+		// The result of background work, to be applied on this goroutine.
+		return msg()
+	}
+	return nil
+}
+
+func (m *Model) press(press tea.KeyMsg) tea.Cmd {
+	m.flashUntil = time.Time{}
+	if key, ok := ui.Find(m.keys(), press); ok {
+		return key.Do()
+	}
+	// Keys that come faster than they are read arrive as one.
+	if len(press.Runes) > 1 && !press.Paste && !m.typing() {
+		var presses []tea.Cmd
+		for _, r := range press.Runes {
+			presses = append(presses, m.press(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}}))
+		}
+		return tea.Sequence(presses...)
+	}
+	return m.top().Update(press)
+}
+
+func (m *Model) typing() bool {
+	typist, ok := m.top().(ui.Typist)
+	return ok && typist.Typing()
+}
+
+// closeFrom closes a screen and those above it.
+func (m *Model) closeFrom(i int) {
+	for _, screen := range m.screens[i:] {
+		if closer, ok := screen.(ui.Closer); ok {
+			closer.Close()
+		}
+	}
+	m.screens = m.screens[:i]
+}
+
+// drain stops the engine, and shows that until then can run.
+func (m *Model) drain(then func() tea.Cmd) tea.Cmd {
+	m.closeFrom(0)
+	m.session.stop()
+	if m.session.isDone() {
+		return then()
+	}
+	m.afterDrain = then
+	m.refresh()
+	return nil
+}
+
+func (m *Model) quit() tea.Cmd {
+	if m.abandoned = m.afterDrain != nil; m.abandoned {
+		return tea.Quit
+	}
+	return m.drain(func() tea.Cmd { return tea.Quit })
+}
+
+// Finish drains the engine, however the program ended, and returns lines to leave on the terminal.
+func (m *Model) Finish() (summary []string, err error) {
+	m.closeFrom(0)
+	if m.session.stop(); m.abandoned && !m.session.isDone() {
+		err = errors.New("stopped without waiting. Nothing is lost: the next run sends what was not durable")
+	} else {
+		<-m.session.done
+		err = m.session.err
+	}
+	summary = summarise(m.session.snapshot())
+	m.log.close()
+	if m.demo != nil {
+		err = errors.Join(err, m.demo.Close(), os.RemoveAll(m.demoDir))
+	}
+	return summary, err
+}
+
+func summarise(snapshot engine.Snapshot) (lines []string) {
+	for _, m := range snapshot.Mappings {
+		line := ui.Safe(m.Name+" → "+m.Target) + ": " + ui.Count(m.Durable, "event") + " durable"
+		for _, part := range []struct {
+			count int64
+			words string
+		}{{m.Rejected, "rejected"}, {m.DeadLetters, "in dead letters"}, {m.Expired, "expired unread"}, {m.Lag, "left in the source"}} {
+			if part.count > 0 {
+				line += ", " + ui.Number(part.count) + " " + part.words
+			}
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}

@@ -1,0 +1,79 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"evsnow/config"
+	"evsnow/engine"
+)
+
+// A session is one configuration, and the engine that runs it if it is valid.
+type session struct {
+	config *config.Config
+	// problems are the configuration's errors and warnings.
+	problems []engine.Problem
+	engine   *engine.Engine
+
+	stop context.CancelFunc
+	done chan struct{}
+	// err is the configuration's error or, once done is closed, the engine's.
+	err error
+}
+
+// load starts nothing.
+func load(options config.Options) *session {
+	s := &session{stop: func() {}, done: make(chan struct{})}
+	close(s.done)
+	if s.config, s.err = config.Load(options); s.err == nil {
+		s.err = s.config.Export()
+	}
+	note := func(problems config.Problems, fatal bool) {
+		for _, p := range problems {
+			s.problems = append(s.problems, engine.Problem{
+				Stage: "settings", What: p.String(), Next: "Press c to edit the settings", Count: 1, Fatal: fatal,
+			})
+		}
+	}
+	problems, _ := errors.AsType[config.Problems](s.err)
+	note(problems, true)
+	note(s.config.Warnings, false)
+	for i, now := 0, time.Now(); i < len(s.problems); i++ {
+		s.problems[i].First, s.problems[i].Last = now, now
+	}
+	return s
+}
+
+// isBlank reports whether nothing has been set up at all.
+func (s *session) isBlank() bool {
+	return s.err == nil && len(s.config.Routes) == 0 && len(s.config.EventHubs) == 0 && len(s.config.Targets) == 0
+}
+
+func (s *session) start(options engine.Options) {
+	if s.err != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.engine, s.stop, s.done = engine.New(s.config, options), stop, make(chan struct{})
+	go func() {
+		defer close(s.done)
+		s.err = s.engine.Run(ctx)
+	}()
+}
+
+func (s *session) isDone() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *session) snapshot() engine.Snapshot {
+	if s.engine == nil {
+		return engine.Snapshot{Taken: time.Now()}
+	}
+	return s.engine.Snapshot()
+}

@@ -1,0 +1,192 @@
+package panes
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"evsnow/engine"
+	"evsnow/tui/internal/ui"
+)
+
+const barWidth = 10
+
+// none stands for a position before the first event, or a figure that is not known.
+var none = ui.Cell{Text: "–", Tone: ui.Faint}
+
+// ToneOf is the colour of a state.
+func ToneOf(state engine.State) ui.Tone {
+	switch state {
+	case engine.Running:
+		return ui.Good
+	case engine.Waiting, engine.Draining:
+		return ui.Warn
+	case engine.Stalled, engine.Failed:
+		return ui.Bad
+	default:
+		return ui.Faint
+	}
+}
+
+// StateText is a state with its cause.
+func StateText[Stage ~string](state engine.State, on Stage) string {
+	if on == "" {
+		return string(state)
+	}
+	return string(state) + " on " + string(on)
+}
+
+// counter is a column of numbers that shows those below zero as none.
+func counter[T any](title string, width, spare int, value func(*T) int64) ui.Column[T] {
+	return ui.Column[T]{
+		Title: title, Width: width, Right: true, Spare: spare,
+		Compare: func(a, b *T) int { return cmp.Compare(value(a), value(b)) },
+		Cell: func(row *T) ui.Cell {
+			if n := value(row); n >= 0 {
+				return ui.Cell{Text: ui.Number(n)}
+			}
+			return none
+		},
+	}
+}
+
+// drawn gives a column another cell, and keeps its order.
+func drawn[T any](c ui.Column[T], cell func(*T) ui.Cell) ui.Column[T] {
+	c.Cell = cell
+	return c
+}
+
+func alarming(n int64) ui.Cell {
+	if n == 0 {
+		return ui.Cell{Text: "0", Tone: ui.Faint}
+	}
+	return ui.Cell{Text: ui.Number(n), Tone: ui.Warn}
+}
+
+func mappingColumns() []ui.Column[engine.Mapping] {
+	type row = engine.Mapping
+	return []ui.Column[row]{
+		{Title: "SOURCE", Width: 8, Shrinks: true, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Name} }},
+		{Title: "TARGET", Spare: 5, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Target, Tone: ui.Faint} }},
+		{Title: "MODE", Width: 7, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Mode} }},
+		{Title: "STATE", Width: 8, Cell: func(m *row) ui.Cell { return ui.Cell{Text: string(m.State), Tone: ToneOf(m.State)} }},
+		counter("EV/S", 6, 0, func(m *row) int64 { return int64(m.EventsPerSecond + 0.5) }),
+		{Width: barWidth, Spare: 4, Cell: func(m *row) ui.Cell {
+			lines, _ := ui.Plot(m.History, barWidth, 1)
+			return ui.Cell{Text: lines[0], Tone: ui.Accent}
+		}},
+		counter("DURABLE", 9, 6, func(m *row) int64 { return m.Durable }),
+		counter("LAG", 6, 0, func(m *row) int64 { return m.Lag }),
+		drawn(counter("BEHIND", 6, 2, func(m *row) int64 { return int64(m.Behind) }), func(m *row) ui.Cell { return age(m.Behind) }),
+		drawn(counter("REJECTED", 11, 3, func(m *row) int64 { return m.Rejected }), func(m *row) ui.Cell {
+			if !m.RejectedChecked {
+				return ui.Cell{Text: "not checked", Tone: ui.Faint}
+			}
+			return alarming(m.Rejected)
+		}),
+		drawn(counter("ERRORS", 6, 1, func(m *row) int64 { return m.ProblemCount }), func(m *row) ui.Cell { return alarming(m.ProblemCount) }),
+	}
+}
+
+func age(d time.Duration) ui.Cell {
+	if d == 0 {
+		return none
+	}
+	return ui.Cell{Text: ui.Duration(d)}
+}
+
+func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
+	type row = engine.Partition
+	return []ui.Column[row]{
+		{
+			Title: "ID", Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
+			Compare: func(a, b *row) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), strings.Compare(a.ID, b.ID)) },
+		},
+		counter("HEAD", 7, 0, func(p *row) int64 { return p.Head }),
+		counter("RECEIVED", 7, 3, func(p *row) int64 { return p.Received }),
+		counter("SENT", 7, 4, func(p *row) int64 { return p.Sent }),
+		counter("DURABLE", 7, 1, func(p *row) int64 { return p.Durable }),
+		counter("CHECKPOINT", 7, 2, func(p *row) int64 { return p.Checkpoint }),
+		counter("LAG", 5, 0, func(p *row) int64 { return p.Lag }),
+		{Width: barWidth, Spare: 6, Cell: func(p *row) ui.Cell {
+			return ui.Cell{Text: ui.Bar(float64(p.Lag)/float64(d.fullLag), barWidth), Tone: ui.Accent}
+		}},
+		{Title: "STATE", Width: 14, Shrinks: true, Cell: func(p *row) ui.Cell {
+			return ui.Cell{Text: StateText(p.State, p.WaitingOn), Tone: ToneOf(p.State)}
+		}},
+	}
+}
+
+// An Ack is a pending acknowledgement with its place.
+type Ack struct {
+	engine.PendingAck
+	Mapping, Partition string
+	// Behind is the ID of the partition's oldest batch, which holds this one back.
+	Behind string
+}
+
+// ShortID is enough of an append's ID to tell it from the others in view.
+func ShortID(id string) string { return id[:min(len(id), 8)] }
+
+// Describe says in a few words what the batch waits for.
+func (a *Ack) Describe() ui.Cell {
+	switch a.State {
+	case engine.Retained:
+		return ui.Cell{Text: "timed out, retained", Tone: ui.Warn}
+	case engine.Accepted:
+		return ui.Cell{Text: "awaiting commit"}
+	case engine.Acked:
+		return ui.Cell{Text: "acked, held behind " + ShortID(a.Behind), Tone: ui.Faint}
+	case engine.Queued:
+		return ui.Cell{Text: "to retry; " + ui.Count(a.Attempts, "attempt"), Tone: ui.Warn}
+	case engine.Refused:
+		return ui.Cell{Text: "refused", Tone: ui.Bad}
+	default:
+		return ui.Cell{Text: string(a.State)}
+	}
+}
+
+func (d *Dashboard) ackColumns() []ui.Column[Ack] {
+	// longWait fills the bar: a healthy commit takes less.
+	const longWait = 10 * time.Second
+	waited := func(a *Ack) time.Duration { return d.now.Sub(a.Since) }
+	sequences := counter("SEQUENCES", 13, 1, func(a *Ack) int64 { return a.First })
+	return []ui.Column[Ack]{
+		{Title: "APPEND", Width: 8, Spare: 2, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: ShortID(a.ID), Tone: ui.Faint} }},
+		{Title: "PARTITION", Width: 11, Shrinks: true, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: a.Mapping + "/" + a.Partition} }},
+		drawn(sequences, func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Number(a.First) + "–" + ui.Number(a.Last)} }),
+		counter("ROWS", 5, 3, func(a *Ack) int64 { return int64(a.Rows) }),
+		drawn(counter("SIZE", 6, 4, func(a *Ack) int64 { return int64(a.Bytes) }), func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Bytes(a.Bytes)} }),
+		drawn(counter("AGE", 5, 0, func(a *Ack) int64 { return int64(waited(a)) }), func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Duration(waited(a))} }),
+		{Width: barWidth, Spare: 5, Cell: func(a *Ack) ui.Cell {
+			return ui.Cell{Text: ui.Bar(float64(waited(a))/float64(longWait), barWidth), Tone: max(a.Describe().Tone, ui.Accent)}
+		}},
+		{Title: "STATE", Width: 19, Shrinks: true, Cell: (*Ack).Describe},
+	}
+}
+
+// ProblemTone is red for what ended a mapping.
+func ProblemTone(p *engine.Problem) ui.Tone {
+	if p.Fatal {
+		return ui.Bad
+	}
+	return ui.Warn
+}
+
+func problemColumns() []ui.Column[engine.Problem] {
+	type row = engine.Problem
+	return []ui.Column[row]{
+		drawn(counter("LAST", 8, 2, func(p *row) int64 { return p.Last.UnixNano() }), func(p *row) ui.Cell {
+			return ui.Cell{Text: p.Last.Format(time.TimeOnly), Tone: ui.Faint}
+		}),
+		counter("COUNT", 5, 0, func(p *row) int64 { return p.Count }),
+		{Title: "MAPPING", Width: 8, Shrinks: true, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.Mapping} }},
+		{Title: "STAGE", Width: 8, Spare: 1, Cell: func(p *row) ui.Cell { return ui.Cell{Text: string(p.Stage), Tone: ProblemTone(p)} }},
+		{Title: "WHAT", Width: 30, Shrinks: true, Cell: func(p *row) ui.Cell {
+			if p.Fatal {
+				return ui.Cell{Text: p.What, Tone: ui.Bad}
+			}
+			return ui.Cell{Text: p.What}
+		}},
+	}
+}

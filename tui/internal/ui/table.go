@@ -1,0 +1,255 @@
+package ui
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Cell is outside text, which the table makes safe.
+type Cell struct {
+	Text string
+	Tone Tone
+}
+
+// A Column says how to show and sort one part of a row.
+type Column[T any] struct {
+	Title string
+	Cell  func(*T) Cell
+	// Width is the least that the column takes, so that changing values do not shift their neighbours.
+	Width int
+	Right bool
+	// Shrinks lets the column be cut down to Width.
+	Shrinks bool
+	// Spare marks a column that a narrow table leaves out, the highest first.
+	Spare int
+	// Compare sorts by value. Without it the column sorts by its text, or with no title not at all.
+	Compare func(a, b *T) int
+}
+
+// A Table draws only the rows in view, and keeps its selection as they change.
+type Table[T any] struct {
+	Columns []Column[T]
+	// ID tells a row from the others.
+	ID func(*T) string
+
+	all  []T
+	rows []*T // those that pass the filter, in order
+	// selected is empty until the cursor is moved, so that it stays on whichever row is first.
+	selected    string
+	cursor, top int
+	filter      string
+	// sortBy counts columns from 1; 0 is the order given.
+	sortBy   int
+	reversed bool
+}
+
+// Set replaces the rows.
+func (t *Table[T]) Set(rows []T) {
+	t.all = rows
+	t.arrange()
+}
+
+func (t *Table[T]) arrange() {
+	t.rows = t.rows[:0]
+	wanted := strings.ToLower(t.filter)
+	for i := range t.all {
+		if wanted == "" || strings.Contains(strings.ToLower(t.text(&t.all[i])), wanted) {
+			t.rows = append(t.rows, &t.all[i])
+		}
+	}
+	if t.sortBy > 0 {
+		slices.SortStableFunc(t.rows, t.Columns[t.sortBy-1].compare)
+	}
+	if t.reversed {
+		slices.Reverse(t.rows)
+	}
+	if t.selected != "" {
+		if i := slices.IndexFunc(t.rows, func(row *T) bool { return t.ID(row) == t.selected }); i >= 0 {
+			t.cursor = i
+		}
+	}
+	t.cursor = max(min(t.cursor, len(t.rows)-1), 0)
+}
+
+func (c Column[T]) compare(a, b *T) int {
+	if c.Compare != nil {
+		return c.Compare(a, b)
+	}
+	return strings.Compare(c.Cell(a).Text, c.Cell(b).Text)
+}
+
+func (t *Table[T]) text(row *T) string {
+	var cells []string
+	for _, c := range t.Columns {
+		if c.Title != "" {
+			cells = append(cells, c.Cell(row).Text)
+		}
+	}
+	return strings.Join(cells, "\t")
+}
+
+// Selected returns nil if there are no rows.
+func (t *Table[T]) Selected() *T {
+	if len(t.rows) == 0 {
+		return nil
+	}
+	return t.rows[t.cursor]
+}
+
+// SelectedText is the selected row, with tabs between its cells.
+func (t *Table[T]) SelectedText() string {
+	if row := t.Selected(); row != nil {
+		return t.text(row)
+	}
+	return ""
+}
+
+// Len counts the rows that pass the filter.
+func (t *Table[T]) Len() int { return len(t.rows) }
+
+// Move moves the selection.
+func (t *Table[T]) Move(by int) {
+	if t.cursor = max(min(t.cursor+by, len(t.rows)-1), 0); len(t.rows) > 0 {
+		t.selected = t.ID(t.rows[t.cursor])
+	}
+}
+
+// Point selects the row on a line of the last view, counting from the first row.
+func (t *Table[T]) Point(line int) {
+	if line >= 0 && t.top+line < len(t.rows) {
+		t.Move(t.top + line - t.cursor)
+	}
+}
+
+// Filter returns the text that rows must contain.
+func (t *Table[T]) Filter() string { return t.filter }
+
+// SetFilter keeps the rows that contain text, in any case.
+func (t *Table[T]) SetFilter(text string) {
+	t.filter = text
+	t.arrange()
+}
+
+// SortNext sorts by the next column, and after the last goes back to the order given.
+func (t *Table[T]) SortNext() {
+	for t.sortBy++; t.sortBy <= len(t.Columns) && t.Columns[t.sortBy-1].Title == ""; {
+		t.sortBy++
+	}
+	t.sortBy %= len(t.Columns) + 1
+	t.arrange()
+}
+
+// Reverse turns the order round.
+func (t *Table[T]) Reverse() {
+	t.reversed = !t.reversed
+	t.arrange()
+}
+
+// Note says how the rows are filtered and sorted, and which are in view.
+func (t *Table[T]) Note(height int) string {
+	var notes []string
+	if t.filter != "" {
+		notes = append(notes, "/"+t.filter)
+	}
+	if t.sortBy > 0 {
+		notes = append(notes, "by "+strings.ToLower(t.Columns[t.sortBy-1].Title))
+	}
+	if t.reversed {
+		notes = append(notes, "reversed")
+	}
+	if len(t.rows) >= height {
+		notes = append(notes, Number(t.cursor+1)+" of "+Number(len(t.rows)))
+	}
+	return strings.Join(notes, ", ")
+}
+
+const (
+	marker = "▸ "
+	gap    = 2
+)
+
+// View returns the titles and as many rows as fit in height lines.
+func (t *Table[T]) View(width, height int, focused bool) []string {
+	room := max(height-1, 1)
+	t.top = max(min(max(t.top, t.cursor-room+1), t.cursor, len(t.rows)-room), 0)
+	rows := t.rows[t.top:min(t.top+room, len(t.rows))]
+
+	grid, widths := make([][]Cell, 1+len(rows)), make([]int, len(t.Columns))
+	for line := range grid {
+		grid[line] = make([]Cell, len(t.Columns))
+		for i, c := range t.Columns {
+			cell := Cell{c.Title, Faint}
+			if line > 0 {
+				cell = c.Cell(rows[line-1])
+			}
+			// No cell can show more than a line's worth, however long its text.
+			cell.Text = Safe(cell.Text[:min(len(cell.Text), 4*width)])
+			grid[line][i], widths[i] = cell, max(widths[i], c.Width, Width(cell.Text))
+		}
+	}
+	spacing := Spaces(t.fit(widths, width-Width(marker)))
+
+	lines := make([]string, len(grid))
+	for line, cells := range grid {
+		var parts []string
+		chosen := line > 0 && t.top+line-1 == t.cursor
+		for i, cell := range cells {
+			if widths[i] == 0 {
+				continue
+			}
+			if t.Columns[i].Right {
+				cell.Text = Spaces(widths[i]-Width(cell.Text)) + cell.Text
+			}
+			if text := Fit(cell.Text, widths[i]); chosen && focused {
+				parts = append(parts, cell.Tone.Bold(text))
+			} else {
+				parts = append(parts, cell.Tone.Paint(text))
+			}
+		}
+		lead := Spaces(Width(marker))
+		if chosen && focused {
+			lead = Accent.Bold(marker)
+		} else if chosen {
+			lead = Faint.Paint(marker)
+		}
+		lines[line] = lead + strings.Join(parts, spacing)
+	}
+	return lines
+}
+
+// fit drops spare columns, by giving them no width, and cuts those that shrink. It returns the gap to leave.
+func (t *Table[T]) fit(widths []int, room int) int {
+	total := func(shrunk bool) (sum, shown int) {
+		for i, w := range widths {
+			if c := t.Columns[i]; w > 0 {
+				if shrunk && c.Shrinks {
+					w = c.Width
+				}
+				sum, shown = sum+w+gap, shown+1
+			}
+		}
+		return sum - gap, shown
+	}
+	for least, _ := total(true); least > room; least, _ = total(true) {
+		spare := -1
+		for i, c := range t.Columns {
+			if widths[i] > 0 && c.Spare > 0 && (spare < 0 || c.Spare > t.Columns[spare].Spare) {
+				spare = i
+			}
+		}
+		if spare < 0 {
+			break
+		}
+		widths[spare] = 0
+	}
+	sum, shown := total(false)
+	for i, c := range slices.Backward(t.Columns) {
+		if cut := min(sum-room, widths[i]-c.Width); c.Shrinks && cut > 0 {
+			widths[i], sum = widths[i]-cut, sum-cut
+		}
+	}
+	if sum+shown <= room {
+		return gap + 1
+	}
+	return gap
+}
