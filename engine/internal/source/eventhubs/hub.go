@@ -3,6 +3,7 @@ package eventhubs
 import (
 	"context"
 	"crypto/tls"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,7 +45,7 @@ type Hub struct {
 
 // consumer returns a client that will have a connection of its own.
 func (h *Hub) consumer(instance string) (*azeventhubs.ConsumerClient, error) {
-	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries, TLSConfig: h.TLS.Clone()}
+	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries, TLSConfig: h.tls()}
 	if h.ConnectionString != "" {
 		return azeventhubs.NewConsumerClientFromConnectionString(h.ConnectionString, h.nameArgument(), h.Group, options)
 	}
@@ -65,6 +66,16 @@ func (h *Hub) host() string {
 		return parsed.FullyQualifiedNamespace
 	}
 	return h.Namespace
+}
+
+// tls names the server, since the SDK would look for a port in its certificate too.
+func (h *Hub) tls() *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if h.TLS != nil {
+		config = h.TLS.Clone()
+	}
+	config.ServerName = (&url.URL{Host: h.host()}).Hostname()
+	return config
 }
 
 // Extents describes the named partitions, or all of them. It joins no consumer group.

@@ -27,7 +27,7 @@ func (h *Hub) Producer(partition string) (*Producer, error) {
 	if partition != "" {
 		p.options.PartitionID = &partition
 	}
-	options := &azeventhubs.ProducerClientOptions{ApplicationID: h.ApplicationID, RetryOptions: noRetries, TLSConfig: h.TLS.Clone()}
+	options := &azeventhubs.ProducerClientOptions{ApplicationID: h.ApplicationID, RetryOptions: noRetries, TLSConfig: h.tls()}
 	var err error
 	if h.ConnectionString != "" {
 		p.client, err = azeventhubs.NewProducerClientFromConnectionString(h.ConnectionString, h.nameArgument(), options)

@@ -57,9 +57,10 @@ func (h *Hub) react(err error) *flow.Error {
 	return e
 }
 
+// isUnauthorized also matches a management request, whose refusal the SDK gives no code.
 func isUnauthorized(err error) bool {
 	sdk, ok := errors.AsType[*azeventhubs.Error](err)
-	return ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess
+	return (ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess) || strings.Contains(err.Error(), "status code 401")
 }
 
 // isStolen also matches an attach that was refused, which the SDK reports as a lost connection.

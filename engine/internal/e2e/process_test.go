@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var binDir string
+
+func TestMain(m *testing.M) {
+	binDir = must(os.MkdirTemp("", "evsnow-bin-"))
+	defer func() { _ = os.RemoveAll(binDir) }()
+	m.Run()
+}
+
+var build = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-o", binDir+string(filepath.Separator), "evsnow/cmd/...").CombinedOutput()
+})
+
+func binary(t testing.TB, name string) string {
+	if out, err := build(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return filepath.Join(binDir, name)
+}
+
+// An output may be read while it is written.
+type output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *output) Write(b []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(b)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// A process is the real program, with only the rig's environment.
+type process struct {
+	t              testing.TB
+	cmd            *exec.Cmd
+	stdout, stderr output
+	done           chan struct{}
+}
+
+func (r *rig) spawn(args ...string) *process { return r.spawnWith("", args...) }
+
+func (r *rig) spawnWith(stdin string, args ...string) *process {
+	p := &process{t: r.t, cmd: exec.Command(binary(r.t, "evsnow"), args...), done: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env = r.dir, append(r.environ(), "HOME="+r.dir)
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(stdin), &p.stdout, &p.stderr
+	if err := p.cmd.Start(); err != nil {
+		r.t.Fatal(err)
+	}
+	go func() {
+		defer close(p.done)
+		_ = p.cmd.Wait()
+	}()
+	r.t.Cleanup(p.kill)
+	return p
+}
+
+// evsnow runs a command to its end, and expects its exit status.
+func (r *rig) evsnow(status int, args ...string) *process {
+	r.t.Helper()
+	p := r.spawn(args...)
+	p.wantStatus(status)
+	return p
+}
+
+func (p *process) signal(s os.Signal) { _ = p.cmd.Process.Signal(s) }
+
+func (p *process) kill() {
+	p.signal(os.Kill)
+	<-p.done
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) wantStatus(want int) {
+	p.t.Helper()
+	eventually(p.t, "the program ends", p.ended)
+	if got := p.cmd.ProcessState.ExitCode(); got != want {
+		p.t.Fatalf("%v: exit status %d, want %d\n%s\n%s", p.cmd.Args[1:], got, want, &p.stdout, &p.stderr)
+	}
+}
+
+func (p *process) awaitLog(text string) {
+	p.t.Helper()
+	eventually(p.t, "the log has "+text, func() bool {
+		ended := p.ended()
+		found := strings.Contains(p.stderr.String(), text)
+		if ended && !found {
+			p.t.Fatalf("the program ended without logging %q:\n%s", text, &p.stderr)
+		}
+		return found
+	})
+}
