@@ -24,7 +24,7 @@ func (s *Source) Assign(ctx context.Context, own func(partitions []string)) erro
 }
 
 func (s *Source) balance(ctx context.Context, own func(partitions []string)) error {
-	client, err := s.Hub.consumer(s.instance)
+	client, err := s.Hub.Consumer(s.instance)
 	if err != nil {
 		return err
 	}

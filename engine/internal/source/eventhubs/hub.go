@@ -43,8 +43,8 @@ type Hub struct {
 	management *azeventhubs.ConsumerClient
 }
 
-// consumer returns a client that will have a connection of its own.
-func (h *Hub) consumer(instance string) (*azeventhubs.ConsumerClient, error) {
+// Consumer returns a client that will have a connection of its own.
+func (h *Hub) Consumer(instance string) (*azeventhubs.ConsumerClient, error) {
 	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries, TLSConfig: h.tls()}
 	if h.ConnectionString != "" {
 		return azeventhubs.NewConsumerClientFromConnectionString(h.ConnectionString, h.nameArgument(), h.Group, options)
@@ -159,7 +159,7 @@ func (h *Hub) managementClient() (client *azeventhubs.ConsumerClient, fresh bool
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if fresh = h.management == nil; fresh {
-		h.management, err = h.consumer("")
+		h.management, err = h.Consumer("")
 	}
 	return h.management, fresh, err
 }

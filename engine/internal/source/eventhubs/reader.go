@@ -39,7 +39,7 @@ func (s *Source) open(partition string, start azeventhubs.StartPosition, prefetc
 	if err != nil {
 		return nil, err
 	}
-	client, err := s.Hub.consumer(s.instance)
+	client, err := s.Hub.Consumer(s.instance)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,37 @@
+LINTER_VERSION := v2.15.0
+LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
+
+# Most tests wait on a stand-in, so many more of them than there are cores can run at once.
+TEST := go test -parallel 8
+
+.PHONY: build demo test race lint vet bench generate clean
+
+build: ## Both programs, into bin/
+	go build -o bin/ ./cmd/...
+
+demo: build ## The console, on local stand-ins
+	bin/evsnow-tui --demo
+
+test: ## Every test; it reaches nothing but this machine
+	$(TEST) $(TESTFLAGS) ./...
+
+race: ## The tests again, under the race detector
+	$(TEST) -race ./...
+
+lint: $(LINTER)
+	$(LINTER) run ./...
+
+vet:
+	go vet ./...
+
+$(LINTER):
+	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+
+bench: build ## The figures of docs/performance.md, on Linux; ONLY=cpu picks some
+	go run ./engine/internal/bench -only '$(ONLY)'
+
+generate: ## The schema and docs/settings.md, from config/settings.go
+	go generate ./...
+
+clean:
+	rm -rf bin

@@ -1,0 +1,99 @@
+//go:build linux
+
+// Bench measures the real programs beside a bare loop. This process holds the
+// stand-ins, so none of their work is counted. Run it with `make bench`.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"regexp"
+	"slices"
+)
+
+var (
+	binDir = flag.String("bin", "bin", "the folder of the programs")
+	only   = flag.String("only", "", "run the measures whose names match this")
+	rounds = flag.Int("rounds", 5, "how often each side of a comparison runs")
+)
+
+var measures = []struct {
+	name string
+	run  func()
+}{
+	{"cpu", measureCPU},
+	{"memory", measureMemory},
+}
+
+func main() {
+	log.SetFlags(0)
+	if flag.Parse(); flag.Arg(0) == "floor" {
+		floor(flag.Arg(1))
+		return
+	}
+	for _, m := range measures {
+		if must(regexp.MatchString(*only, m.name)) {
+			fmt.Printf("\n%s\n", m.name)
+			m.run()
+		}
+	}
+	if missed {
+		os.Exit(1)
+	}
+}
+
+// A benchmark that cannot run has nothing to recover.
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+// samples are one figure from each round.
+type samples []float64
+
+func (s samples) median() float64 { return slices.Sorted(slices.Values(s))[len(s)/2] }
+
+func (s samples) String() string {
+	return fmt.Sprintf("%.4g (%.4g to %.4g)", s.median(), slices.Min(s), slices.Max(s))
+}
+
+// over pairs each round with the same round of base, since the machine's speed drifts.
+func (s samples) over(base samples) samples {
+	ratios := make(samples, len(s))
+	for i := range s {
+		ratios[i] = s[i] / base[i]
+	}
+	return ratios
+}
+
+// interleave runs each side in turn, round after round.
+func interleave(sides ...func() float64) []samples {
+	results := make([]samples, len(sides))
+	for range *rounds {
+		for i, side := range sides {
+			results[i] = append(results[i], side())
+		}
+	}
+	return results
+}
+
+func show(what string, figure any) { fmt.Printf("  %-58s %v\n", what, figure) }
+
+var missed bool
+
+// judge shows a figure beside its target.
+func judge(what string, figure any, met bool, target string) {
+	verdict := "met"
+	if !met {
+		verdict, missed = "MISSED", true
+	}
+	show(what, fmt.Sprintf("%-28v %s: %s", figure, target, verdict))
+}

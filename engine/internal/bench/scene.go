@@ -1,0 +1,156 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"log"
+	mathrand "math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"evsnow/engine/internal/sample"
+	"evsnow/engine/internal/standin"
+	"evsnow/engine/internal/standin/hubs"
+	"evsnow/engine/internal/standin/snow"
+)
+
+// A scene is a hub full of events, and a Snowflake that only counts rows.
+type scene struct {
+	*standin.Cloud
+	hub   *hubs.Hub
+	table *snow.Table
+	dir   string
+	env   []string
+}
+
+type sceneOptions struct {
+	partitions, events, eventBytes int
+	commitDelay                    time.Duration
+	tls                            bool
+}
+
+func newScene(o sceneOptions) *scene {
+	s := &scene{Cloud: must(standin.Start(o.tls, snow.Options{KeepRows: -1, CommitDelay: o.commitDelay})), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
+	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions})
+	s.table = s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)
+	for name, value := range s.Variables(s.write("key.p8", s.KeyPEM)) {
+		s.env = append(s.env, name+"="+value)
+	}
+	s.env = append(s.env, "CONTROL_TABLE_BACKEND=sqlite", "EVENTHUBNAME_1=orders", "EVENTHUBNAME_1_CONSUMER_GROUP=$Default",
+		"SNOWFLAKE_1_DATABASE=DB", "SNOWFLAKE_1_SCHEMA=PUBLIC", "SNOWFLAKE_1_TABLE=ORDERS")
+	if o.tls {
+		s.env = append(s.env, "EVSNOW_CA_FILE="+s.write("ca.pem", s.CertificatePEM))
+	}
+	s.write("lean.toml", []byte("[snowflake_configs.SNOWFLAKE_1]\n"+standin.LeanRow))
+	s.fill(o.events, o.eventBytes)
+	return s
+}
+
+func (s *scene) write(name string, content []byte) string {
+	check(os.WriteFile(filepath.Join(s.dir, name), content, 0o600))
+	return filepath.Join(s.dir, name)
+}
+
+func (s *scene) fill(events, size int) {
+	dice, partitions := mathrand.New(mathrand.NewPCG(uint64(s.hub.Produced()), 0)), s.hub.Partitions()
+	for n := range events {
+		must(s.hub.Publish(partitions[n%len(partitions)], amqp.NewMessage(sample.Order(dice, strconv.Itoa(n), size))))
+	}
+}
+
+func (s *scene) close() {
+	check(s.Close())
+	check(os.RemoveAll(s.dir))
+	*s = scene{}
+	debug.FreeOSMemory()
+}
+
+// A child is a program under measurement.
+type child struct {
+	*exec.Cmd
+	output bytes.Buffer
+}
+
+// command gives each run a state folder and channels of its own, so that it starts at the oldest event.
+func (s *scene) command(env []string, program string, args ...string) *child {
+	c := &child{Cmd: exec.Command(program, args...)}
+	run := rand.Text()
+	c.Dir, c.Env = s.dir, append(append(env, s.env...), "EVSNOW_STATE_DIR="+run, "EVSNOW_CLIENT_ID="+run)
+	c.Stdout, c.Stderr = &c.output, &c.output
+	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return c
+}
+
+func program(name string) string { return must(filepath.Abs(filepath.Join(*binDir, name))) }
+
+func (s *scene) start(env []string, args ...string) *child {
+	c := s.command(env, program("evsnow"), append([]string{"run"}, args...)...)
+	check(c.Start())
+	return c
+}
+
+func (c *child) wait() {
+	if err := c.Wait(); err != nil {
+		log.Panicf("%v: %v\n%s", c.Args, err, &c.output)
+	}
+}
+
+func (c *child) kill() {
+	check(c.Process.Kill())
+	_ = c.Wait() // It says that the child was killed.
+}
+
+// microsPerEvent waits for the child, and counts all the CPU time of its life.
+func (s *scene) microsPerEvent(c *child) float64 {
+	c.wait()
+	return float64((c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Microseconds()) / float64(s.hub.Produced())
+}
+
+func (s *scene) floorCPU() float64 {
+	c := s.command(nil, must(os.Executable()), "floor", "orders")
+	check(c.Start())
+	return s.microsPerEvent(c)
+}
+
+// productCPU also makes sure that the work was done.
+func (s *scene) productCPU(env []string, args ...string) func() float64 {
+	return func() float64 {
+		before := s.landed()
+		micros := s.microsPerEvent(s.start(env, append(args, "--until-caught-up")...))
+		if got := s.landed() - before; got != s.hub.Produced() {
+			log.Panicf("%d of %d events landed", got, s.hub.Produced())
+		}
+		return micros
+	}
+}
+
+func (s *scene) landed() int64 {
+	landed, _ := s.table.Counts()
+	return landed
+}
+
+var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakMB does not use the child's rusage, which starts from this process's own peak.
+func (c *child) peakMB() float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid)))
+	return must(strconv.ParseFloat(string(peakResident.FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+}
+
+// settle waits until the hub has delivered nothing more for some seconds.
+func (s *scene) settle() {
+	for before := int64(-1); s.hub.Delivered() != before; time.Sleep(3 * time.Second) {
+		before = s.hub.Delivered()
+	}
+}
