@@ -16,7 +16,13 @@ linters:
     - unconvert
     - unparam
     - wastedassign
+  exclusions:
+    rules:
+      - { path: _test\.go, linters: [unparam] }
   settings:
+    gocritic:
+      # Buffers are reused under another name on purpose.
+      disabled-checks: [appendAssign]
     depguard:
       rules:
         core:

@@ -41,15 +41,16 @@ type Config struct {
 	// Ignored lists the settings that are set but have no effect.
 	Warnings, Ignored Problems
 
-	variables map[string]variable
+	// exports returns every variable. They are behind a function so that printing a Config cannot show them.
+	exports func() map[string]variable
 }
 
 // Load never connects to anything. Its error is [Problems], with all that is
 // wrong; the Config then holds whatever could be resolved, and must not be run.
 func Load(options Options) (*Config, error) {
-	files, problems := readFiles(options)
+	files, problems := readFiles(options, false)
 	if len(problems) > 0 {
-		return &Config{Values: map[string]Value{}}, problems
+		return &Config{Values: map[string]Value{}, exports: func() map[string]variable { return nil }}, problems
 	}
 	return files.resolve()
 }
@@ -57,7 +58,7 @@ func Load(options Options) (*Config, error) {
 // Export puts the variables from .env files into the process's environment,
 // where libraries look for such things as AZURE_CLIENT_ID and HTTPS_PROXY.
 func (c *Config) Export() error {
-	for name, v := range c.variables {
+	for name, v := range c.exports() {
 		if v.from.File != "" {
 			if err := os.Setenv(name, v.value); err != nil {
 				return err
@@ -73,11 +74,12 @@ type files struct {
 	toml, dotEnv, envFile textFile
 }
 
-func readFiles(options Options) (files, Problems) {
+// readFiles takes a file that was named but is missing for an empty one, if it is about to be written.
+func readFiles(options Options, toWrite bool) (files, Problems) {
 	var problems Problems
 	read := func(path string, optional bool) textFile {
 		file, err := readText(localPath(options.Dir, path))
-		if err != nil && !(optional && errors.Is(err, fs.ErrNotExist)) {
+		if excused := (optional || toWrite) && errors.Is(err, fs.ErrNotExist); err != nil && !excused {
 			problems = append(problems, Problem{File: file.path, Message: err.Error()})
 		}
 		return file
@@ -102,10 +104,11 @@ type variable struct {
 	layer int
 }
 
-func (f files) resolve() (*Config, error) {
+// newLoader parses the files, and goes no further.
+func (f files) newLoader() *loader {
 	l := &loader{
-		Config: &Config{Values: map[string]Value{}, variables: map[string]variable{}},
-		dir:    f.options.Dir, file: f.toml.path, invalid: map[string]bool{},
+		Config: &Config{Values: map[string]Value{}}, variables: map[string]variable{},
+		dir: f.options.Dir, file: f.toml.path, invalid: map[string]bool{},
 	}
 	for _, file := range []textFile{f.toml, f.dotEnv, f.envFile} {
 		if file.stored != nil || file.text != "" {
@@ -119,13 +122,19 @@ func (f files) resolve() (*Config, error) {
 	}
 	l.readVariables(f.dotEnv, dotEnvLayer)
 	l.readVariables(f.envFile, envFileLayer)
-	l.smart = f.options.Smart
+	variables := l.variables
+	l.smart, l.exports = f.options.Smart, func() map[string]variable { return variables }
 
 	var err error
 	if l.document, err = tomlfile.Parse(f.toml.text); err != nil {
 		syntax, _ := errors.AsType[*tomlfile.Error](err)
 		l.errors = append(l.errors, Problem{File: l.file, Line: syntax.Line, Message: syntax.Message})
 	}
+	return l
+}
+
+func (f files) resolve() (*Config, error) {
+	l := f.newLoader()
 	// Whatever else seemed wrong could be only what a broken file hides.
 	if len(l.errors) == 0 {
 		l.decode(l.table(schema(), place{numbered: true}, l.document.Values))

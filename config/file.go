@@ -20,8 +20,9 @@ const maxFileBytes = 4 << 20
 // A textFile is a file as UTF-8, whichever way an editor saved it.
 type textFile struct {
 	path, text string
-	// stored is the file's bytes, or nil if there is no such file.
+	// stored is the file's bytes, or nil if there is no such file, and saved is their text.
 	stored []byte
+	saved  string
 }
 
 // readText's errors follow the file's name in a sentence.
@@ -42,7 +43,7 @@ func readText(path string) (textFile, error) {
 	if err != nil || bytes.ContainsRune(text, 0) {
 		return file, errors.New("is not text; save it as UTF-8")
 	}
-	file.text = string(text)
+	file.text, file.saved = string(text), string(text)
 	return file, nil
 }
 

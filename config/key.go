@@ -1,8 +1,10 @@
 package config
 
 import (
+	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -61,6 +63,34 @@ func (c *Connection) PrivateKey() (*rsa.PrivateKey, error) {
 		return nil, fmt.Errorf("%s is not an RSA key of %d bits or more, which Snowflake needs; make a new key pair", path, minKeyBits)
 	}
 	return private, nil
+}
+
+// NewKeyPair writes a private key to a file that must not exist yet, encrypted unless password is empty.
+// It returns the statement that gives a user the public key.
+func NewKeyPair(path string, password Secret, user string) (statement string, err error) {
+	key, err := rsa.GenerateKey(rand.Reader, minKeyBits)
+	if err != nil {
+		return "", err
+	}
+	block := &pem.Block{Type: "PRIVATE KEY"}
+	if password != "" {
+		block.Type = "ENCRYPTED PRIVATE KEY"
+	}
+	if block.Bytes, err = pkcs8.MarshalPrivateKey(key, []byte(password), nil); err != nil {
+		return "", err
+	}
+	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
+	if err != nil {
+		return "", err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(pem.Encode(file, block), file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(path))
+	}
+	return fmt.Sprintf("ALTER USER %s SET RSA_PUBLIC_KEY = '%s';", Identifier(user).SQL(), base64.StdEncoding.EncodeToString(public)), nil
 }
 
 // RootCAs returns the authorities to trust, or nil for just the system's.

@@ -17,6 +17,7 @@ type loader struct {
 	*Config
 	dir, file string
 	smart     bool
+	variables map[string]variable
 	document  *tomlfile.Document
 	errors    Problems
 	// invalid holds the paths that have been reported, so that no rule reports them again.
@@ -38,7 +39,7 @@ func (p place) child(key string) place {
 
 // inFile is the line of path in the TOML, or else of the nearest table around it.
 func (l *loader) inFile(path string) Origin {
-	for ; path != ""; path = path[:max(strings.LastIndex(path, "."), 0)] {
+	for ; path != ""; path = parent(path) {
 		if line := l.document.Line(path); line > 0 {
 			return Origin{File: l.file, Line: line}
 		}
@@ -69,7 +70,7 @@ func (l *loader) warn(path, format string, args ...any) {
 }
 
 func (l *loader) resolve(n *node, at place, raw any) any {
-	if n.Properties == nil && n.Entries == nil && n.Items == nil {
+	if n.isSetting() {
 		return l.setting(n, at, raw)
 	}
 	if n.Items != nil {
@@ -117,12 +118,12 @@ func (l *loader) unknown(n *node, at place, key string) {
 }
 
 // require reports a setting that has no value, and both ways to give it one.
-func (l *loader) require(path, because string) bool {
+func (l *loader) require(path, because string) {
 	if value := l.Values[path].Value; value != nil && value != "" && value != Secret("") {
-		return true
+		return
 	}
 	n, _ := schema().find(path)
-	table, key := path[:max(strings.LastIndex(path, "."), 0)], path[strings.LastIndex(path, ".")+1:]
+	table, key := parent(path), path[strings.LastIndex(path, ".")+1:]
 	var ways []string
 	if !n.Secret && (table == "" || l.document.Line(table) > 0) {
 		ways = append(ways, "add "+key+` = "…"`)
@@ -131,12 +132,14 @@ func (l *loader) require(path, because string) bool {
 		ways = append(ways, "set "+names[0]+" in .env")
 	}
 	l.fail(path, "is required%s; %s", because, strings.Join(ways, ", or "))
-	return false
 }
 
 // variablesOf returns the variables of the setting at path.
 func variablesOf(path string) []string {
 	n, key := schema().find(path)
+	if n == nil || path == "" {
+		return nil
+	}
 	top, _, _ := strings.Cut(path, ".")
 	return n.variables(key, schema().Properties[top].isNumbered(key))
 }
@@ -196,18 +199,11 @@ func (l *loader) discover(n *node, at place, members map[string]any) (keys []str
 }
 
 func (l *loader) list(n *node, at place, raw any) any {
-	var items []any
-	switch raw := raw.(type) {
-	case nil:
-		return nil
-	case []any:
-		items = raw
-	case []map[string]any:
-		for _, item := range raw {
-			items = append(items, item)
+	items := tomlfile.Items(raw)
+	if _, empty := raw.([]any); items == nil && !empty {
+		if raw != nil {
+			l.fail(at.path, "must be a list; write [[%s]], with two brackets, above each entry", at.path)
 		}
-	default:
-		l.fail(at.path, "must be a list; write [[%s]], with two brackets, above each entry", at.path)
 		return nil
 	}
 	if least := n.rules.MinItems; least != nil && len(items) < *least {

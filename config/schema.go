@@ -84,6 +84,8 @@ func (n *node) bind(rules *jsonschema.Schema) {
 	}
 }
 
+func (n *node) isSetting() bool { return n.Properties == nil && n.Entries == nil && n.Items == nil }
+
 // find returns the node at a dotted path, or nil, and the key of the keyed table on the way.
 func (n *node) find(path string) (found *node, key string) {
 	for part := range strings.SplitSeq(path, ".") {

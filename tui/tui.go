@@ -24,6 +24,8 @@ type Options struct {
 	Settings config.Options
 	// Demo runs a sandbox with traffic, in place of Settings.
 	Demo bool
+	// Wizard opens the settings, and starts nothing until they are saved.
+	Wizard bool
 	// Theme is "dark" or "light". By default the terminal is asked.
 	Theme string
 }
@@ -37,7 +39,7 @@ func Run(ctx context.Context, options Options) error {
 	if options.Theme == "dark" || options.Theme == "light" {
 		lipgloss.SetHasDarkBackground(options.Theme == "dark")
 	}
-	model, err := console.New(console.Options{Settings: options.Settings, Demo: options.Demo, Copy: termenv.Copy})
+	model, err := console.New(console.Options{Settings: options.Settings, Demo: options.Demo, Wizard: options.Wizard, Copy: termenv.Copy})
 	if err != nil {
 		return err
 	}

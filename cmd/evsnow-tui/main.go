@@ -32,8 +32,10 @@ func newRoot() *cobra.Command {
 	}
 	settings := cli.SettingsFlags(root)
 	root.Flags().BoolVar(&options.Demo, "demo", false, "run against local stand-ins with made-up traffic; no account is needed")
+	root.Flags().BoolVar(&options.Wizard, "wizard", false, "set up a pipeline, or edit its settings")
 	root.Flags().StringVar(&options.Theme, "theme", "auto", "auto, dark or light")
 	root.MarkFlagsMutuallyExclusive("demo", "config-file")
+	root.MarkFlagsMutuallyExclusive("demo", "wizard")
 	root.MarkFlagsMutuallyExclusive("demo", "env-file")
 	root.RunE = func(c *cobra.Command, _ []string) error {
 		if !slices.Contains([]string{"auto", "dark", "light"}, options.Theme) {

@@ -166,3 +166,15 @@ func Unset(text, name string) string {
 	}
 	return text
 }
+
+// Mask returns the text with each value, as it is written, replaced by what shown returns for it.
+func Mask(text string, shown func(name, raw string) string) string {
+	statements, _ := Parse(text)
+	var b strings.Builder
+	at := 0
+	for _, s := range statements {
+		b.WriteString(text[at:s.start] + shown(s.Name, s.raw))
+		at = s.end
+	}
+	return b.String() + text[at:]
+}

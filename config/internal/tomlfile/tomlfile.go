@@ -52,7 +52,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Parse's error is always an [*Error].
+// Parse reads a file. Its error is always an [*Error].
 func Parse(text string) (*Document, error) {
 	d := &Document{text: text, lines: map[string]int{}}
 	x := indexer{Document: d, line: 1, items: map[string]int{}}

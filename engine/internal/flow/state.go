@@ -10,6 +10,7 @@ import (
 // A State says in a word how a mapping or a partition is doing.
 type State string
 
+// The states.
 const (
 	Starting State = "starting"
 	Running  State = "running"
@@ -25,6 +26,7 @@ const (
 // A Stage is a step on an event's way: where a problem arose, or what is being waited for.
 type Stage string
 
+// The stages.
 const (
 	StageConnect    Stage = "connect"
 	StageOwnership  Stage = "ownership"
@@ -47,6 +49,7 @@ const (
 // An AckState is how far a batch has come.
 type AckState string
 
+// The states of a batch.
 const (
 	// Queued waits to be sent again.
 	Queued  AckState = "queued"

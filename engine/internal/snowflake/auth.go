@@ -50,6 +50,12 @@ func (c *Client) currentSession(ctx context.Context, refused string) (session, e
 	return s, err
 }
 
+// Login gets a token if it has none, which proves the account, the user and the key.
+func (c *Client) Login(ctx context.Context) error {
+	_, err := c.currentSession(ctx, "")
+	return err
+}
+
 func (c *Client) login(ctx context.Context) (s session, err error) {
 	bearer, bearerType := c.options.Token, "PROGRAMMATIC_ACCESS_TOKEN"
 	if c.options.Key != nil {

@@ -24,8 +24,8 @@ const (
 
 // Options say what the console opens with.
 type Options struct {
-	Settings config.Options
-	Demo     bool
+	Settings     config.Options
+	Demo, Wizard bool
 	// Copy puts text on the clipboard.
 	Copy func(string)
 }
@@ -46,16 +46,18 @@ type Model struct {
 	width, height int
 	flash         ui.FlashMsg
 	flashUntil    time.Time
+	// background collects the commands of this update that bubbletea is to run.
+	background []tea.Cmd
 
 	// afterDrain is what follows once the engine has stopped. It is nil unless it is stopping.
 	afterDrain func() tea.Cmd
-	// abandoned says that the user would not wait for the drain.
-	abandoned bool
+	// leaving says that this is the last drain, and abandoned that the user would not wait for it.
+	leaving, abandoned bool
 }
 
 type refreshMsg struct{}
 
-// StopMsg does what the quit key does.
+// StopMsg drains and quits, with no question.
 type StopMsg struct{}
 
 // New starts the engine, if there is anything to run. The caller must call Finish.
@@ -65,7 +67,14 @@ func New(options Options) (*Model, error) {
 	if options.Demo {
 		return m, m.startDemo()
 	}
-	m.start()
+	if options.Wizard {
+		// Nothing runs until the settings have been looked at.
+		m.session = load(options.Settings)
+		m.configure()
+	} else if m.start(); m.session.isBlank() {
+		m.screens = []ui.Screen{m.welcome()}
+	}
+	m.refresh()
 	return m, nil
 }
 
@@ -113,17 +122,38 @@ func (m *Model) top() ui.Screen {
 }
 
 // Update implements [tea.Model].
-func (m *Model) Update(msg tea.Msg) (tea.Model, tea.Cmd) { return m, m.update(msg) }
+func (m *Model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	m.run(m.update(msg))
+	background := tea.Batch(m.background...)
+	m.background = nil
+	return m, background
+}
+
+// run carries out a screen's command at once. Left to bubbletea, the next key
+// could arrive before the screen that it was meant for.
+func (m *Model) run(cmd tea.Cmd) {
+	for cmd != nil {
+		cmd = m.update(cmd())
+	}
+}
 
 func (m *Model) update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
+	case tea.BatchMsg:
+		for _, cmd := range msg {
+			m.run(cmd)
+		}
+	case ui.WorkMsg:
+		m.background = append(m.background, tea.Cmd(msg))
+	case tea.QuitMsg:
+		m.background = append(m.background, tea.Quit)
 	case refreshMsg:
 		m.refresh()
+		m.background = append(m.background, nextRefresh())
 		if then := m.afterDrain; then != nil && m.session.isDone() {
 			m.afterDrain = nil
-			return tea.Batch(then(), nextRefresh())
+			return then()
 		}
-		return nextRefresh()
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
 	case tea.KeyMsg:
@@ -132,7 +162,7 @@ func (m *Model) update(msg tea.Msg) tea.Cmd {
 		msg.Y-- // the header
 		return m.top().Update(msg)
 	case StopMsg:
-		return m.quit()
+		return m.leave()
 	case ui.PushMsg:
 		m.screens = append(m.screens, msg.Screen)
 	case ui.PopMsg:
@@ -142,12 +172,9 @@ func (m *Model) update(msg tea.Msg) tea.Cmd {
 	case ui.FlashMsg:
 		m.flash, m.flashUntil = msg, time.Now().Add(flashTime)
 	case ui.CopyMsg:
-		return func() tea.Msg {
-			m.options.Copy(string(msg))
-			return ui.FlashMsg{Text: "Copied, if this terminal lets programs set the clipboard.", Tone: ui.Good}
-		}
-	case func() tea.Cmd:
-		// The result of background work, to be applied on this goroutine.
+		m.options.Copy(string(msg))
+		return ui.Flash(ui.Good, "Copied, if this terminal lets programs set the clipboard.")
+	case ui.ApplyMsg:
 		return msg()
 	}
 	return nil
@@ -155,16 +182,15 @@ func (m *Model) update(msg tea.Msg) tea.Cmd {
 
 func (m *Model) press(press tea.KeyMsg) tea.Cmd {
 	m.flashUntil = time.Time{}
+	// Letters that come faster than they are read arrive as one press, which could spell a key's name.
+	if len(press.Runes) > 1 && !press.Paste {
+		for _, r := range press.Runes {
+			m.run(m.press(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}}))
+		}
+		return nil
+	}
 	if key, ok := ui.Find(m.keys(), press); ok {
 		return key.Do()
-	}
-	// Keys that come faster than they are read arrive as one.
-	if len(press.Runes) > 1 && !press.Paste && !m.typing() {
-		var presses []tea.Cmd
-		for _, r := range press.Runes {
-			presses = append(presses, m.press(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{r}}))
-		}
-		return tea.Sequence(presses...)
 	}
 	return m.top().Update(press)
 }
@@ -197,9 +223,17 @@ func (m *Model) drain(then func() tea.Cmd) tea.Cmd {
 }
 
 func (m *Model) quit() tea.Cmd {
-	if m.abandoned = m.afterDrain != nil; m.abandoned {
+	if slices.ContainsFunc(m.screens, func(s ui.Screen) bool { editor, ok := s.(ui.Editor); return ok && editor.Unsaved() }) {
+		return ui.Push(ui.Ask("Quit", "The settings have changes that are not saved.", "discard them and quit", m.leave))
+	}
+	return m.leave()
+}
+
+func (m *Model) leave() tea.Cmd {
+	if m.abandoned = m.leaving; m.abandoned {
 		return tea.Quit
 	}
+	m.leaving = true
 	return m.drain(func() tea.Cmd { return tea.Quit })
 }
 

@@ -12,11 +12,11 @@ import (
 // keys is the one table behind the handling, the footer and the help. The first to take a press wins.
 func (m *Model) keys() []ui.Key {
 	quit := ui.On("quit", "drain, and quit", m.quit, "q", "ctrl+c")
-	if m.afterDrain != nil {
+	if m.leaving {
 		quit.Hint, quit.Help = "quit without waiting", "quit without waiting"
 	}
 	if m.typing() {
-		quit.Presses, quit.Hint = []string{"ctrl+c"}, ""
+		quit.Presses = []string{"ctrl+c"}
 		return append(m.top().Keys(), quit)
 	}
 	return append(m.top().Keys(), ui.On("help", "this help", m.help, "?"), quit)
@@ -26,6 +26,8 @@ func (m *Model) keys() []ui.Key {
 func (m *Model) actions() []ui.Key {
 	return []ui.Key{
 		ui.On("details", "details of the row", m.details, "enter"),
+		ui.On("configure", "edit the settings", m.configure, "c"),
+		ui.On("", "drain, reload, run again", m.restart, "R"),
 		ui.On("", "the log", m.showLog, "L"),
 	}
 }

@@ -9,6 +9,8 @@ type Box struct {
 	Note string
 	// Focused draws heavier lines, which show without colour too.
 	Focused bool
+	// Open leaves out the sides.
+	Open bool
 }
 
 // BoxMargin is the width that a box's edges and padding take; its edges take two lines.
@@ -28,6 +30,9 @@ func (b Box) Draw(content []string, width, height int) []string {
 		return " " + Fit(text, min(Width(text), width-6)) + " "
 	}
 	top, bottom, side := label(b.Title), label(b.Note), tone.Paint(string(edges[5]))
+	if b.Open {
+		side = " "
+	}
 
 	lines := make([]string, 0, height)
 	lines = append(lines, tone.Paint(string(edges[0])+rule(1))+title.Bold(top)+tone.Paint(rule(width-3-Width(top))+string(edges[1])))

@@ -17,6 +17,8 @@ type Page struct {
 	Actions func() []Key
 	// Follow keeps the end in view until the reader scrolls away from it.
 	Follow bool
+	// Bare leaves out the frame's sides, so that the text can be selected with the mouse.
+	Bare bool
 	// OnClose cancels whatever the page was waiting for.
 	OnClose func()
 
@@ -68,7 +70,7 @@ func (p *Page) View(width, height int) []string {
 	if p.scroll(0); following {
 		p.top = p.last
 	}
-	box := Box{Title: p.Title, Focused: true}
+	box := Box{Title: p.Title, Focused: true, Open: p.Bare}
 	if p.last > 0 {
 		box.Note = fmt.Sprintf("lines %d–%d of %d", p.top+1, p.top+p.height, len(lines))
 	}
@@ -83,7 +85,7 @@ func Ask(title, question, yes string, do func() tea.Cmd) *Page {
 	}
 	p.Actions = func() []Key {
 		return []Key{
-			On(yes, yes, func() tea.Cmd { return tea.Sequence(Pop(p), do()) }, "y"),
+			On(yes, yes, func() tea.Cmd { return tea.Batch(Pop(p), do()) }, "y"),
 			On("go back", "go back", func() tea.Cmd { return Pop(p) }, "n", "esc"),
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 )
 
-// A Screen fills the terminal between the header and the footer.
+// A Screen fills the terminal between the header and the footer. The commands
+// that it returns are run at once, so anything slow must be a [Task].
 type Screen interface {
 	// Keys is what the screen does now. It drives the handling, the footer and the help alike.
 	Keys() []Key
@@ -111,3 +112,6 @@ func Wheel(msg tea.Msg) int {
 		return 0
 	}
 }
+
+// An Editor is a screen with changes that quitting would lose.
+type Editor interface{ Unsaved() bool }

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestAccounts(t *testing.T) {
+	for text, want := range map[string]string{
+		"myorg-my_acct":           "MYORG-MY_ACCT myorg-my-acct.snowflakecomputing.com",
+		"xy12345.east-us-2.azure": "XY12345 xy12345.east-us-2.azure.snowflakecomputing.com",
+		"myorg-acct.privatelink":  "MYORG-ACCT myorg-acct.privatelink.snowflakecomputing.com",
+		"acct-group.global":       "ACCT acct-group.global.snowflakecomputing.com",
+		"https://MyOrg-Acct.snowflakecomputing.com/console#/":    "MYORG-ACCT myorg-acct.snowflakecomputing.com",
+		"xy12345.eu-west-1.snowflakecomputing.com:443":           "XY12345 xy12345.eu-west-1.snowflakecomputing.com",
+		"https://myorg-acct.snowflakecomputing.cn":               "MYORG-ACCT myorg-acct.snowflakecomputing.cn",
+		"https://app.snowflake.com/myorg/my_acct/#/homepage":     "MYORG-MY_ACCT myorg-my-acct.snowflakecomputing.com",
+		"https://app.snowflake.com/east-us-2.azure/xy12345/work": "XY12345 xy12345.east-us-2.azure.snowflakecomputing.com",
+	} {
+		// The wizard's shorter spelling must mean the same.
+		for _, text := range []string{text, must(understand("snowflake_connection.account", text))[0].value.(string)} {
+			if a, err := parseAccount(text); err != nil || a.ID+" "+a.URL.Host != want || a.URL.Scheme != "https" {
+				t.Errorf("%s: %+v, %v", text, a, err)
+			}
+		}
+	}
+	for _, text := range []string{"myorg.acct", "evil.com/x", "a@b", "https://evil.com/.snowflakecomputing.com", ""} {
+		if a, err := parseAccount(text); err == nil {
+			t.Errorf("%s became %+v", text, a)
+		}
+	}
+}
+
+func TestIdentifiers(t *testing.T) {
+	for id, want := range map[Identifier]string{
+		`orders`: `ORDERS "ORDERS"`, `"Orders"`: `Orders "Orders"`, `ORDER`: `ORDER "ORDER"`, `"a;b'c""d"`: `a;b'c"d "a;b'c""d"`,
+	} {
+		if got := id.Stored() + " " + id.SQL(); got != want || checkIdentifier(string(id)) != nil {
+			t.Errorf("%s: got %s, want %s", id, got, want)
+		}
+	}
+	for _, text := range []string{`a;b`, `a'b`, `"a"b"`, `""`, `--`, "\"a\nb\"", strings.Repeat("a", 256)} {
+		if checkIdentifier(text) == nil {
+			t.Errorf("%s was accepted", text)
+		}
+	}
+}
+
+func FuzzANameNeverLeavesItsQuotes(f *testing.F) {
+	f.Add(`"a""; drop table t; --"`)
+	f.Fuzz(func(t *testing.T, text string) {
+		sql := Identifier(text).SQL()
+		if inside := sql[1 : len(sql)-1]; strings.Contains(strings.ReplaceAll(inside, `""`, ""), `"`) || Identifier(sql).Stored() != Identifier(text).Stored() {
+			t.Errorf("%s became %s", text, sql)
+		}
+	})
+}
+
+func TestKeys(t *testing.T) {
+	options := folder(t, "text", "hello")
+	path := func(name string) string { return filepath.Join(options.Dir, name) }
+	statement := must(NewKeyPair(path("my key.p8"), "right", "o'user"))
+	key := must((&Connection{PrivateKeyFile: path("my key.p8"), PrivateKeyPassword: "right"}).PrivateKey())
+	public := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(&key.PublicKey))})
+	_ = os.WriteFile(path("public"), public, 0o600)
+	_ = os.WriteFile(path("pkcs1"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600)
+	if !strings.HasPrefix(statement, `ALTER USER "O'USER" SET RSA_PUBLIC_KEY = '`+strings.Split(string(public), "\n")[1]) {
+		t.Error(statement)
+	}
+	if _, err := NewKeyPair(path("my key.p8"), "", "u"); err == nil {
+		t.Error("a key was overwritten")
+	}
+
+	for _, c := range []struct{ file, password, want string }{
+		{"my key.p8", "", "SNOWFLAKE_PRIVATE_KEY_FILE: …is encrypted; set SNOWFLAKE_PRIVATE_KEY_PASSWORD"},
+		{"my key.p8", "wrong", "SNOWFLAKE_PRIVATE_KEY_PASSWORD: the password is wrong"},
+		{"public", "", "holds a public key"},
+		{"text", "", "is not a PEM file"},
+		{"none", "", "does not exist"},
+		{"file://" + strings.ReplaceAll(filepath.ToSlash(path("my key.p8")), " ", "%20"), "right", "<nil>"},
+		{"pkcs1", "unneeded", "<nil>"},
+	} {
+		options.Environ = []string{
+			"SNOWFLAKE_ACCOUNT=a", "SNOWFLAKE_USER=u", "SNOWFLAKE_WAREHOUSE=w", "SNOWFLAKE_PRIVATE_KEY_FILE=" + c.file, "SNOWFLAKE_PRIVATE_KEY_PASSWORD=" + c.password,
+		}
+		_, err := Load(options)
+		wantLines(t, err, options, c.want)
+	}
+	if got := localPath("", "file:///C:/keys/k.p8"); filepath.ToSlash(got) != "C:/keys/k.p8" {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,103 @@
+package console
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/config"
+	"evsnow/tui/internal/ui"
+)
+
+func TestTheDemoHasSomethingTrueInEachPane(t *testing.T) {
+	t.Parallel()
+	u := open(t, Options{Settings: config.Options{Dir: t.TempDir()}})
+	u.program.Send(tea.WindowSizeMsg{Width: 80, Height: 24})
+	u.see("Set up a pipeline")
+	u.choose("Try the demo")
+	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "awaiting commit", "rejected +Failed to cast")
+	u.press("q")
+	if summary, err := u.finish(); err != nil || len(summary) != 2 || !strings.Contains(summary[0], "durable, 1 rejected") {
+		t.Errorf("%q, %v", summary, err)
+	}
+}
+
+func TestARetainedAppendShowsAndQuittingWaitsForIt(t *testing.T) {
+	b := newBox(t)
+	b.inject("slow-ack")
+	u := open(t, Options{Settings: b.settings("SNOWFLAKE_ACK_TIMEOUT_SECONDS=0.05")})
+	u.see(`payments .* running .* not checked`)
+	b.send("payments", 1)
+	u.see(`payments/0 .* timed out, retained`, "waiting on ack", "no acknowledgement in 50ms")
+	u.press("q")
+	u.see("Draining: waiting for 1 event in 1 append")
+	if summary, err := u.finish(); err != nil || !strings.HasSuffix(summary[1], "1 event durable") {
+		t.Errorf("%q, %v", summary, err)
+	}
+}
+
+func TestAFailureIsInTheErrorsPaneAndTheOthersGoOn(t *testing.T) {
+	b := newBox(t)
+	u := open(t, Options{Settings: b.settings("EVENTHUBNAME_2=missing")})
+	u.see(`missing .* failed`, "the hub missing does not exist", "Correct the hub's name")
+	b.send("orders", 30)
+	u.see(`▸ 0 +24 +24 +24 +24 +24 +0`)
+	u.press("q")
+	if _, err := u.finish(); !strings.Contains(fmt.Sprint(err), "does not exist") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBadSettingsAndABusyFolderLeaveTheConsoleUp(t *testing.T) {
+	b := newBox(t)
+	open(t, Options{Settings: b.settings("SNOWFLAKE_PRIVATE_KEY_FILE=evsnow.toml")}).see("not running", "is not a PEM", "Press c")
+	open(t, Options{Settings: b.settings()}).see("orders .* running")
+	open(t, Options{Settings: b.settings()}).see("in use by another run", "its own state_dir")
+}
+
+func TestAPanicOnAScreenStillDrains(t *testing.T) {
+	b := newBox(t)
+	b.send("orders", 10)
+	u := open(t, Options{Settings: b.settings("EVENTHUB_BATCH_TIMEOUT_SECONDS=3600")})
+	u.see(`▸ 0 +9 +9 +–`)
+	u.program.Send(ui.ApplyMsg(func() tea.Cmd { panic("this panic is part of a test") }))
+	if _, err := u.finish(); err != nil || b.Counts()[0].Landed != 10 {
+		t.Errorf("%v, %+v", err, b.Counts())
+	}
+}
+
+func TestMovingAbout(t *testing.T) {
+	b := newBox(t)
+	u := open(t, Options{Settings: b.settings()})
+	u.see("┏━ 1 Mappings", "▸ orders .* running")
+	u.press("j")
+	u.see("▸ payments", "Partitions: payments", "\n│   1 ")
+	u.press("tab", "G")
+	u.see("┏━ 2 Partitions", "▸ 1 ")
+	u.press("1", "o", "O")
+	u.see("(?s)▸ payments.*orders", "by source, reversed")
+	u.press("/", "quit")
+	u.see("Nothing matches", "filter: quit")
+	u.press("esc", "/", "ORD", "enter", "y")
+	u.neverSee("payments")
+	if row := <-u.copied; !strings.HasPrefix(row, "orders\tINGESTION.SALES.ORDERS\tnamed") {
+		t.Errorf("copied %q", row)
+	}
+	u.press("esc", "4", "z")
+	u.neverSee("Mappings")
+	u.press("z", "?")
+	u.see("sort by the next column", "1-4 +go to a pane", "CHECKPOINT +saved")
+	u.press("?", "L")
+	u.see("msg=connected mapping=orders")
+	u.press("esc")
+	u.see("┏━ 4 Errors")
+	u.program.Send(tea.MouseMsg{X: 5, Y: 3, Button: tea.MouseButtonLeft})
+	u.see("┏━ 1 Mappings", "▸ payments")
+	u.program.Send(tea.MouseMsg{X: 5, Y: 3, Button: tea.MouseButtonWheelDown})
+	u.see("▸ orders")
+	if log := read(b.config.StateDir, "console.log"); !strings.Contains(log, "msg=connected") {
+		t.Errorf("the log file holds %q", log)
+	}
+}

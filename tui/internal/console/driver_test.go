@@ -1,0 +1,197 @@
+package console
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"github.com/charmbracelet/x/ansi"
+
+	"evsnow/config"
+	"evsnow/engine/ops"
+	"evsnow/engine/sandbox"
+	"evsnow/tui/internal/ui"
+)
+
+// patience only bounds how long a broken test hangs.
+const patience = 90 * time.Second
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// A user works the console through a real bubbletea program.
+type user struct {
+	t       testing.TB
+	model   *Model
+	program *tea.Program
+	ended   chan struct{}
+	copied  chan string
+	finish  func() ([]string, error)
+}
+
+func open(t testing.TB, options Options) *user {
+	u := &user{t: t, ended: make(chan struct{}), copied: make(chan string, 1)}
+	options.Copy = func(text string) { u.copied <- text }
+	u.model = must(New(options))
+	u.program = tea.NewProgram(u.model, tea.WithInput(nil), tea.WithOutput(io.Discard), tea.WithoutSignalHandler())
+	go func() {
+		defer close(u.ended)
+		_, _ = u.program.Run()
+	}()
+	u.finish = sync.OnceValues(func() ([]string, error) {
+		<-u.ended
+		return u.model.Finish()
+	})
+	t.Cleanup(func() {
+		u.program.Quit()
+		_, _ = u.finish()
+	})
+	u.program.Send(tea.WindowSizeMsg{Width: 100, Height: 30})
+	return u
+}
+
+var named = map[string]tea.KeyType{
+	"enter": tea.KeyEnter, "esc": tea.KeyEsc, "tab": tea.KeyTab, "up": tea.KeyUp, "down": tea.KeyDown, "right": tea.KeyRight,
+	"backspace": tea.KeyBackspace, "ctrl+c": tea.KeyCtrlC, "ctrl+u": tea.KeyCtrlU,
+}
+
+// press takes keys by name; anything else is typed.
+func (u *user) press(keys ...string) {
+	for _, key := range keys {
+		if kind, ok := named[key]; ok {
+			u.program.Send(tea.KeyMsg{Type: kind})
+		} else {
+			u.program.Send(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(key)})
+		}
+	}
+}
+
+func (u *user) paste(text string) {
+	u.program.Send(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(text), Paste: true})
+}
+
+// screen is what the keys so far have led to.
+func (u *user) screen() string {
+	u.t.Helper()
+	view := make(chan string, 1)
+	u.program.Send(ui.ApplyMsg(func() tea.Cmd { view <- u.model.View(); return nil }))
+	select {
+	case text := <-view:
+		return ansi.Strip(text)
+	case <-u.ended:
+		u.t.Fatal("the console has ended")
+		return ""
+	}
+}
+
+var lineBreak = regexp.MustCompile(` *[│┃]\n[│┃] *`)
+
+// see waits until the screen matches every pattern at once.
+func (u *user) see(patterns ...string) string {
+	u.t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		screen, missing := u.screen(), ""
+		// Where a sentence wraps depends on the length of the paths in it.
+		unwrapped := lineBreak.ReplaceAllString(screen, " ")
+		for _, pattern := range patterns {
+			if re := regexp.MustCompile(pattern); !re.MatchString(screen) && !re.MatchString(unwrapped) {
+				missing = pattern
+			}
+		}
+		if missing == "" {
+			return screen
+		}
+		if time.Now().After(deadline) {
+			u.t.Fatalf("no %q on the screen:\n%s", missing, screen)
+		}
+	}
+}
+
+func (u *user) neverSee(text string) {
+	u.t.Helper()
+	if screen := u.screen(); strings.Contains(screen, text) {
+		u.t.Errorf("%q is on the screen:\n%s", text, screen)
+	}
+}
+
+// goTo moves the cursor of a form or a menu to a row.
+func (u *user) goTo(label string) {
+	u.t.Helper()
+	selected := regexp.MustCompile(`▸ (\[ )?` + regexp.QuoteMeta(label) + `[ …]`)
+	for _, direction := range []string{"down", "up"} {
+		for range 25 {
+			if selected.MatchString(u.screen()) {
+				return
+			}
+			u.press(direction)
+		}
+	}
+	u.t.Fatalf("no row %q:\n%s", label, u.screen())
+}
+
+func (u *user) fill(label, text string) {
+	u.t.Helper()
+	u.goTo(label)
+	u.press("ctrl+u", text)
+}
+
+func (u *user) choose(label string) {
+	u.t.Helper()
+	u.goTo(label)
+	u.press("enter")
+}
+
+// A box is a quiet sandbox.
+type box struct {
+	*sandbox.Sandbox
+	t      testing.TB
+	config *config.Config
+}
+
+func newBox(t *testing.T) box {
+	t.Parallel()
+	s := must(sandbox.Start(sandbox.Options{Dir: t.TempDir(), Partitions: 2, CommitDelay: time.Millisecond}))
+	t.Cleanup(func() { _ = s.Close() })
+	return box{s, t, must(config.Load(s.Settings()))}
+}
+
+// settings are the sandbox's, under the given variables.
+func (b box) settings(variables ...string) config.Options {
+	options := b.Settings()
+	options.Environ = append([]string{"EVENTHUB_BATCH_TIMEOUT_SECONDS=0.02", "EVENTHUB_CHECKPOINT_INTERVAL_SECONDS=0.02"}, variables...)
+	return options
+}
+
+func (b box) send(mapping string, count int) {
+	must(ops.Send(b.t.Context(), b.config, ops.SendOptions{Mapping: mapping, Count: count}))
+}
+
+func (b box) inject(fault sandbox.Fault) {
+	if err := b.Inject(fault); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func write(t testing.TB, path, content string) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(path ...string) string {
+	content, _ := os.ReadFile(filepath.Join(path...))
+	return string(content)
+}

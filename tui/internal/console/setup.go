@@ -1,0 +1,60 @@
+package console
+
+import (
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/tui/internal/ui"
+	"evsnow/tui/internal/wizard"
+)
+
+func (m *Model) welcome() ui.Screen {
+	return &ui.Menu{
+		Title: "Welcome",
+		Intro: func(width int) []string {
+			return ui.Wrap(ui.Plain, "evsnow streams Azure Event Hubs into Snowflake. This folder has no pipeline yet.", width)
+		},
+		Items: func() []ui.Item {
+			return []ui.Item{
+				{Label: "Set up a pipeline", Detail: "Five steps, from a hub to a table.", Do: m.configure},
+				{Label: "Try the demo", Detail: "Local stand-ins; no account is needed.", Do: func() tea.Cmd {
+					if err := m.startDemo(); err != nil {
+						return ui.Flash(ui.Bad, err.Error())
+					}
+					m.closeFrom(0)
+					return nil
+				}},
+			}
+		},
+	}
+}
+
+func (m *Model) configure() tea.Cmd {
+	if m.afterDrain != nil {
+		return nil
+	}
+	m.screens = append(m.screens, wizard.Open(m.options.Settings, m.saved)...)
+	return nil
+}
+
+// saved takes the wizard's place, and offers what comes next.
+func (m *Model) saved() tea.Cmd {
+	m.closeFrom(0)
+	menu := &ui.Menu{Title: "Saved", Intro: func(int) []string { return []string{ui.Good.Paint("The settings are saved.")} }}
+	menu.Items = func() []ui.Item {
+		start := ui.Item{Label: "Start the pipeline", Do: m.restart}
+		if !m.session.isDone() {
+			start.Label, start.Detail = "Restart with them", "The running pipeline drains first."
+		}
+		return []ui.Item{start, {Label: "Not now", Detail: "R on the main screen does it later.", Do: ui.Back(menu).Do}}
+	}
+	m.screens = []ui.Screen{menu}
+	return nil
+}
+
+// restart drains the engine, and runs the settings as they now are.
+func (m *Model) restart() tea.Cmd {
+	if m.afterDrain != nil {
+		return nil
+	}
+	return m.drain(ui.Just(m.start))
+}

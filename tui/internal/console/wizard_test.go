@@ -1,0 +1,163 @@
+package console
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"evsnow/config"
+)
+
+func TestFromAnEmptyFolderToRowsInTheTable(t *testing.T) {
+	b, dir := newBox(t), t.TempDir()
+	hasGit := exec.Command("git", "init", "--quiet", dir).Run() == nil
+	secret, login := string(b.config.Routes[0].Hub.ConnectionString), b.config.Snowflake
+	_, key, _ := strings.Cut(strings.Split(secret, ";")[2], "=")
+	u := open(t, Options{Settings: config.Options{Dir: dir}})
+	u.choose("Set up a pipeline")
+
+	u.see("Step 1 of 5: Source", `consumer_group +\$Default`)
+	u.choose("Next")
+	u.see("▸ namespace +!", "This is required")
+	u.paste(secret)
+	u.fill("name", "x")
+	u.see("two or more letters")
+	u.fill("name", "missing")
+	u.choose("Test the connection")
+	u.see("failed: the hub missing does not exist")
+	u.fill("name", "orders")
+	u.choose("Test the connection")
+	u.see("ok: it has 2 partitions: 0, 1")
+	u.neverSee(key)
+	u.choose("Next")
+
+	u.see("Step 2 of 5")
+	u.paste("https://sandbox-local.snowflakecomputing.com/console")
+	u.fill("user", login.User)
+	u.fill("url", login.URL)
+	u.choose("Make a key pair")
+	u.press("y", "esc")
+	if statement := <-u.copied; !strings.HasPrefix(statement, `ALTER USER "EVSNOW" SET RSA_PUBLIC_KEY = 'MII`) {
+		t.Errorf("copied %q", statement)
+	}
+	u.choose("Test the connection")
+	u.see("account +sandbox-local ", "private_key_file +snowflake_key.p8", "failed: Snowflake refused the login")
+	u.fill("private_key_file", login.PrivateKeyFile)
+	u.choose("Test the connection")
+	u.see("ok: logged in as EVSNOW")
+	u.choose("Next")
+
+	u.fill("database", "ingestion")
+	u.fill("schema_name", "sales")
+	u.fill("table_name", "orders;")
+	u.press("esc", "esc")
+	u.see("Step 1 of 5", "name +orders")
+	u.press("enter", "enter")
+	u.see("Step 3 of 5", "schema_name +sales", "table_name +! orders;")
+	u.press("backspace")
+	u.choose("Next")
+	u.see("Step 4 of 5", "‹ sqlite ›")
+	u.choose("Next")
+
+	u.see("Step 5 of 5", `\+ table_name = "orders"`)
+	if hasGit {
+		u.see("git would commit")
+	}
+	u.press("G")
+	u.see(`\+ EVENTHUBNAME_1_CONNECTION_STRING=\*+ `)
+	u.neverSee(key)
+	if read(dir, ".env") != "" {
+		t.Error("something was saved before the review")
+	}
+	u.press("enter")
+	u.choose("Start the pipeline")
+	b.send("orders", 40)
+	u.see(`▸ 0 +24 +24 +24 +24 +24 `, `  1 +14 +14 +14 +14 +14 `)
+
+	info := must(os.Stat(filepath.Join(dir, ".env")))
+	if b.Counts()[0].Landed != 40 || info.Mode() != 0o600 || strings.Contains(read(dir, "config", "evsnow.toml"), key) {
+		t.Errorf("%+v; .env has mode %s", b.Counts(), info.Mode())
+	}
+}
+
+func TestChangingOneValueChangesOneLine(t *testing.T) {
+	b := newBox(t)
+	settings := b.settings("SNOWFLAKE_1_BATCH=7")
+	before := strings.Replace(read(settings.File), `channel_mode = "named"`, "# Ours.\nowner  = 'data team'\nchannel_mode='named'   # for now", 1)
+	write(t, settings.File, before)
+	u := open(t, Options{Settings: settings})
+	u.see("orders .* named +running")
+
+	u.press("c")
+	u.choose("snowflake_configs")
+	u.choose("SNOWFLAKE_1")
+	u.goTo("batch_size")
+	u.see("SNOWFLAKE_1_BATCH in the environment sets this")
+	u.goTo("channel_mode")
+	u.press("right", "esc", "esc", "q")
+	u.see("changes that are not saved")
+	u.press("n")
+	u.choose("Review and save")
+	u.see("- channel_mode='named'", `\+ channel_mode="elastic"`)
+	u.press("enter")
+	u.choose("Restart with them")
+	u.see("orders .* elastic +running")
+	if got := read(settings.File); got != strings.Replace(before, "'named'", `"elastic"`, 1) {
+		t.Errorf("saved:\n%s", got)
+	}
+}
+
+func TestAnInvalidFileOpensAtItsFirstError(t *testing.T) {
+	b := newBox(t)
+	settings := b.settings()
+	good := read(settings.File)
+	write(t, settings.File, strings.Replace(good, `backend = "sqlite"`, "backend = \"sqlite\"\nbakend = 1", 1)+"[logfire]\nlog_level = \"LOUD\"\n")
+	u := open(t, Options{Settings: settings, Wizard: true})
+	u.see("control.bakend: unknown key")
+	u.press("y")
+	u.choose("error")
+	u.see("▸ log_level +! ‹ LOUD ›", "is not a choice")
+	u.press("right", "esc")
+	u.choose("Review and save")
+
+	write(t, settings.File, good+"# Someone else was here.\n")
+	u.press("enter")
+	u.see("has changed since")
+	u.press("esc", "esc", "y", "q")
+	if _, _ = u.finish(); !strings.HasSuffix(read(settings.File), "was here.\n") {
+		t.Error("the other change was overwritten")
+	}
+}
+
+func TestRemovingAHubAndAddingAPipeline(t *testing.T) {
+	b := newBox(t)
+	u := open(t, Options{Settings: b.settings(), Wizard: true})
+	u.choose("event_hubs")
+	u.goTo("EVENTHUBNAME_2")
+	u.press("x", "y", "esc")
+	u.choose("Add a pipeline")
+	u.fill("name", "abandoned")
+	u.press("esc", "y")
+	u.choose("Add a pipeline")
+	u.fill("name", "refunds")
+	u.choose("Next")
+	u.choose("Next")
+	u.fill("database", "INGESTION")
+	u.fill("table_name", "REFUNDS")
+	u.choose("Next")
+	u.choose("Next")
+	u.press("enter")
+	u.see("The settings are saved")
+	routes := must(config.Load(b.settings())).Routes
+	if len(routes) != 2 || routes[1].Name != "refunds" || routes[1].Target.FullName() != "INGESTION.PUBLIC.REFUNDS" {
+		t.Errorf("saved:\n%s", read(b.Settings().File))
+	}
+}
+
+func TestBrokenTOMLIsLeftAlone(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "config", "evsnow.toml"), "# fine\nregion = west\n")
+	open(t, Options{Settings: config.Options{Dir: dir}, Wizard: true}).see(`evsnow.toml:2:`, `quotes`, "changes nothing")
+}

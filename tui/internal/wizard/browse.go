@@ -1,0 +1,203 @@
+package wizard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/config"
+	"evsnow/tui/internal/ui"
+)
+
+// An overview is the way into every setting.
+type overview struct {
+	*ui.Menu
+	w *wizard
+}
+
+func (o *overview) Unsaved() bool { return o.w.unsaved() }
+
+func pushing(screen func() ui.Screen) func() tea.Cmd {
+	return func() tea.Cmd { return ui.Push(screen()) }
+}
+
+func (w *wizard) overview() ui.Screen {
+	o := &overview{w: w, Menu: &ui.Menu{Title: "Settings"}}
+	o.Actions = func() []ui.Key {
+		return []ui.Key{ui.On("back", "leave the wizard", func() tea.Cmd { return w.leave(o) }, "esc")}
+	}
+	o.Items = func() []ui.Item {
+		state := ui.Item{Label: "Review and save", Detail: "Nothing has changed.", Do: pushing(func() ui.Screen { return w.review("Review") })}
+		if w.draft.Changed() {
+			state.Detail, state.Tone = "There are changes to save.", ui.Warn
+		}
+		items := []ui.Item{
+			state,
+			{Label: "Add a pipeline", Detail: "A hub, a table and their mapping, step by step.", Do: pushing(func() ui.Screen { return w.guide(false) })},
+		}
+		for _, f := range config.Fields("") {
+			if f.Table || f.Collection {
+				help, _, _ := strings.Cut(f.Help, ". ")
+				items = append(items, ui.Item{Label: f.Key, Detail: help, Do: pushing(func() ui.Screen { return w.open(f) })})
+			}
+		}
+		items = append(items, ui.Item{Label: "top level", Detail: "Labels, the state folder and limits.", Do: pushing(func() ui.Screen { return w.table("") })})
+		for _, p := range w.errors {
+			items = append(items, ui.Item{Label: "error", Detail: cmp.Or(p.Variable, p.Key) + ": " + p.Message, Tone: ui.Bad, Do: pushing(func() ui.Screen { return w.mend(p) })})
+		}
+		return items
+	}
+	return o
+}
+
+func (w *wizard) open(f config.Field) ui.Screen {
+	if f.Table {
+		return w.table(f.Path)
+	}
+	return w.collection(f)
+}
+
+// mend returns the screen on which a problem can be put right.
+func (w *wizard) mend(p config.Problem) ui.Screen {
+	field, known := describe(p.Key)
+	table, _ := split(p.Key)
+	switch {
+	case strings.HasPrefix(p.Message, "must be a table") || strings.HasPrefix(p.Message, "must be a list") || (!known && config.Fields(p.Key) == nil):
+		return ui.Ask("Error", p.String(), "remove "+keyOf(p.Key), func() tea.Cmd { return w.remove(p.Key) })
+	case field.Collection:
+		return w.collection(field)
+	case config.Fields(p.Key) != nil:
+		f := w.table(p.Key)
+		f.intro = "This " + p.Message
+		return f
+	}
+	f := w.table(table)
+	f.strict = true
+	if i := slices.IndexFunc(f.rows, func(r *row) bool { return r.Path == p.Key }); i >= 0 {
+		f.selected, f.rows[i].shown = f.rows[i], nil
+	}
+	return f
+}
+
+// table builds the form of any table from the schema.
+func (w *wizard) table(path string) *form {
+	about, named := describe(path)
+	collection, _ := split(path)
+	if !named {
+		about, _ = describe(collection)
+	}
+	f := w.form(cmp.Or(path, "Top level"), cmp.Or(about.Help, "Settings for the whole pipeline."))
+	for _, field := range config.Fields(path) {
+		switch {
+		case (field.Table || field.Collection) && path == "":
+		case field.Table || field.Collection:
+			f.add(button(field.Key+"…", field.Help, pushing(func() ui.Screen { return w.open(field) })))
+		case !field.Deprecated || w.draft.Text(field.Path) != "":
+			f.add(w.offerKeys(setting(field.Path)))
+		}
+	}
+	switch {
+	case path == connection:
+		f.add(f.makeKeyPair(), f.testConnection())
+	case collection == "event_hubs":
+		f.add(f.testSource(path))
+	}
+	f.add(button("Done", "Nothing is written until you review and save.", func() tea.Cmd {
+		if !f.valid() {
+			return nil
+		}
+		return ui.Pop(f)
+	}))
+	f.back = func() tea.Cmd {
+		if slices.ContainsFunc(f.rows, func(r *row) bool { return r.wrong != nil }) {
+			return tea.Batch(ui.Pop(f), ui.Flash(ui.Warn, "What was not valid has been left as it was."))
+		}
+		return ui.Pop(f)
+	}
+	return f
+}
+
+// references are a mapping's keys, each with the collection that it names a table of, and its other name.
+var references = map[string]struct{ collection, alias string }{
+	"source": {"event_hubs", "event_hub_key"}, "event_hub_key": {"event_hubs", "source"},
+	"target": {"snowflake_configs", "snowflake_key"}, "snowflake_key": {"snowflake_configs", "target"},
+}
+
+// offerKeys makes a mapping's source and target a choice, under whichever of their two names the file uses.
+func (w *wizard) offerKeys(r *row) *row {
+	table, key := split(r.Path)
+	reference, ok := references[key]
+	if !ok || !strings.HasPrefix(table, "mappings.") {
+		return r
+	}
+	paths, _ := w.draft.Entries(reference.collection)
+	for _, path := range paths {
+		r.Choices = append(r.Choices, keyOf(path))
+	}
+	used := w.draft.Text(r.Path) != "" || (w.draft.Text(table+"."+reference.alias) == "" && !strings.HasSuffix(key, "_key"))
+	return r.when(func() bool { return used })
+}
+
+func (w *wizard) collection(f config.Field) ui.Screen {
+	var paths []string
+	var next string
+	var listed *config.Config
+	menu := &ui.Menu{Title: f.Path, Intro: func(width int) []string { return ui.Wrap(ui.Plain, f.Help, width) }}
+	menu.Items = func() (items []ui.Item) {
+		if listed != w.config {
+			listed = w.config
+			paths, next = w.draft.Entries(f.Path)
+		}
+		for _, path := range paths {
+			items = append(items, ui.Item{Label: keyOf(path), Detail: w.summary(path), Do: pushing(func() ui.Screen { return w.table(path) })})
+		}
+		return append(items, ui.Item{Label: "Add one", Do: pushing(func() ui.Screen { return w.table(next) })})
+	}
+	menu.Actions = func() []ui.Key {
+		if menu.Cursor >= len(menu.Items())-1 {
+			return nil
+		}
+		path := paths[menu.Cursor]
+		return []ui.Key{ui.On("remove", "remove the entry", pushing(func() ui.Screen {
+			question := fmt.Sprintf("Remove %s (%s), and any mapping that names it? Its checkpoints and its rows stay.", path, w.summary(path))
+			return ui.Ask("Remove", question, "remove it", func() tea.Cmd { return w.remove(path) })
+		}), "x")}
+	}
+	return menu
+}
+
+// summary is an entry's first few values.
+func (w *wizard) summary(path string) string {
+	var values []string
+	for _, f := range config.Fields(path) {
+		if text, _ := w.config.Values[f.Path].Value.(string); text != "" && len(values) < 3 && f.Key != "channel_name_pattern" {
+			values = append(values, text)
+		}
+	}
+	return strings.Join(values, ", ")
+}
+
+func (w *wizard) remove(path string) tea.Cmd {
+	collection, key := split(path)
+	doomed := []string{path}
+	mappings, _ := w.draft.Entries("mappings")
+	// From the last, since each removal renumbers those after it.
+	for _, mapping := range slices.Backward(mappings) {
+		for name, reference := range references {
+			if reference.collection == collection && w.draft.Text(mapping+"."+name) == key && !slices.Contains(doomed, mapping) {
+				doomed = append(doomed, mapping)
+			}
+		}
+	}
+	defer w.reload()
+	w.edits++
+	for _, path := range doomed {
+		if err := w.draft.Remove(path); err != nil {
+			return ui.Flash(ui.Bad, err.Error())
+		}
+	}
+	return nil
+}

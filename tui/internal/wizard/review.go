@@ -1,0 +1,77 @@
+package wizard
+
+import (
+	"slices"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/tui/internal/ui"
+)
+
+// review shows what saving would change, and saves.
+func (w *wizard) review(title string) ui.Screen {
+	// Targets in several schemas need a session's database and schema, and any of theirs will do.
+	if len(w.config.Routes) > 0 && w.problem(connection+".database")+w.problem(connection+".schema_name") != "" {
+		target := w.config.Routes[0].Target
+		w.preset(connection+".database", string(target.Database))
+		w.preset(connection+".schema_name", string(target.Schema))
+	}
+	var warnings []string
+	for _, change := range w.draft.Changes() {
+		if change.HoldsSecrets {
+			warnings = append(warnings, gitWarning(change.File))
+		}
+	}
+
+	var failure error
+	page := &ui.Page{Title: title}
+	page.Content = func(width int) []string { return w.reviewLines(width, failure, warnings) }
+	page.Actions = func() []ui.Key {
+		if len(w.errors) > 0 {
+			return []ui.Key{ui.On("go to the first error", "go to the first error", func() tea.Cmd { return ui.Push(w.mend(w.errors[0])) }, "enter")}
+		}
+		return []ui.Key{ui.On("save", "save", func() tea.Cmd {
+			if failure = w.draft.Save(); failure != nil {
+				return ui.Flash(ui.Bad, "Not saved.")
+			}
+			return w.saved()
+		}, "enter")}
+	}
+	return page
+}
+
+func (w *wizard) reviewLines(width int, failure error, warnings []string) (lines []string) {
+	if failure != nil {
+		lines = ui.Hang(ui.Bad.Bold("error: "), ui.Plain, failure.Error(), width)
+	}
+	for _, p := range w.errors {
+		lines = append(lines, ui.Hang(ui.Bad.Bold("error: "), ui.Plain, p.String(), width)...)
+	}
+	warnings = slices.Clone(warnings)
+	for _, p := range w.config.Warnings {
+		warnings = append(warnings, p.String())
+	}
+	for _, warning := range warnings {
+		if warning != "" {
+			lines = append(lines, ui.Hang(ui.Warn.Bold("warning: "), ui.Plain, warning, width)...)
+		}
+	}
+	changes := w.draft.Changes()
+	if len(changes) == 0 {
+		return append(lines, "Nothing has changed.")
+	}
+	for _, change := range slices.Backward(changes) {
+		lines = append(lines, ui.Heading(change.File)[max(1-len(lines), 0):]...)
+		for _, line := range change.Lines {
+			switch sign, text := line[:1], line[1:]; sign {
+			case "@":
+				lines = append(lines, ui.Wrap(ui.Faint, text, width)...)
+			case "+":
+				lines = append(lines, ui.Hang(ui.Good.Paint("+ "), ui.Good, text, width)...)
+			default:
+				lines = append(lines, ui.Hang(ui.Bad.Paint("- "), ui.Bad, text, width)...)
+			}
+		}
+	}
+	return lines
+}
