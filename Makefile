@@ -4,7 +4,7 @@ LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
 TEST := go test -parallel 8
 
-.PHONY: build demo test race lint vet bench generate clean
+.PHONY: build demo test race lint vet bench pictures generate clean
 
 build: ## Both programs, into bin/
 	go build -o bin/ ./cmd/...
@@ -29,6 +29,9 @@ $(LINTER):
 
 bench: build ## The figures of docs/performance.md, on Linux; ONLY=cpu picks some
 	go run ./engine/internal/bench -only '$(ONLY)'
+
+pictures: build ## The pictures in docs/, from the real console; needs tmux
+	go run ./tui/internal/pictures
 
 generate: ## The schema and docs/settings.md, from config/settings.go
 	go generate ./...

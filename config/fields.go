@@ -20,7 +20,7 @@ type Field struct {
 // Fields describes the keys of the table at a dotted path, in order. The path of the top level is "".
 func Fields(path string) []Field {
 	table, _ := schema().find(path)
-	if table == nil {
+	if table == nil || table.Properties == nil {
 		return nil
 	}
 	fields := make([]Field, len(table.Order))

@@ -11,6 +11,7 @@ import (
 	"iter"
 	mathrand "math/rand/v2"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -135,7 +136,8 @@ func linesOf(r io.Reader) iter.Seq2[numbered, error] {
 		lines.Buffer(nil, maxLineBytes)
 		n := 1
 		for ; lines.Scan(); n++ {
-			if line := lines.Bytes(); len(bytes.TrimSpace(line)) > 0 && !yield(numbered{n, &azeventhubs.EventData{Body: line}}, nil) {
+			line := lines.Bytes()
+			if err := checkLine(n, line); len(bytes.TrimSpace(line)) > 0 && !yield(numbered{n, &azeventhubs.EventData{Body: line}}, err) {
 				return
 			}
 		}
@@ -145,4 +147,15 @@ func linesOf(r io.Reader) iter.Seq2[numbered, error] {
 			yield(numbered{}, err)
 		}
 	}
+}
+
+// checkLine refuses what was surely not meant as one event.
+func checkLine(n int, line []byte) error {
+	switch text := string(bytes.TrimSpace(line)); {
+	case n == 1 && (text == "[" || text == "{"):
+		return errors.New("the file is JSON spread over several lines; put one event on each line, as jq -c does")
+	case utf8.ValidString(text) && strings.Contains(text, "\r"):
+		return fmt.Errorf("line %d holds a bare carriage return; save the file with LF or CRLF line endings", n)
+	}
+	return nil
 }

@@ -41,7 +41,9 @@ func Parse(text string) (statements []Statement, mistakes []Mistake) {
 	for at, line := 0, 1; at < len(text) && len(mistakes) < mostMistakes; {
 		whole, _, _ := strings.Cut(text[at:], "\n")
 		length := len(whole) + 1
-		if m := statement.FindStringSubmatchIndex(text[at:]); m != nil {
+		if strings.Contains(strings.TrimRight(whole, "\r"), "\r") {
+			mistakes = append(mistakes, Mistake{line, "a line ends in a bare carriage return; save the file with LF or CRLF line endings"})
+		} else if m := statement.FindStringSubmatchIndex(text[at:]); m != nil {
 			s := Statement{Name: text[at+m[2] : at+m[3]], Line: line, start: at + max(m[4], m[6]), end: at + max(m[5], m[7]), first: at, last: at + m[1]}
 			if s.start < at {
 				s.start = at + strings.Index(whole, "=") + 1
@@ -67,8 +69,6 @@ func (s Statement) mistake() string {
 		return "the value of " + s.Name + " is not UTF-8; save the file as UTF-8"
 	case strings.HasPrefix(s.raw, "“") || strings.HasPrefix(s.raw, "‘"):
 		return "the value of " + s.Name + ` begins with a curly quote; use a straight one (")`
-	case strings.Contains(s.raw, "\r") && !strings.Contains(s.raw, "\n"):
-		return "its lines end in a bare carriage return; save the file with LF or CRLF line endings"
 	}
 	return ""
 }

@@ -247,6 +247,8 @@ func TestSendTakesAFileHoweverItWasSaved(t *testing.T) {
 		wantText(t, &r.evsnow(0, "send", "--file", r.write("events", content)).stdout, "sent 2 events to orders")
 		r.produced["0"] = append(r.produced["0"], "é", " b")
 	}
+	wantText(t, &r.evsnow(1, "send", "--file", r.write("events", "[\n1\n]")).stderr, "one event on each line")
+	wantText(t, &r.evsnow(1, "send", "--file", r.write("events", "a\rb\r")).stderr, "carriage return")
 	p := r.spawnWith("c\n"+strings.Repeat("x", 2<<20)+"\nd\n", "send", "--file", "-")
 	p.wantStatus(1)
 	wantText(t, p.stdout.String()+p.stderr.String(), "sent 1 events", "line 2", "larger than the hub allows")

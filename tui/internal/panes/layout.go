@@ -108,7 +108,7 @@ func (d *Dashboard) draw(pane int, a area) []string {
 func (d *Dashboard) describe(pane int) (title, empty string) {
 	switch pane {
 	case mappingsPane:
-		return "Mappings", "No mapping is running."
+		return "Mappings", "No mapping is running. R starts them, and c configures."
 	case partitionsPane:
 		if m := d.Mapping(); m != nil {
 			return "Partitions: " + m.Name, "None is being read."

@@ -8,6 +8,8 @@ import (
 	"evsnow/tui/internal/ui"
 )
 
+const optional = "optional"
+
 // guide returns the first of the steps that add a hub, a table and the mapping between them.
 // If it is all that the wizard shows, leaving it leaves the wizard.
 func (w *wizard) guide(alone bool) ui.Screen {
@@ -62,11 +64,11 @@ func (w *wizard) unset(path string) func() bool {
 }
 
 func (w *wizard) sourceStep(hub string) *form {
-	namespace := setting(hub + ".namespace")
+	namespace := setting(hub + ".namespace").hinting("or paste a connection string")
 	namespace.Help = "Paste a connection string from the Azure portal, or give the namespace: its name, its host name or its sb:// address."
 	namespace.blames = "eventhub_namespace"
 	f := w.form("Source", "Which event hub do the events come from?",
-		namespace, setting(hub+".name"), setting(hub+".consumer_group"), setting(hub+".connection_string"),
+		namespace, setting(hub+".name").hinting("of the hub"), setting(hub+".consumer_group"), setting(hub+".connection_string").hinting(optional),
 		setting(hub+".credential_mode").when(w.unset(hub+".connection_string")),
 		setting(hub+".starting_position_on_no_checkpoint"),
 	)
@@ -77,8 +79,10 @@ func (w *wizard) connectionStep() *form {
 	const at = connection + "."
 	noToken := w.unset(at + "token")
 	f := w.form("Snowflake", "How does evsnow log in to Snowflake? It needs a key pair or a token.",
-		setting(at+"account"), setting(at+"user"), setting(at+"private_key_file").when(noToken), setting(at+"private_key_password").when(noToken),
-		setting(at+"token"), setting(at+"role"), setting(at+"warehouse"), setting(at+"url"),
+		setting(at+"account").hinting("or paste its URL"), setting(at+"user"),
+		setting(at+"private_key_file").hinting("or make a key pair below").when(noToken),
+		setting(at+"private_key_password").hinting(optional).when(noToken), setting(at+"token").hinting("in place of a key"),
+		setting(at+"role").hinting(optional), setting(at+"warehouse").hinting("to create tables and to check rows"), setting(at+"url").hinting(optional),
 	)
 	// With nothing entered there is no connection to find fault with, so the form must ask by itself.
 	f.rows[0].Required = true
@@ -88,7 +92,7 @@ func (w *wizard) connectionStep() *form {
 func (w *wizard) targetStep(target string) *form {
 	return w.form("Target", "Which table do they go to, and how?",
 		setting(target+".database"), setting(target+".schema_name"), setting(target+".table_name"),
-		setting(target+".channel_mode"), setting(target+".pipe_name"),
+		setting(target+".channel_mode"), setting(target+".pipe_name").hinting(optional),
 	)
 }
 

@@ -21,6 +21,8 @@ type row struct {
 	// shown is nil for a row that is always there.
 	shown func() bool
 	press func() tea.Cmd
+	// hint stands in for a value while there is none.
+	hint string
 	// blames is another setting whose problems are mended in this row.
 	blames string
 
@@ -43,6 +45,11 @@ func setting(path string) *row {
 
 func button(label, help string, press func() tea.Cmd) *row {
 	return &row{label: label, Field: config.Field{Help: help}, press: press}
+}
+
+func (r *row) hinting(hint string) *row {
+	r.hint = hint
+	return r
 }
 
 func (r *row) when(shown func() bool) *row {
@@ -103,8 +110,8 @@ func (r *row) hidden() bool {
 func (r *row) value(w *wizard, width int, selected bool) string {
 	text := r.editor.Value()
 	var fallback string
-	if v := w.config.Values[r.Path].Value; text == "" && v != nil && !r.dirty {
-		fallback = ui.Faint.Paint(ui.Safe(fmt.Sprint(v)))
+	if text == "" {
+		fallback = ui.Faint.Paint(ui.Safe(fmt.Sprint(cmp.Or(w.config.Values[r.Path].Value, any(r.hint)))))
 	}
 	switch {
 	case selected && r.Choices != nil:

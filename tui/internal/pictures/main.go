@@ -1,0 +1,72 @@
+// Pictures runs the real console's demo in tmux, and saves its screens in docs/pictures. Run it with `make pictures`.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+const width, height = 120, 30
+
+// Each scene presses its keys, and is taken once the screen matches.
+var scenes = []struct {
+	name  string
+	keys  []string
+	ready string
+}{
+	{"console", nil, `(?s)running (1\d|[2-9]\d)s.*timed out, retained.*held behind.*rejected`},
+}
+
+func main() {
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// tmux talks to a server of this program's own.
+func tmux(args ...string) (string, error) {
+	out, err := exec.Command("tmux", append([]string{"-u", "-L", "evsnow-pictures-" + strconv.Itoa(os.Getpid())}, args...)...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("tmux %v: %w: %s", args, err, out)
+	}
+	return string(out), nil
+}
+
+func run() (err error) {
+	const console = "env -u CI -u NO_COLOR -u COLORTERM TERM=xterm-256color bin/evsnow-tui --demo --theme dark"
+	if _, err := tmux("new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height), console); err != nil {
+		return err
+	}
+	defer func() {
+		_, killed := tmux("kill-server")
+		err = errors.Join(err, killed)
+	}()
+	for _, scene := range scenes {
+		if _, err := tmux(append([]string{"send-keys"}, scene.keys...)...); err != nil {
+			return err
+		}
+		screen, err := await(regexp.MustCompile(scene.ready))
+		if err != nil {
+			return fmt.Errorf("%s: %w", scene.name, err)
+		}
+		if err := os.WriteFile("docs/pictures/"+scene.name+".svg", svg(screen), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func await(ready *regexp.Regexp) (screen string, err error) {
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if screen, err = tmux("capture-pane", "-p", "-e"); err != nil || ready.MatchString(styleCode.ReplaceAllString(screen, "")) {
+			return screen, err
+		}
+	}
+	return "", fmt.Errorf("the screen never matched %s:\n%s", ready, screen)
+}
