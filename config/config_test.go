@@ -185,7 +185,7 @@ func TestAKeyOfTheUsersOwnTakesOnlyItsSecretFromAVariable(t *testing.T) {
 
 func TestEveryErrorComesAtOnceWithItsPlaceAndItsCure(t *testing.T) {
 	options := folder(t, tomlPath, `eventhub_namespace = "sb://myspace.servicebus.windows.net/"
-enviroment = "test"
+environmnt = "test"
 [control]
 backend = "sqllite"
 region = "eu"
@@ -210,7 +210,7 @@ channel_name_pattern = "{host}"
 	cfg, err := Load(options)
 	wantLines(t, err, options,
 		`evsnow.toml:1: eventhub_namespace: …write "myspace.servicebus.windows.net"`,
-		`:2: enviroment: unknown key; the nearest known key is environment`,
+		`:2: environmnt: unknown key; the nearest known key is environment`,
 		`:4: control.backend: …write "sqlite" or "postgres" or "snowflake"`,
 		`:5: control.region: …at the top of the file`,
 		`:6: event_hubs.A.consumer_group: is required; add consumer_group`,

@@ -20,7 +20,7 @@ var scenes = []struct {
 	keys  []string
 	ready string
 }{
-	{"console", nil, `(?s)running (1\d|[2-9]\d)s.*timed out, retained.*held behind.*rejected`},
+	{"console", nil, `(?s) [1-9]\ds .*timed out, retained.*held behind.*rejected`},
 }
 
 func main() {
