@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -51,6 +52,7 @@ var ErrDamaged = errors.New("damaged")
 type Store struct {
 	positions positions
 	leases    leases
+	tables    []Table
 	close     func() error
 }
 
@@ -58,13 +60,24 @@ type Store struct {
 type (
 	positions interface {
 		load(ctx context.Context, key Key) ([]row, error)
-		// write stores all rows in one statement. It replaces a row only if replace is set, and never with an earlier one.
-		write(ctx context.Context, key Key, rows []row, replace bool) error
+		// write stores all rows in one statement.
+		write(ctx context.Context, key Key, rows []row, mode writeMode) error
+		// prune removes the rows of all other partitions.
+		prune(ctx context.Context, key Key, keep []any) error
 	}
 	leases interface {
 		list(ctx context.Context, key Key) ([]Lease, error)
 		claim(ctx context.Context, key Key, claims []Lease) ([]Lease, error)
 	}
+)
+
+// A writeMode says what becomes of a row that is already there.
+type writeMode int
+
+const (
+	advance writeMode = iota // It is replaced, unless it is further.
+	seed                     // It stays.
+	force                    // It is replaced.
 )
 
 // Load returns the position of each partition that has one.
@@ -73,11 +86,16 @@ func (s *Store) Load(ctx context.Context, key Key) ([]Position, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded := make([]Position, len(rows))
-	for i, r := range rows {
-		if loaded[i], err = r.position(key); err != nil {
+	loaded, seen := make([]Position, 0, len(rows)), map[string]bool{}
+	for _, r := range slices.Backward(rows) {
+		if seen[r.Partition] {
+			continue
+		}
+		position, err := r.position(key)
+		if err != nil {
 			return nil, err
 		}
+		loaded, seen[r.Partition] = append(loaded, position), true
 	}
 	return loaded, nil
 }
@@ -85,15 +103,32 @@ func (s *Store) Load(ctx context.Context, key Key) ([]Position, error) {
 // Save stores positions, all or none. One that is behind the stored position is ignored,
 // so an owner that has been overtaken cannot move a partition back.
 func (s *Store) Save(ctx context.Context, key Key, positions []Position) error {
-	return s.write(ctx, key, positions, true)
+	return s.write(ctx, key, positions, advance)
 }
 
 // Seed stores, all or none, the positions of those partitions that have none yet.
 func (s *Store) Seed(ctx context.Context, key Key, positions []Position) error {
-	return s.write(ctx, key, positions, false)
+	return s.write(ctx, key, positions, seed)
 }
 
-func (s *Store) write(ctx context.Context, key Key, positions []Position, replace bool) error {
+// Reset makes these the mapping's only positions, even if that moves some back. It may be repeated.
+func (s *Store) Reset(ctx context.Context, key Key, positions []Position) error {
+	if err := s.write(ctx, key, positions, force); err != nil || len(positions) == 0 {
+		return err
+	}
+	rows, err := s.positions.load(ctx, key)
+	keep := make([]any, len(positions))
+	for i, p := range positions {
+		keep[i] = p.Partition
+	}
+	// Removing needs a grant that nothing else does, so it is tried only if there is something to remove.
+	if err != nil || !slices.ContainsFunc(rows, func(r row) bool { return !slices.Contains(keep, any(r.Partition)) }) {
+		return err
+	}
+	return s.positions.prune(ctx, key, keep)
+}
+
+func (s *Store) write(ctx context.Context, key Key, positions []Position, mode writeMode) error {
 	if len(positions) == 0 {
 		return nil
 	}
@@ -104,7 +139,7 @@ func (s *Store) write(ctx context.Context, key Key, positions []Position, replac
 			return err
 		}
 	}
-	return s.positions.write(ctx, key, rows, replace)
+	return s.positions.write(ctx, key, rows, mode)
 }
 
 // Leases returns every lease, including those that were given up or have lapsed.
@@ -125,4 +160,9 @@ func (s *Store) Shared() bool {
 }
 
 // Close releases the store.
-func (s *Store) Close() error { return s.close() }
+func (s *Store) Close() error {
+	if s.close == nil {
+		return nil
+	}
+	return s.close()
+}

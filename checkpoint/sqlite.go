@@ -3,15 +3,14 @@ package checkpoint
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 	sqlitecodes "modernc.org/sqlite/lib"
 )
@@ -36,88 +35,82 @@ CREATE TABLE IF NOT EXISTS ingestion_status (
 // OpenSQLite opens, or makes, the store in a state folder, and keeps any other
 // writer out of that folder until it is closed or the process ends.
 func OpenSQLite(ctx context.Context, dir string) (*Store, error) {
-	dir, err := filepath.Abs(dir)
+	l, err := lock(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, fmt.Errorf("the state folder %s is %w", dir, ErrInUse)
-	}
-
-	s := sqliteStore{path: filepath.Join(dir, "checkpoints.db")}
 	// WAL lets others read meanwhile. A power cut may then lose the last commits but
 	// not the file, so FULL is needed: "latest", once saved, must stay saved.
-	address := url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/"),
-		RawQuery: "_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)",
+	store, err := openSQLite(ctx, dir, "_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)", true)
+	if err != nil {
+		return nil, errors.Join(err, l.Unlock())
 	}
-	if s.db, err = sql.Open("sqlite", address.String()); err != nil {
-		return nil, errors.Join(err, lock.Unlock())
-	}
-	s.db.SetMaxOpenConns(1)
-	store := &Store{positions: s, leases: &localLeases{}, close: func() error { return errors.Join(s.db.Close(), lock.Unlock()) }}
-	if err := s.prepare(ctx); err != nil {
-		return nil, errors.Join(err, store.Close())
-	}
+	closeFile := store.close
+	store.close = func() error { return errors.Join(closeFile(), l.Unlock()) }
 	return store, nil
 }
 
+// ReadSQLite opens the store in a state folder beside any writer, and cannot change it.
+// If there is no store yet, its error wraps [fs.ErrNotExist].
+func ReadSQLite(ctx context.Context, dir string) (*Store, error) {
+	if _, err := os.Stat(filepath.Join(dir, sqliteFile)); err != nil {
+		return nil, err
+	}
+	return openSQLite(ctx, dir, "_pragma=query_only(1)", false)
+}
+
+const sqliteFile = "checkpoints.db"
+
+func openSQLite(ctx context.Context, dir, pragmas string, write bool) (*Store, error) {
+	path, err := filepath.Abs(filepath.Join(dir, sqliteFile))
+	if err != nil {
+		return nil, err
+	}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(5000)&" + pragmas}
+	db, err := sql.Open("sqlite", address.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1)
+	s := sqliteStore{checkpointTable{database{db, unchanged}, "ingestion_status"}, path}
+	if err := s.prepare(ctx, write); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Store{positions: s, leases: &localLeases{}, close: db.Close}, nil
+}
+
 type sqliteStore struct {
-	db   *sql.DB
+	checkpointTable
 	path string
 }
 
-func (s sqliteStore) prepare(ctx context.Context) error {
+func (s sqliteStore) prepare(ctx context.Context, write bool) error {
 	var version int
-	if err := s.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
+	switch err := s.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); {
+	case err != nil:
+		return s.explain(err)
+	case version > sqliteVersion:
+		return fmt.Errorf("%s has format %d, from a newer evsnow; this one reads up to %d", s.path, version, sqliteVersion)
+	case version == 0 && !write:
+		// Its writer has only just made the file.
+		return fs.ErrNotExist
+	case version == 0:
+		_, err = s.ExecContext(ctx, fmt.Sprintf("%s; PRAGMA user_version = %d", sqliteSchema, sqliteVersion))
 		return s.explain(err)
 	}
-	if version > sqliteVersion {
-		return fmt.Errorf("%s has format %d, from a newer evsnow; this one reads up to %d", s.path, version, sqliteVersion)
-	}
-	_, err := s.db.ExecContext(ctx, fmt.Sprintf("%s; PRAGMA user_version = %d", sqliteSchema, sqliteVersion))
-	return s.explain(err)
+	return nil
 }
 
 func (s sqliteStore) load(ctx context.Context, key Key) ([]row, error) {
-	result, err := s.db.QueryContext(ctx, `
-		SELECT partition_id, metadata FROM ingestion_status
-		WHERE eventhub_namespace = ? AND eventhub = ? AND target_db = ? AND target_schema = ? AND target_table = ?`,
-		key.Namespace, key.Hub, key.Database, key.Schema, key.Table)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	defer func() { _ = result.Close() }()
-	var rows []row
-	for result.Next() {
-		var r row
-		if err := result.Scan(&r.Partition, &r.Metadata); err != nil {
-			return nil, s.explain(err)
-		}
-		rows = append(rows, r)
-	}
-	return rows, s.explain(result.Err())
+	rows, err := s.checkpointTable.load(ctx, key)
+	return rows, s.explain(err)
 }
 
-func (s sqliteStore) write(ctx context.Context, key Key, rows []row, replace bool) error {
-	list, err := json.Marshal(rows)
-	if err != nil {
-		return err
-	}
+func (s sqliteStore) write(ctx context.Context, key Key, rows []row, mode writeMode) error {
+	conflict := map[writeMode]string{seed: "DO NOTHING", force: replaceRow, advance: replaceRow + " WHERE excluded.waterlevel >= waterlevel"}[mode]
 	// Without a WHERE, SQLite would take ON CONFLICT for part of a join.
-	_, err = s.db.ExecContext(ctx, `
-		INSERT INTO ingestion_status
-		SELECT strftime('%Y-%m-%dT%H:%M:%fZ'), ?, ?, ?, ?, ?, value->>'waterlevel', value->>'partition', value->>'metadata'
-		FROM json_each(?) WHERE true
-		ON CONFLICT DO UPDATE SET ts_inserted = excluded.ts_inserted, waterlevel = excluded.waterlevel, metadata = excluded.metadata
-		WHERE ? AND excluded.waterlevel >= waterlevel`,
-		key.Namespace, key.Hub, key.Database, key.Schema, key.Table, string(list), replace)
+	_, err := s.exec(ctx, "INSERT INTO ingestion_status SELECT strftime('%Y-%m-%dT%H:%M:%fZ'), ?, ?, ?, ?, ?, column2, column1, column3 "+
+		"FROM (VALUES "+repeat("(?, ?, ?)", len(rows))+") WHERE true ON CONFLICT "+conflict, key.valuesWith(rows)...)
 	return s.explain(err)
 }
 

@@ -248,6 +248,9 @@ func TestRulesThatSpanSettings(t *testing.T) {
 		"several schemas…SNOWFLAKE_DATABASE": {twoHubs("g") + target("SNOWFLAKE_2", "B"), login + "SNOWFLAKE_2_SCHEMA=S\nSNOWFLAKE_SCHEMA_NAME=S"},
 		"toml:1: region: must be text":       {"region = 1", "REGION=fine"},
 		"write [[mappings]]":                 {"[mappings]\nsource = 'A'"},
+		"is no BOOLEAN":                      {pipeline + "columns = [{name = 'a', field = 'enqueued_time', type = 'BOOLEAN'}]"},
+		"SNOWFLAKE_1_TABLE: is empty":        {pipeline, "SNOWFLAKE_1_TABLE=${UNSET}"},
+		"this is the key itself":             {pipeline, login + "SNOWFLAKE_PRIVATE_KEY_FILE='-----BEGIN PRIVATE KEY-----'"},
 		"write [control]":                    {"control = 'sqlite'"},
 	} {
 		options := folder(t, tomlPath, files[0], ".env", files[1])
@@ -318,7 +321,7 @@ func TestNoSecretIsPrinted(t *testing.T) {
 func TestTheExamplesLoadAndMeetTheWholeSchema(t *testing.T) {
 	example := string(must(os.ReadFile("evsnow.example.toml")))
 	options := folder(t, tomlPath, example, ".env", string(must(os.ReadFile("example.env"))))
-	must(NewKeyPair(filepath.Join(options.Dir, "snowflake_key.p8"), "", "u"))
+	must(0, NewKey(filepath.Join(options.Dir, "snowflake_key.p8"), ""))
 	cfg := valid(t, options)
 	if diff := cmp.Diff([]int{2, 0, 0}, []int{len(cfg.Routes), len(cfg.Warnings), len(cfg.Ignored)}); diff != "" {
 		t.Error(diff, cfg.Warnings)

@@ -62,7 +62,7 @@ func maskTOML(before, after string) (string, string) {
 		document, _ := tomlfile.Parse(text) // A draft holds only text that parses.
 		return document.Mask(masked, func(path string) bool {
 			n, _ := schema().find(path)
-			return n == nil || n.Secret
+			return n == nil || n.Secret || isKey(fmt.Sprint(document.Get(path))) && n.isSetting()
 		})
 	}
 	return mask(before), mask(after)
@@ -80,14 +80,14 @@ func (d *Draft) maskVariables(before, after string) (string, string) {
 	}
 	old := map[string]string{}
 	before = envfile.Mask(before, func(name, raw string) string {
-		if old[name] = raw; harmless[name] {
+		if old[name] = raw; harmless[name] && !isKey(raw) {
 			return raw
 		}
 		return masked
 	})
 	return before, envfile.Mask(after, func(name, raw string) string {
 		switch was, existed := old[name]; {
-		case harmless[name]:
+		case harmless[name] && !isKey(raw):
 			return raw
 		case existed && was != raw:
 			return masked + " (changed)"

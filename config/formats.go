@@ -17,6 +17,7 @@ var formats = map[string]func(string) error{
 	"eventhub-connection-string": func(text string) error { _, err := parseConnectionString(text); return err },
 	"eventhub-namespace":         checkNamespace,
 	"eventhub-name":              checkHubName,
+	"key-file":                   checkKeyFile,
 	"column-type":                checkColumnType,
 	"channel-pattern":            checkChannelPattern,
 }
@@ -105,6 +106,16 @@ var placeholder = regexp.MustCompile(`\{(event_hub|env|region|client_id)\}`)
 func checkChannelPattern(text string) error {
 	if strings.ContainsAny(placeholder.ReplaceAllString(text, ""), "{}") {
 		return errors.New("the only placeholders are {event_hub}, {env}, {region} and {client_id}")
+	}
+	return nil
+}
+
+// isKey recognises a key that was pasted in place of its path, with or without its PEM lines.
+var isKey = regexp.MustCompile(`PRIVATE KEY-|MII[A-Za-z0-9+/]{60}`).MatchString
+
+func checkKeyFile(text string) error {
+	if isKey(text) {
+		return errors.New("this is the key itself; save it in a file, and give that file's path")
 	}
 	return nil
 }

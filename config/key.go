@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -65,32 +66,37 @@ func (c *Connection) PrivateKey() (*rsa.PrivateKey, error) {
 	return private, nil
 }
 
-// NewKeyPair writes a private key to a file that must not exist yet, encrypted unless password is empty.
-// It returns the statement that gives a user the public key.
-func NewKeyPair(path string, password Secret, user string) (statement string, err error) {
+// NewKey writes a private key to a file that must not exist yet, encrypted unless password is empty.
+func NewKey(path string, password Secret) error {
 	key, err := rsa.GenerateKey(rand.Reader, minKeyBits)
 	if err != nil {
-		return "", err
+		return err
 	}
 	block := &pem.Block{Type: "PRIVATE KEY"}
 	if password != "" {
 		block.Type = "ENCRYPTED PRIVATE KEY"
 	}
 	if block.Bytes, err = pkcs8.MarshalPrivateKey(key, []byte(password), nil); err != nil {
-		return "", err
-	}
-	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
-	if err != nil {
-		return "", err
+		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if err := errors.Join(pem.Encode(file, block), file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(path))
+		return errors.Join(err, os.Remove(path))
 	}
-	return fmt.Sprintf("ALTER USER %s SET RSA_PUBLIC_KEY = '%s';", Identifier(user).SQL(), base64.StdEncoding.EncodeToString(public)), nil
+	return nil
+}
+
+// KeyStatement returns the statement that gives the connection's user its public key.
+func (c *Connection) KeyStatement() (string, error) {
+	key, err := c.PrivateKey()
+	if key == nil {
+		return "", cmp.Or(err, errors.New("the connection has no private key"))
+	}
+	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
+	return fmt.Sprintf("ALTER USER %s SET RSA_PUBLIC_KEY = '%s';", Identifier(c.User).SQL(), base64.StdEncoding.EncodeToString(public)), err
 }
 
 // RootCAs returns the authorities to trust, or nil for just the system's.

@@ -122,6 +122,10 @@ func (l *loader) require(path, because string) {
 	if value := l.Values[path].Value; value != nil && value != "" && value != Secret("") {
 		return
 	}
+	if from := l.Values[path].From; from.Variable != "" {
+		l.fail(path, "is empty, or names a ${VARIABLE} that is not set; give it a value, or remove it")
+		return
+	}
 	n, _ := schema().find(path)
 	table, key := parent(path), path[strings.LastIndex(path, ".")+1:]
 	var ways []string
@@ -236,6 +240,11 @@ func (l *loader) setting(n *node, at place, raw any) any {
 	}
 	if v, ok := l.lookUp(names); ok {
 		take(v.value, v.from)
+	}
+	if spelt := at.key + "_" + strings.ToUpper(at.path[strings.LastIndex(at.path, ".")+1:]); at.key != "" && len(names) > 0 && names[0] != spelt {
+		if v, ok := l.variables[spelt]; ok {
+			l.Warnings = append(l.Warnings, problemAt(v.from, at.path, "is ignored; write %s", names[0]))
+		}
 	}
 	if n.Deprecated && resolved.From.isSet() {
 		l.Ignored = append(l.Ignored, problemAt(resolved.From, at.path, "%s", strings.ToLower(n.Description[:1])+strings.TrimSuffix(n.Description[1:], ".")))

@@ -81,6 +81,8 @@ func (l *loader) makeRoutes() {
 		case named[source]:
 		case paired && schema().Properties["event_hubs"].isNumbered(source):
 			l.addRoute("event_hubs."+source+".name", source, target, pattern)
+		case schema().Properties["event_hubs"].isNumbered(source):
+			l.warn("event_hubs."+source+".name", "the hub %s feeds no table; add the target %s, or a [[mappings]] entry", source, target)
 		default:
 			l.warn("event_hubs."+source+".name", "the hub %s feeds no table; add a [[mappings]] entry for it", source)
 		}
@@ -136,6 +138,14 @@ var hubFields = []string{
 	"enqueued_time", "ingestion_timestamp", "timestamp_ns",
 }
 
+const numberTypes, timeTypes = "NUMBER|DECIMAL|NUMERIC|INT|BIGINT|FLOAT|DOUBLE", "TIMESTAMP_LTZ|TIMESTAMP|DATE"
+
+// fieldTypes are how the types begin that a field fits, besides text and VARIANT. Any other field may hold anything.
+var fieldTypes = map[string]string{
+	"sequence_number": numberTypes, "timestamp_ns": numberTypes, "enqueued_time": timeTypes, "ingestion_timestamp": timeTypes,
+	"properties": "OBJECT", "system_properties": "OBJECT",
+}
+
 func (l *loader) checkTarget(at string, t *Target) {
 	if !l.isSet(at + "channel_mode") {
 		t.ChannelMode, l.Values[at+"channel_mode"] = l.Snowflake.ChannelMode, l.Values[connectionTable+".channel_mode"]
@@ -145,6 +155,9 @@ func (l *loader) checkTarget(at string, t *Target) {
 	}
 	if t.RowFormat != "" && t.Columns != nil {
 		l.fail(at+"row_format", "columns takes the place of a preset; remove one of them")
+	}
+	if t.ExternalVolume != "" && t.TableFormat != "iceberg" {
+		l.fail(at+"external_volume", `is only for an Iceberg table; add table_format = "iceberg"`)
 	}
 	seen := map[string]bool{}
 	for i, column := range t.Columns {
@@ -157,6 +170,8 @@ func (l *loader) checkTarget(at string, t *Target) {
 		seen[name] = true
 		if !slices.Contains(hubFields, column.Field) {
 			l.fail(at+"field", "an event has no field %q; the nearest is %q", column.Field, nearest(column.Field, hubFields))
+		} else if fits := fieldTypes[column.Field]; fits != "" && column.Type != "" && !regexp.MustCompile("^(?i)(VARIANT|VARCHAR|STRING|TEXT|"+fits+")").MatchString(column.Type) {
+			l.fail(at+"type", "Snowflake would reject every row, since %s is no %s; write %q", column.Field, column.Type, strings.Split(fits, "|")[0])
 		}
 	}
 }

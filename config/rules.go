@@ -22,6 +22,9 @@ func (l *loader) applyRules() {
 	}
 	l.makeRoutes()
 	l.checkConnection()
+	if len(l.EventHubs)+len(l.Targets) == 0 {
+		l.warn("mappings", "there are none in %s or in the environment; name another file with -c, or run evsnow-tui --wizard", l.file)
+	}
 
 	if l.Logfire.Enabled && l.Logfire.Send {
 		l.require("logfire.token", " to send to Logfire")
@@ -102,6 +105,10 @@ func (l *loader) checkHubLogin(at, key string, hub *EventHub) {
 }
 
 func (l *loader) settlePacing(at string, pacing *Pacing) {
+	const pythonsDefault = 300
+	if pacing.BatchTimeout == pythonsDefault {
+		l.warn(at+"batch_timeout_seconds", "did nothing in Python EvSnow, but here makes an event on a quiet hub wait 5 minutes; remove it for 1 s")
+	}
 	if path := at + "checkpoint_interval_seconds"; !l.isSet(path) {
 		if pacing.CheckpointInterval = 1; l.Control.Backend == "snowflake" {
 			pacing.CheckpointInterval = 60

@@ -131,7 +131,7 @@ type Connection struct {
 	// The user's login name.
 	User string `json:"user"`
 	// The user's RSA private key, as a PEM file.
-	PrivateKeyFile string `json:"private_key_file"`
+	PrivateKeyFile string `json:"private_key_file" jsonschema:"format=key-file"`
 	// The password of the private key, if it is encrypted.
 	PrivateKeyPassword Secret `json:"private_key_password"`
 	// A programmatic access token, in place of a private key.
@@ -172,6 +172,10 @@ type Target struct {
 	BatchSize int `json:"batch_size" env:"BATCH" jsonschema:"default=1000,minimum=1"`
 	// The preset row: evsnow is the 14 keys of Python EvSnow.
 	RowFormat string `json:"row_format" jsonschema:"enum=evsnow"`
+	// The kind of table that plan and apply make: native, or Iceberg in Snowflake's catalog.
+	TableFormat string `json:"table_format" jsonschema:"default=native,enum=native,enum=iceberg"`
+	// Where a new Iceberg table keeps its files. By default Snowflake manages them.
+	ExternalVolume Identifier `json:"external_volume"`
 	// The row's columns, in place of a preset.
 	Columns []Column `json:"columns" prefix:"-" jsonschema:"minItems=1"`
 

@@ -63,15 +63,16 @@ func FuzzANameNeverLeavesItsQuotes(f *testing.F) {
 func TestKeys(t *testing.T) {
 	options := folder(t, "text", "hello")
 	path := func(name string) string { return filepath.Join(options.Dir, name) }
-	statement := must(NewKeyPair(path("my key.p8"), "right", "o'user"))
-	key := must((&Connection{PrivateKeyFile: path("my key.p8"), PrivateKeyPassword: "right"}).PrivateKey())
+	must(0, NewKey(path("my key.p8"), "right"))
+	connection := &Connection{User: "o'user", PrivateKeyFile: path("my key.p8"), PrivateKeyPassword: "right"}
+	key, statement := must(connection.PrivateKey()), must(connection.KeyStatement())
 	public := pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(&key.PublicKey))})
 	_ = os.WriteFile(path("public"), public, 0o600)
 	_ = os.WriteFile(path("pkcs1"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600)
 	if !strings.HasPrefix(statement, `ALTER USER "O'USER" SET RSA_PUBLIC_KEY = '`+strings.Split(string(public), "\n")[1]) {
 		t.Error(statement)
 	}
-	if _, err := NewKeyPair(path("my key.p8"), "", "u"); err == nil {
+	if NewKey(path("my key.p8"), "") == nil {
 		t.Error("a key was overwritten")
 	}
 

@@ -30,13 +30,14 @@ type (
 
 // The states of a mapping or a partition. docs/delivery.md explains each.
 const (
-	Starting = flow.Starting
-	Running  = flow.Running
-	Waiting  = flow.Waiting
-	Stalled  = flow.Stalled
-	Draining = flow.Draining
-	Stopped  = flow.Stopped
-	Failed   = flow.Failed
+	Starting  = flow.Starting
+	Running   = flow.Running
+	Waiting   = flow.Waiting
+	Stalled   = flow.Stalled
+	Draining  = flow.Draining
+	Stopped   = flow.Stopped
+	Failed    = flow.Failed
+	Elsewhere = flow.Elsewhere
 )
 
 // The states of a batch.

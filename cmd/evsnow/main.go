@@ -48,7 +48,11 @@ func newRoot() *cobra.Command {
 		Long:  "Stream Azure Event Hubs into Snowflake.\n\nFor the live console and the set-up wizard, run evsnow-tui.",
 	}
 	a := &app{root: root, settings: cli.SettingsFlags(root)}
-	root.AddCommand(a.run(), a.send(), a.validateConfig(), a.schema(), a.sandbox(), a.version())
+	root.AddCommand(
+		a.run(), a.send(), a.status(), a.monitor(), a.reset(),
+		a.validateConfig(), a.doctor(), a.checkCredentials(), a.plan(), a.apply(),
+		a.schema(), a.sandbox(), a.version(),
+	)
 	return root
 }
 
@@ -62,16 +66,21 @@ func (a *app) reporting(use, short string, run func(context.Context) error) *cob
 	return c
 }
 
-// load returns settings that can be used, once it has shown their warnings.
-func (a *app) load() (*config.Config, error) {
-	cfg, err := a.loadQuietly()
-	for _, warning := range cfg.Warnings {
-		a.note("warning: %s\n", warning)
-	}
-	return cfg, err
+// configured is reporting for a command that needs valid settings. It shows their warnings first.
+func (a *app) configured(use, short string, run func(context.Context, *config.Config) error) *cobra.Command {
+	return a.reporting(use, short, func(ctx context.Context) error {
+		cfg, err := a.load()
+		for _, warning := range cfg.Warnings {
+			a.note("warning: %s\n", warning)
+		}
+		if err != nil {
+			return err
+		}
+		return run(ctx, cfg)
+	})
 }
 
-func (a *app) loadQuietly() (*config.Config, error) {
+func (a *app) load() (*config.Config, error) {
 	cfg, err := config.Load(*a.settings)
 	if err != nil {
 		return cfg, err
@@ -94,9 +103,10 @@ func (a *app) report(result any, show func()) error {
 func (a *app) say(format string, args ...any)  { cli.Say(a.root.OutOrStdout(), format, args...) }
 func (a *app) note(format string, args ...any) { cli.Say(a.root.ErrOrStderr(), format, args...) }
 
-// table prints rows in aligned columns.
-func (a *app) table(rows [][]string) {
-	w := tabwriter.NewWriter(a.root.OutOrStdout(), 0, 0, 3, ' ', 0)
+func (a *app) table(rows [][]string) { writeTable(a.root.OutOrStdout(), rows) }
+
+func writeTable(to io.Writer, rows [][]string) {
+	w := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		cli.Say(w, "%s\n", strings.Join(row, "\t"))
 	}
@@ -105,5 +115,3 @@ func (a *app) table(rows [][]string) {
 
 // orEmpty makes JSON show no items as [], not null.
 func orEmpty[S ~[]E, E any](items S) S { return append(S{}, items...) }
-
-func (a *app) stdin() io.Reader { return a.root.InOrStdin() }

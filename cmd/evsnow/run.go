@@ -56,15 +56,12 @@ func (a *app) runEngine(ctx context.Context, f runFlags) error {
 }
 
 func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error {
-	cfg, err := a.loadQuietly()
+	cfg, err := a.load()
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning.String())
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(cfg.Routes) == 0:
-		log.Warn("there are no mappings, so there is nothing to do; name a configuration with -c, or make one with evsnow-tui --wizard")
 	}
 	if f.dryRun {
 		return a.dryRun(cfg)

@@ -8,22 +8,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"evsnow/cmd/internal/cli"
+	"evsnow/config"
 	"evsnow/engine/ops"
 )
 
 func (a *app) send() *cobra.Command {
 	var options ops.SendOptions
 	var file string
-	c := a.reporting("send", "Send made-up events, or the lines of a file, to the sources", func(ctx context.Context) error {
+	c := a.configured("send", "Send made-up events, or the lines of a file, to the sources", func(ctx context.Context, cfg *config.Config) error {
 		if options.Count < 1 {
 			return cli.UsageError("--count must be 1 or more")
 		}
-		cfg, err := a.load()
-		if err != nil {
-			return err
-		}
 		if file == "-" {
-			options.Lines = a.stdin()
+			options.Lines = a.root.InOrStdin()
 		} else if file != "" {
 			f, err := os.Open(file)
 			if err != nil {
@@ -36,7 +33,7 @@ func (a *app) send() *cobra.Command {
 		return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
 			for _, s := range sent {
 				if err == nil || s.Events > 0 {
-					a.say("sent %d events to %s\n", s.Events, s.Source)
+					a.say("sent %s to %s\n", count(s.Events, "event"), s.Source)
 				}
 			}
 		}))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"evsnow/cmd/internal/cli"
 	"evsnow/config"
 	"evsnow/engine"
 	"evsnow/schemas"
@@ -34,10 +33,7 @@ func (a *app) validateConfig() *cobra.Command {
 		if showRBAC {
 			v.RBAC = roleCommands(cfg)
 		}
-		if err := a.report(v, func() { a.showValidation(cfg, v) }); err != nil || v.Valid {
-			return err
-		}
-		return cli.ErrReported
+		return a.verdict(v.Valid, v, func() { a.showValidation(cfg, v) })
 	})
 	c.Flags().BoolVar(&showRBAC, "show-rbac", false, "also show the Azure roles that the hubs need")
 	return c

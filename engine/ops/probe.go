@@ -17,18 +17,14 @@ func ProbeSource(ctx context.Context, cfg *config.Config, key string) ([]string,
 	}
 	defer hub.Close()
 	extents, err := hub.Extents(ctx)
-	partitions := make([]string, len(extents))
-	for i, extent := range extents {
-		partitions[i] = extent.Partition
-	}
-	return partitions, err
+	return partitionsOf(extents), err
 }
 
 // ProbeSnowflake logs in as streaming does, which wakes no warehouse. Only the connection's settings need be valid.
-func ProbeSnowflake(ctx context.Context, cfg *config.Config, connection *config.Connection) error {
-	services := &wire.Services{Config: cfg}
-	defer func() { _ = services.Close() }()
-	client, err := services.Client(connection)
+func ProbeSnowflake(ctx context.Context, cfg *config.Config) error {
+	services, done := open(cfg)
+	defer done()
+	client, err := services.Client()
 	if err != nil {
 		return err
 	}

@@ -79,13 +79,6 @@ func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent,
 	return sent, err
 }
 
-func selected(cfg *config.Config, mapping string) ([]config.Route, error) {
-	if len(cfg.Routes) == 0 {
-		return nil, errors.New("the configuration has no mappings; name one with -c, or make one with evsnow-tui --wizard")
-	}
-	return cfg.Select(mapping)
-}
-
 func producerOf(cfg *config.Config, r config.Route, partition string) (*eventhubs.Producer, error) {
 	hub, err := wire.Hub(cfg, r.Hub)
 	if err != nil {

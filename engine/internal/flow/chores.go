@@ -32,7 +32,9 @@ func (m *Mapping) watchHeads(ctx context.Context, o *outage) error {
 			return err
 		}
 		count = len(extents)
+		heads := make(map[string]int64, count)
 		for _, extent := range extents {
+			heads[extent.Partition] = extent.Newest.Sequence
 			if durable, started := m.committer.last(extent.Partition); started && !durable.SourceCreated.Equal(extent.Created) {
 				return m.errRemade(extent, "the checkpoint", durable.Sequence)
 			}
@@ -40,6 +42,9 @@ func (m *Mapping) watchHeads(ctx context.Context, o *outage) error {
 				p.head.Store(extent.Newest.Sequence)
 			}
 		}
+		m.mu.Lock()
+		m.heads = heads
+		m.mu.Unlock()
 	}
 	return nil
 }

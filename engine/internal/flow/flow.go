@@ -28,17 +28,25 @@ type Extent struct {
 	// Oldest is the first record still kept, or Newest.Sequence+1 if there is none.
 	Oldest int64
 	Newest Position
+	// NewestAt is when that record entered the source.
+	NewestAt time.Time
 	// Created tells the stream from an earlier one of the same name.
 	Created time.Time
+}
+
+// An Assignment says who reads each partition.
+type Assignment struct {
+	Mine []string
+	// Owners names each partition's reader, this process included. It is nil where there can be no other.
+	Owners map[string]string
 }
 
 // A Source is a partitioned stream. Its methods are called concurrently.
 type Source interface {
 	// Extents describes the named partitions, in order, or with no names all of them.
 	Extents(ctx context.Context, partitions ...string) ([]Extent, error)
-	// Assign calls own with every partition that this process should read, each
-	// time that is decided, until ctx ends. After an error it is called again.
-	Assign(ctx context.Context, own func(partitions []string)) error
+	// Assign calls own each time it is decided who reads what, until ctx ends. After an error it is called again.
+	Assign(ctx context.Context, own func(Assignment)) error
 	// Owns asks afresh whether the partition is still this process's.
 	Owns(ctx context.Context, partition string) (bool, error)
 	// Locate completes a position of which only the sequence number is known.

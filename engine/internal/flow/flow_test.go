@@ -52,8 +52,8 @@ func (w *world) Extents(context.Context, ...string) ([]Extent, error) {
 
 func place(sequence int64) Position { return Position{sequence, strconv.FormatInt(sequence, 10)} }
 
-func (w *world) Assign(ctx context.Context, own func([]string)) error {
-	own([]string{"0"})
+func (w *world) Assign(ctx context.Context, own func(Assignment)) error {
+	own(Assignment{Mine: []string{"0"}})
 	<-ctx.Done()
 	return nil
 }

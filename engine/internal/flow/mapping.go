@@ -77,6 +77,9 @@ type Mapping struct {
 	assigned   bool
 	partitions map[string]*partition
 	rates      rates
+	// owners and heads cover the partitions that other instances read too. Each is replaced, never changed.
+	owners map[string]string
+	heads  map[string]int64
 }
 
 // New returns a mapping that is ready to run.
@@ -134,7 +137,7 @@ func (m *Mapping) prepare(ctx context.Context) (err error) {
 	for _, extent := range extents {
 		m.goal[extent.Partition] = extent.Newest.Sequence
 		if i := slices.IndexFunc(saved, func(c Checkpoint) bool { return c.Partition == extent.Partition }); i >= 0 {
-			if err := m.verify(extent, saved[i]); err != nil {
+			if err := m.Verify(extent, saved[i]); err != nil {
 				return err
 			}
 		}
@@ -159,9 +162,9 @@ func (m *Mapping) serve(ctx context.Context) {
 	}
 	chore(background, StageOwnership, func(assigning context.Context, o *outage) error {
 		return persist(assigning, o, func(assigning context.Context) error {
-			return m.Source.Assign(assigning, func(partitions []string) {
+			return m.Source.Assign(assigning, func(a Assignment) {
 				o.over()
-				m.own(ctx, partitions)
+				m.own(ctx, a)
 			})
 		})
 	})
@@ -180,9 +183,11 @@ func (m *Mapping) serve(ctx context.Context) {
 }
 
 // own starts the partitions that are newly ours, and stops those that no longer are.
-func (m *Mapping) own(ctx context.Context, ids []string) {
+func (m *Mapping) own(ctx context.Context, a Assignment) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	ids := a.Mine
+	m.owners = a.Owners
 	owned := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		owned[id] = true

@@ -89,7 +89,7 @@ func (f *follower) recheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := m.verify(extent, f.at); err != nil {
+	if err := m.Verify(extent, f.at); err != nil {
 		return err
 	}
 	if extent.Oldest <= f.at.Sequence+1 {

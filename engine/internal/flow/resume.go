@@ -78,7 +78,7 @@ func (p *partition) extent(ctx context.Context) (Extent, error) {
 func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (Position, error) {
 	start, known := Position{Sequence: extent.Oldest - 1}, false
 	if saved != nil {
-		if err := m.verify(extent, *saved); err != nil {
+		if err := m.Verify(extent, *saved); err != nil {
 			return start, err
 		}
 		start, known = saved.Position, true
@@ -101,8 +101,8 @@ func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (
 	return start, nil
 }
 
-// verify refuses a checkpoint that was not made for this stream and this destination.
-func (m *Mapping) verify(extent Extent, c Checkpoint) error {
+// Verify refuses a checkpoint that was not made for this stream and this destination.
+func (m *Route) Verify(extent Extent, c Checkpoint) error {
 	switch {
 	case c.Account != "" && c.Account != m.Account:
 		return &Error{
@@ -117,7 +117,7 @@ func (m *Mapping) verify(extent Extent, c Checkpoint) error {
 	return nil
 }
 
-func (m *Mapping) errRemade(extent Extent, whose string, sequence int64) error {
+func (m *Route) errRemade(extent Extent, whose string, sequence int64) error {
 	return &Error{
 		What: fmt.Sprintf("%s was made again at %s: in partition %s, %s is at %d from before that, and the new one ends at %d",
 			m.SourceName, extent.Created.UTC().Format(time.RFC3339), extent.Partition, whose, sequence, extent.Newest.Sequence),
@@ -125,7 +125,7 @@ func (m *Mapping) errRemade(extent Extent, whose string, sequence int64) error {
 	}
 }
 
-func (m *Mapping) errBeyond(extent Extent, whose string, sequence int64) error {
+func (m *Route) errBeyond(extent Extent, whose string, sequence int64) error {
 	return &Error{
 		What: fmt.Sprintf("in partition %s of %s, %s is at %d, beyond the end at %d",
 			extent.Partition, m.SourceName, whose, sequence, extent.Newest.Sequence),
@@ -133,7 +133,7 @@ func (m *Mapping) errBeyond(extent Extent, whose string, sequence int64) error {
 	}
 }
 
-func (m *Mapping) resetAdvice() string {
+func (m *Route) resetAdvice() string {
 	return "run: evsnow reset --mapping " + m.Name + " --to earliest"
 }
 

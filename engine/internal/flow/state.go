@@ -21,6 +21,8 @@ const (
 	Draining State = "draining"
 	Stopped  State = "stopped"
 	Failed   State = "failed"
+	// Elsewhere is a partition that another instance reads.
+	Elsewhere State = "elsewhere"
 )
 
 // A Stage is a step on an event's way: where a problem arose, or what is being waited for.

@@ -47,13 +47,15 @@ type MappingStatus struct {
 // A PartitionStatus says where a partition's events are. Each position is a
 // sequence number, or -1 before the first event.
 type PartitionStatus struct {
-	ID        string
-	Channel   string
+	ID      string
+	Channel string
+	// Owner is the instance that reads it, where there can be several.
+	Owner     string
 	State     State
 	WaitingOn Stage
 
 	Head, Received, Sent, Durable, Checkpoint int64
-	// Lag is Head less Durable.
+	// Lag is Head less Durable, or -1 if that is not known here.
 	Lag int64
 	// Behind is the age of the oldest event that has been read but is not durable.
 	Behind time.Duration
@@ -92,7 +94,7 @@ func (m *Mapping) Status() MappingStatus {
 
 	m.mu.Lock()
 	phase, failed := m.phase, m.err != nil
-	partitions := slices.Collect(maps.Values(m.partitions))
+	partitions, owners, heads := maps.Clone(m.partitions), m.owners, m.heads
 	s.History = slices.Clone(m.rates.events)
 	if phase != Stopped {
 		s.EventsPerSecond, s.BytesPerSecond = recent(m.rates.events), recent(m.rates.bytes)
@@ -103,10 +105,20 @@ func (m *Mapping) Status() MappingStatus {
 	now := time.Now()
 	for _, p := range partitions {
 		ps := p.status(now, failed)
+		ps.Owner = owners[ps.ID]
 		worst = worst.or(condition{ps.State, ps.WaitingOn})
 		s.Lag += ps.Lag
 		s.Behind = max(s.Behind, ps.Behind)
 		s.Partitions = append(s.Partitions, ps)
+	}
+	for id, owner := range owners {
+		if partitions[id] == nil {
+			other := PartitionStatus{ID: id, Owner: owner, State: Elsewhere, Head: Nowhere, Received: Nowhere, Sent: Nowhere, Durable: Nowhere, Checkpoint: Nowhere, Lag: -1}
+			if head, known := heads[id]; known {
+				other.Head = head
+			}
+			s.Partitions = append(s.Partitions, other)
+		}
 	}
 	// Shorter first, so that partition 2 comes before partition 10.
 	slices.SortFunc(s.Partitions, func(a, b PartitionStatus) int {

@@ -1,5 +1,5 @@
 // Package snowflake is a client for Snowpipe Streaming's REST API, for which
-// Snowflake has no Go SDK. Each call is one attempt, apart from renewing its token.
+// Snowflake has no Go SDK, and a way to its SQL driver. Each call is one attempt, apart from renewing its token.
 package snowflake
 
 import (
@@ -50,25 +50,28 @@ type Client struct {
 
 // NewClient does no I/O.
 func NewClient(options Options) *Client {
-	transport := &http.Transport{
+	return &Client{
+		options:  options,
+		renewing: make(chan struct{}, 1),
+		http: &http.Client{
+			Transport: newTransport(options.TLS),
+			// A redirect could carry a token, or rows, to another host.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+}
+
+func newTransport(config *tls.Config) *http.Transport {
+	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSHandshakeTimeout: dialTimeout,
-		TLSClientConfig:     options.TLS.Clone(),
+		TLSClientConfig:     config.Clone(),
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     time.Minute,
 		// An Elastic append has no deadline, so only pings can show that its connection is dead.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 20 * time.Second},
-	}
-	return &Client{
-		options:  options,
-		renewing: make(chan struct{}, 1),
-		http: &http.Client{
-			Transport: transport,
-			// A redirect could carry a token, or rows, to another host.
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		},
 	}
 }
 

@@ -88,6 +88,11 @@ func (c *Client) Open(ctx context.Context, pipe Pipe, channel string) (continuat
 	return reply.Continuation, reply.Status, err
 }
 
+// Drop removes a Named channel, and with it its offset token.
+func (c *Client) Drop(ctx context.Context, pipe Pipe, channel string) error {
+	return c.call(ctx, http.MethodDelete, pipe.channelPath(channel), struct{}{}, nil)
+}
+
 // Statuses returns the channels' statuses by upper-case name. One that does not exist is left out.
 func (c *Client) Statuses(ctx context.Context, pipe Pipe, channels []string) (map[string]ChannelStatus, error) {
 	var reply struct {
@@ -114,7 +119,7 @@ func (c *Client) call(ctx context.Context, method, path string, in, out any) err
 		method: method, path: "/v2/streaming/" + path, query: url.Values{"requestId": {uuid.NewString()}},
 		contentType: "application/json", body: body,
 	})
-	if err != nil {
+	if err != nil || out == nil {
 		return err
 	}
 	return decode(reply, out)

@@ -74,7 +74,7 @@ func (c *Cloud) Variables(keyFile string) map[string]string {
 		"SNOWFLAKE_URL":                    c.Snow.URL(),
 		"SNOWFLAKE_ACCOUNT":                Account,
 		"SNOWFLAKE_USER":                   User,
-		"SNOWFLAKE_WAREHOUSE":              "COMPUTE_WH",
+		"SNOWFLAKE_WAREHOUSE":              snow.Warehouse,
 		"SNOWFLAKE_PRIVATE_KEY_FILE":       keyFile,
 	}
 }

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"context"
-	"errors"
 
 	"evsnow/checkpoint"
 	"evsnow/engine/internal/flow"
@@ -10,28 +9,34 @@ import (
 
 // checkpoints is one route's part of a store, as a [flow.Checkpoints].
 type checkpoints struct {
-	store *checkpoint.Store
-	key   checkpoint.Key
+	store   *checkpoint.Store
+	key     checkpoint.Key
+	explain func(error) error
 }
 
 func (c checkpoints) Load(ctx context.Context) ([]flow.Checkpoint, error) {
 	positions, err := c.store.Load(ctx, c.key)
 	loaded := make([]flow.Checkpoint, len(positions))
 	for i, p := range positions {
-		loaded[i] = flow.Checkpoint{
-			Partition: p.Partition, Position: flow.Position{Sequence: p.Sequence, Offset: p.Offset},
-			SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel,
-		}
+		loaded[i] = CheckpointOf(p)
 	}
-	return loaded, storeError(err)
+	return loaded, c.explain(err)
 }
 
 func (c checkpoints) Save(ctx context.Context, moved []flow.Checkpoint) error {
-	return storeError(c.store.Save(ctx, c.key, positionsOf(moved)))
+	return c.explain(c.store.Save(ctx, c.key, positionsOf(moved)))
 }
 
 func (c checkpoints) Seed(ctx context.Context, seeds []flow.Checkpoint) error {
-	return storeError(c.store.Seed(ctx, c.key, positionsOf(seeds)))
+	return c.explain(c.store.Seed(ctx, c.key, positionsOf(seeds)))
+}
+
+// CheckpointOf is a stored position as the core knows it.
+func CheckpointOf(p checkpoint.Position) flow.Checkpoint {
+	return flow.Checkpoint{
+		Partition: p.Partition, Position: flow.Position{Sequence: p.Sequence, Offset: p.Offset},
+		SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel,
+	}
 }
 
 func positionsOf(checkpoints []flow.Checkpoint) []checkpoint.Position {
@@ -43,14 +48,4 @@ func positionsOf(checkpoints []flow.Checkpoint) []checkpoint.Position {
 		}
 	}
 	return positions
-}
-
-func storeError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, checkpoint.ErrDamaged):
-		return &flow.Error{What: err.Error(), Next: "Restore it from a backup, or remove it to start from the channels' tokens (Elastic mappings start afresh)"}
-	}
-	return &flow.Error{Reaction: flow.Retry, What: "the checkpoints cannot be read or written", Next: "Delivery goes on, and they are saved when that is possible", Err: err}
 }

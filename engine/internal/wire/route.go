@@ -48,7 +48,7 @@ func isElastic(r config.Route) bool { return r.Target.ChannelMode == "elastic" }
 
 // Sink returns the route's sink. It does no I/O but to read the key.
 func (s *Services) Sink(r config.Route) (*streaming.Sink, error) {
-	client, err := s.Client(r.Connection)
+	client, err := s.Client()
 	return streaming.New(streaming.Options{Client: client, Pipe: Pipe(r), Elastic: isElastic(r), ChannelName: r.Channel}), err
 }
 
@@ -66,7 +66,7 @@ func (s *Services) connect(ctx context.Context, r config.Route) (flow.Ends, erro
 		return flow.Ends{}, err
 	}
 	source, err := eventhubs.New(eventhubs.Options{
-		Hub: hub, Columns: Columns(r), Prefetch: r.Hub.PrefetchCount, Store: store, Key: Key(r),
+		Hub: hub, Columns: Columns(r), Prefetch: r.Hub.PrefetchCount, Store: store, Key: Key(r), Explain: s.ExplainStore,
 		// Alone, an instance has nobody to leave a partition to.
 		Greedy:          r.Hub.LoadBalancingStrategy == "greedy" || !store.Shared(),
 		BalanceInterval: r.Hub.LoadBalancingInterval.Duration(), LeaseLife: r.Hub.OwnershipExpiration.Duration(),
@@ -74,5 +74,5 @@ func (s *Services) connect(ctx context.Context, r config.Route) (flow.Ends, erro
 	if err != nil {
 		return flow.Ends{}, err
 	}
-	return flow.Ends{Source: source, Sink: sink, Checkpoints: checkpoints{store, Key(r)}}, nil
+	return flow.Ends{Source: source, Sink: sink, Checkpoints: checkpoints{store, Key(r), s.ExplainStore}}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"evsnow/checkpoint"
 	"evsnow/config"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/setup"
 	"evsnow/engine/internal/snowflake"
 	"evsnow/engine/internal/source/eventhubs"
 )
@@ -97,4 +98,14 @@ func Columns(r config.Route) []row.Column {
 		columns[i] = row.Column{Name: c.Name.Bare(), Field: c.Field, Type: strings.ToUpper(c.Type)}
 	}
 	return columns
+}
+
+// SchemaOf is where the route's table is.
+func SchemaOf(r config.Route) setup.Schema {
+	return setup.Schema{Database: r.Target.Database, Schema: r.Target.Schema, Role: r.Connection.Role}
+}
+
+// Objects are what the route needs in Snowflake: a database, a schema, a table and perhaps a pipe.
+func Objects(r config.Route) []setup.Object {
+	return append(SchemaOf(r).Containers(), SchemaOf(r).Target(r.Target, Columns(r))...)
 }

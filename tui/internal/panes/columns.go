@@ -111,6 +111,7 @@ func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 		{Width: barWidth, Spare: 6, Cell: func(p *row) ui.Cell {
 			return ui.Cell{Text: ui.Bar(float64(p.Lag)/float64(d.fullLag), barWidth), Tone: ui.Accent}
 		}},
+		{Title: "OWNER", Width: 12, Shrinks: true, Hidden: func() bool { return !d.owned }, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.Owner} }},
 		{Title: "STATE", Width: 14, Shrinks: true, Cell: func(p *row) ui.Cell {
 			return ui.Cell{Text: StateText(p.State, p.WaitingOn), Tone: ToneOf(p.State)}
 		}},

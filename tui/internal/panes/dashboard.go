@@ -50,7 +50,8 @@ type Dashboard struct {
 	// fullLag is the lag that fills a partition's bar, and pending counts the acks beyond those listed too.
 	fullLag int64
 	pending int
-	live    bool
+	// live says that some mapping has not failed, and owned that the partitions in view have owners.
+	live, owned bool
 
 	focus          int
 	zoomed, typing bool
@@ -110,6 +111,7 @@ func (d *Dashboard) showPartitions() {
 	for _, p := range partitions {
 		d.fullLag = max(d.fullLag, p.Lag)
 	}
+	d.owned = slices.ContainsFunc(partitions, func(p engine.Partition) bool { return p.Owner != "" })
 	d.partitions.Set(partitions)
 }
 

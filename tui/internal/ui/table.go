@@ -22,6 +22,8 @@ type Column[T any] struct {
 	Shrinks bool
 	// Spare marks a column that a narrow table leaves out, the highest first.
 	Spare int
+	// Hidden, if set, leaves out a column that has nothing to say just now.
+	Hidden func() bool
 	// Compare sorts by value. Without it the column sorts by its text, or with no title not at all.
 	Compare func(a, b *T) int
 }
@@ -178,6 +180,9 @@ func (t *Table[T]) View(width, height int, focused bool) []string {
 	for line := range grid {
 		grid[line] = make([]Cell, len(t.Columns))
 		for i, c := range t.Columns {
+			if c.Hidden != nil && c.Hidden() {
+				continue
+			}
 			cell := Cell{c.Title, Faint}
 			if line > 0 {
 				cell = c.Cell(rows[line-1])

@@ -46,39 +46,59 @@ func (f *form) testSource(path string) *row {
 
 func (f *form) testConnection() *row {
 	return f.test("Logs in. It wakes no warehouse.", func(ctx context.Context, cfg *config.Config) (string, error) {
-		return "logged in as " + cfg.Snowflake.User, ops.ProbeSnowflake(ctx, cfg, &cfg.Snowflake)
+		return "logged in as " + cfg.Snowflake.User, ops.ProbeSnowflake(ctx, cfg)
 	})
 }
 
-func (f *form) makeKeyPair() *row {
-	const help = "Writes a new private key, encrypted if a password is given above, and shows the statement that gives the user its public key."
-	return button("Make a key pair", help, func() tea.Cmd {
+// keyButtons offer to make a key while there is none, and afterwards to show its statement again.
+func (f *form) keyButtons() []*row {
+	const path = connection + ".private_key_file"
+	noToken := f.w.unset(connection + ".token")
+	show := func() tea.Cmd {
 		c := f.w.config.Snowflake
-		if c.User == "" {
+		statement, err := c.KeyStatement()
+		switch {
+		case c.User == "":
 			return ui.Flash(ui.Warn, "Enter the user first: the statement names it.")
+		case err != nil:
+			return ui.Flash(ui.Bad, err.Error())
 		}
-		// The file is written now, since the statement may be run before anything is saved.
-		name, statement, err := "snowflake_key.p8", "", fs.ErrExist
-		for n := 1; errors.Is(err, fs.ErrExist); n++ {
-			if n > 1 {
-				name = fmt.Sprintf("snowflake_key_%d.p8", n)
-			}
-			statement, err = config.NewKeyPair(filepath.Join(f.w.options.Dir, name), c.PrivateKeyPassword, c.User)
-		}
+		return ui.Push(keyPage(c.PrivateKeyFile, statement))
+	}
+	showing := button("Show the statement for this key", "The ALTER USER statement that gives the user its public key.", show)
+	making := button("Make a key pair", "Writes a new private key, encrypted if a password is given above.", func() tea.Cmd {
+		name, err := f.w.newKey()
 		if err == nil {
-			err = f.w.set(connection+".private_key_file", name)
+			err = f.w.set(path, name)
 		}
 		if err != nil {
 			return ui.Flash(ui.Bad, "No key was made: "+err.Error())
 		}
+		f.selected = showing
 		f.sync()
-		return ui.Push(keyPage(filepath.Join(f.w.options.Dir, name), statement))
+		return show()
 	})
+	return []*row{
+		making.when(func() bool { return noToken() && f.w.config.Snowflake.PrivateKeyFile == "" }),
+		showing.when(func() bool { return f.w.config.Snowflake.PrivateKeyFile != "" }),
+	}
+}
+
+// newKey writes the file now, since its statement may be run before anything is saved.
+func (w *wizard) newKey() (name string, err error) {
+	for n := 1; ; n++ {
+		if name = "snowflake_key.p8"; n > 1 {
+			name = fmt.Sprintf("snowflake_key_%d.p8", n)
+		}
+		if err = config.NewKey(filepath.Join(w.options.Dir, name), w.config.Snowflake.PrivateKeyPassword); !errors.Is(err, fs.ErrExist) {
+			return name, err
+		}
+	}
 }
 
 func keyPage(path, statement string) *ui.Page {
 	warning := gitWarning(path)
-	page := &ui.Page{Title: "A new key pair", Bare: true, Content: func(width int) []string {
+	page := &ui.Page{Title: "The public key", Bare: true, Content: func(width int) []string {
 		return slices.Concat(
 			ui.Wrap(ui.Plain, "The private key is in "+path+". Have an administrator run this in Snowflake. "+
 				"It replaces the user's key; to keep that one too, write RSA_PUBLIC_KEY_2.", width),

@@ -66,6 +66,13 @@ func (w *wizard) mend(p config.Problem) ui.Screen {
 	table, _ := split(p.Key)
 	switch {
 	case strings.HasPrefix(p.Message, "must be a table") || strings.HasPrefix(p.Message, "must be a list") || (!known && config.Fields(p.Key) == nil):
+		_, meant, _ := strings.Cut(p.Message, "the nearest known key is ")
+		if to := strings.TrimPrefix(table+"."+meant, "."); meant != "" && w.draft.Text(to) == "" && config.Check(to, w.draft.Text(p.Key)) == nil {
+			return ui.Ask("Error", p.String(), "rename it to "+meant, func() tea.Cmd {
+				_ = w.set(to, w.draft.Text(p.Key)) // It has just been checked.
+				return w.remove(p.Key)
+			})
+		}
 		return ui.Ask("Error", p.String(), "remove "+keyOf(p.Key), func() tea.Cmd { return w.remove(p.Key) })
 	case field.Collection:
 		return w.collection(field)
@@ -101,7 +108,7 @@ func (w *wizard) table(path string) *form {
 	}
 	switch {
 	case path == connection:
-		f.add(f.makeKeyPair(), f.testConnection())
+		f.add(f.keyButtons()...).add(f.testConnection())
 	case collection == "event_hubs":
 		f.add(f.testSource(path))
 	}
@@ -161,12 +168,23 @@ func (w *wizard) collection(f config.Field) ui.Screen {
 			return nil
 		}
 		path := paths[menu.Cursor]
-		return []ui.Key{ui.On("remove", "remove the entry", pushing(func() ui.Screen {
-			question := fmt.Sprintf("Remove %s (%s), and any mapping that names it? Its checkpoints and its rows stay.", path, w.summary(path))
-			return ui.Ask("Remove", question, "remove it", func() tea.Cmd { return w.remove(path) })
-		}), "x")}
+		return []ui.Key{ui.On("remove", "remove the entry", pushing(func() ui.Screen { return w.askToRemove(path) }), "x")}
 	}
 	return menu
+}
+
+func (w *wizard) askToRemove(path string) ui.Screen {
+	question := fmt.Sprintf("Remove %s (%s)?", path, w.summary(path))
+	source := cmp.Or(w.draft.Text(path+".source"), w.draft.Text(path+".event_hub_key"))
+	_, paired := w.config.Targets[strings.Replace(source, "EVENTHUBNAME_", "SNOWFLAKE_", 1)]
+	switch collection, _ := split(path); {
+	case collection == "mappings" && paired:
+		question += " The hub " + source + " goes too, or it would feed the target of its own number."
+		path = "event_hubs." + source
+	case collection == "event_hubs" || collection == "snowflake_configs":
+		question += " Any mapping that names it goes too."
+	}
+	return ui.Ask("Remove", question+" Checkpoints and rows stay.", "remove it", func() tea.Cmd { return w.remove(path) })
 }
 
 // summary is an entry's first few values.

@@ -86,7 +86,7 @@ func (w *wizard) connectionStep() *form {
 	)
 	// With nothing entered there is no connection to find fault with, so the form must ask by itself.
 	f.rows[0].Required = true
-	return f.add(f.makeKeyPair().when(noToken), f.testConnection())
+	return f.add(f.keyButtons()...).add(f.testConnection())
 }
 
 func (w *wizard) targetStep(target string) *form {

@@ -102,9 +102,10 @@ func (r *row) trouble(w *wizard) string {
 	return w.problem(r.Path)
 }
 
-// hidden also covers a connection string that is on its way into another field.
+// hidden also covers a connection string or a key that was pasted into some other field.
 func (r *row) hidden() bool {
-	return r.Secret || strings.Contains(strings.ToLower(r.editor.Value()), "sharedaccess")
+	text := strings.ToLower(r.editor.Value())
+	return r.Secret || strings.Contains(text, "sharedaccess") || strings.Contains(text, "private key-") || len(text) > 1000
 }
 
 func (r *row) value(w *wizard, width int, selected bool) string {

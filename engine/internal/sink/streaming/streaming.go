@@ -101,11 +101,3 @@ func (*Sink) Pack(rows [][]byte) []byte {
 func rowsOf(b flow.Batch) snowflake.Rows {
 	return snowflake.Rows{Body: b.Body, RequestID: b.ID, Attempt: b.Attempt}
 }
-
-// Login proves the login, and touches no pipe.
-func (s *Sink) Login(ctx context.Context) error {
-	if err := s.Client.Login(ctx); err != nil {
-		return s.react(err, opening)
-	}
-	return nil
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -14,7 +15,7 @@ import (
 
 // Assign lets the SDK's Processor decide which partitions are ours. A Processor
 // reads the hub's partition list only once, so a new list needs a new one.
-func (s *Source) Assign(ctx context.Context, own func(partitions []string)) error {
+func (s *Source) Assign(ctx context.Context, own func(flow.Assignment)) error {
 	for ctx.Err() == nil {
 		if err := s.balance(ctx, own); err != nil {
 			return err
@@ -23,7 +24,7 @@ func (s *Source) Assign(ctx context.Context, own func(partitions []string)) erro
 	return nil
 }
 
-func (s *Source) balance(ctx context.Context, own func(partitions []string)) error {
+func (s *Source) balance(ctx context.Context, own func(flow.Assignment)) error {
 	client, err := s.Hub.Consumer(s.instance)
 	if err != nil {
 		return err
@@ -57,7 +58,7 @@ func (s *Source) balance(ctx context.Context, own func(partitions []string)) err
 // Owns implements [flow.Source].
 func (s *Source) Owns(ctx context.Context, partition string) (bool, error) {
 	leases, err := s.Store.Leases(ctx, s.Key)
-	return slices.ContainsFunc(leases, func(l checkpoint.Lease) bool { return l.Partition == partition && l.Owner == s.instance }), storeError(err)
+	return slices.ContainsFunc(leases, func(l checkpoint.Lease) bool { return l.Partition == partition && l.Owner == s.instance }), s.Explain(err)
 }
 
 // balancerStore is the Processor's view of the leases. It records the claims
@@ -67,11 +68,14 @@ func (s *Source) Owns(ctx context.Context, partition string) (bool, error) {
 type balancerStore struct {
 	source  *Source
 	running context.Context
-	own     func(partitions []string)
+	own     func(flow.Assignment)
+	// listed is what the Processor was shown before it made its claims.
+	listed []checkpoint.Lease
 }
 
 func (b *balancerStore) ListOwnership(ctx context.Context, namespace, hub, group string, _ *azeventhubs.ListOwnershipOptions) ([]azeventhubs.Ownership, error) {
 	leases, err := b.source.Store.Leases(ctx, b.source.Key)
+	b.listed = leases
 	ownerships := make([]azeventhubs.Ownership, len(leases))
 	for i, l := range leases {
 		ownerships[i] = azeventhubs.Ownership{
@@ -79,7 +83,7 @@ func (b *balancerStore) ListOwnership(ctx context.Context, namespace, hub, group
 			PartitionID: l.Partition, OwnerID: l.Owner, LastModifiedTime: l.Renewed, ETag: new(azcore.ETag(l.ETag)),
 		}
 	}
-	return ownerships, storeError(err)
+	return ownerships, b.source.Explain(err)
 }
 
 func (b *balancerStore) ClaimOwnership(ctx context.Context, ownerships []azeventhubs.Ownership, _ *azeventhubs.ClaimOwnershipOptions) ([]azeventhubs.Ownership, error) {
@@ -97,13 +101,21 @@ func (b *balancerStore) ClaimOwnership(ctx context.Context, ownerships []azevent
 	}
 	won, err := b.source.Store.Claim(ctx, b.source.Key, claims)
 	if err != nil {
-		return nil, storeError(err)
+		return nil, b.source.Explain(err)
 	}
-	partitions := make([]string, len(won))
-	for i, lease := range won {
-		partitions[i] = lease.Partition
+	var a flow.Assignment
+	for _, lease := range won {
+		a.Mine = append(a.Mine, lease.Partition)
 	}
-	b.own(partitions)
+	if b.source.Store.Shared() {
+		a.Owners = map[string]string{}
+		for _, lease := range slices.Concat(b.listed, won) {
+			if lease.Owner != "" && time.Since(lease.Renewed) < b.source.LeaseLife {
+				a.Owners[lease.Partition] = lease.Owner
+			}
+		}
+	}
+	b.own(a)
 	return nil, nil
 }
 

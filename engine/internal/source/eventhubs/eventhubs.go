@@ -3,13 +3,15 @@ package eventhubs
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
+	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"github.com/google/uuid"
 
 	"evsnow/checkpoint"
 	"evsnow/engine/internal/flow"
@@ -29,6 +31,8 @@ type Options struct {
 	// Store holds, under Key, the leases by which instances share the hub.
 	Store *checkpoint.Store
 	Key   checkpoint.Key
+	// Explain gives an error from the store its reaction. It leaves nil as it is.
+	Explain func(error) error
 	// Greedy claims a fair share of the partitions at once, not one each BalanceInterval.
 	Greedy          bool
 	BalanceInterval time.Duration
@@ -54,7 +58,14 @@ func New(options Options) (*Source, error) {
 	if _, err := row.NewEncoder(options.Columns, fields); err != nil {
 		return nil, err
 	}
-	return &Source{Options: options, instance: uuid.NewString(), listChanged: make(chan struct{}, 1)}, nil
+	return &Source{Options: options, instance: instanceName(), listChanged: make(chan struct{}, 1)}, nil
+}
+
+// instanceName tells a person which process this is, and is never used twice.
+func instanceName() string {
+	// The service takes a receiver's name of up to 64 characters.
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%.40s-%d-%.4s", host, os.Getpid(), strings.ToLower(rand.Text()))
 }
 
 // Extents implements [flow.Source].
@@ -124,7 +135,7 @@ func (s *Source) Close(ctx context.Context) error {
 		_, err = s.Store.Claim(ctx, s.Key, leases)
 	}
 	if err != nil {
-		return errors.Join(errors.New("the partitions could not be given up, so other instances must wait for their leases to lapse"), err)
+		return &flow.Error{What: "the partitions could not be given up", Next: "Other instances take them once their leases lapse", Err: err}
 	}
 	return nil
 }

@@ -98,7 +98,7 @@ func (h *Hub) Extents(ctx context.Context, partitions ...string) ([]flow.Extent,
 			return nil, err
 		}
 		extents[i] = flow.Extent{
-			Partition: id, Created: hub.CreatedOn, Oldest: max(p.BeginningSequenceNumber, 0),
+			Partition: id, Created: hub.CreatedOn, Oldest: max(p.BeginningSequenceNumber, 0), NewestAt: p.LastEnqueuedOn,
 			Newest: flow.Position{Sequence: p.LastEnqueuedSequenceNumber, Offset: p.LastEnqueuedOffset},
 		}
 		if p.IsEmpty {

@@ -66,10 +66,9 @@ func isUnauthorized(err error) bool {
 // isStolen also matches an attach that was refused, which the SDK reports as a lost connection.
 func isStolen(err error) bool { return strings.Contains(err.Error(), "amqp:link:stolen") }
 
-// storeError marks trouble with the leases as an outage, to be ridden out.
-func storeError(err error) error {
-	if err == nil {
-		return nil
+func (h *Hub) errNoGroup() error {
+	return &flow.Error{
+		What: fmt.Sprintf("the hub %s has no consumer group %s", h.Name, h.Group),
+		Next: "Create it, or correct consumer_group; every hub has $Default",
 	}
-	return &flow.Error{Reaction: flow.Retry, What: "the ownership table cannot be reached", Err: err}
 }

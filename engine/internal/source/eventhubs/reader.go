@@ -97,10 +97,7 @@ func (r *reader) react(ctx context.Context, err error) error {
 		if _, err := hub.Extents(ctx, r.rows.partition); err != nil {
 			return err
 		}
-		return &flow.Error{
-			What: fmt.Sprintf("the hub %s has no consumer group %s", hub.Name, hub.Group),
-			Next: "Create it, or correct consumer_group; every hub has $Default",
-		}
+		return hub.errNoGroup()
 	}
 	return hub.react(err)
 }

@@ -16,10 +16,10 @@ const (
 )
 
 func (s *Server) accountEndpoints() []endpoint {
-	return []endpoint{
+	return append(s.sqlEndpoints(), []endpoint{
 		{op: Hostname, pattern: "GET /v2/streaming/hostname", prepare: s.hostname},
 		{op: Exchange, pattern: "POST /oauth/token", contentType: typeForm, prepare: s.exchange},
-	}
+	}...)
 }
 
 func (s *Server) hostname(c *call) (action, error) {

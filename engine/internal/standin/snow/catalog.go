@@ -11,7 +11,7 @@ import (
 
 const defaultPipeSuffix = "-STREAMING"
 
-// Names are held in upper case, as Snowflake holds unquoted identifiers.
+// Names are held as Snowflake stores them: in upper case, unless they were quoted.
 type (
 	schemaName struct{ db, schema string }
 	objectName struct {
@@ -33,6 +33,8 @@ type catalog struct {
 	commitDelay time.Duration
 	wake        chan struct{} // tells the committer to look at the queue again
 
+	withheld sync.Map // of grant
+
 	// mu also guards every pipe and channel. It is taken before a Table's lock.
 	mu        sync.Mutex
 	schemas   map[schemaName]bool
@@ -45,9 +47,10 @@ type catalog struct {
 
 // pipe refers to its table by name, so it outlives a replaced or dropped one.
 type pipe struct {
-	table    objectName
-	paths    map[string]string
-	channels map[string]*channel
+	table      objectName
+	paths      map[string]string
+	definition string
+	channels   map[string]*channel
 
 	// Either the pipe can load its table, or broken says why not.
 	loader *loader
@@ -92,7 +95,11 @@ func (s *Server) CreatePipe(name string, into *Table, paths map[string]string) {
 	c := s.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.createPipe(objectName{into.name.schemaName, strings.ToUpper(name)}, into.name, maps.Clone(paths))
+	from := "TABLE(DATA_SOURCE(TYPE => 'STREAMING')) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE"
+	if paths != nil {
+		from = "(SELECT $1 FROM TABLE(DATA_SOURCE(TYPE => 'STREAMING')))"
+	}
+	c.createPipe(objectName{into.name.schemaName, strings.ToUpper(name)}, into.name, maps.Clone(paths)).definition = "COPY INTO " + into.name.name + " FROM " + from
 }
 
 func (c *catalog) createTable(name objectName, columns []Column) (*Table, error) {
@@ -102,7 +109,8 @@ func (c *catalog) createTable(name objectName, columns []Column) (*Table, error)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.schemas[name.schemaName] = true
+	table.logsErrors = true
+	c.schemas[name.schemaName], c.schemas[schemaName{name.db, "PUBLIC"}] = true, true
 	c.tables[name] = table
 	c.rebindPipesInto(name)
 	return table, nil
@@ -156,6 +164,24 @@ func (c *catalog) bind(p *pipe) {
 		c.invalidate(ch, code)
 		ch.history = history{created: time.Now()}
 	}
+}
+
+// pipeNamed takes the names in a path as they are stored or, if nothing is stored so, in any case.
+// It also reports whether the user may write to that pipe's table.
+func (c *catalog) pipeNamed(db, schema, pipe string) (name objectName, writable bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name = objectName{schemaName{db, schema}, pipe}
+	tableOf := func(name objectName) objectName {
+		if p := c.pipes[name]; p != nil {
+			return p.table
+		}
+		return objectName{name.schemaName, strings.TrimSuffix(name.name, defaultPipeSuffix)}
+	}
+	if c.pipes[name] == nil && c.tables[tableOf(name)] == nil {
+		name = newObjectName(db, schema, pipe)
+	}
+	return name, c.may("INSERT", tableOf(name).String()) && c.may("OPERATE", name.String())
 }
 
 // findPipe looks a pipe up. A table's default pipe does not exist until a

@@ -1,6 +1,7 @@
 package snow
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -21,16 +22,25 @@ const (
 type Column struct {
 	Name, Type string
 	NotNull    bool
+	// DefaultsToNow acts only on SQL.
+	DefaultsToNow bool
 }
 
 type column struct {
 	Column
+	// base is the type without its size, and under its main name.
+	base string
 	// accepts reports whether a valid JSON value can be cast to the type.
 	accepts       func(jsontext.Value) bool
 	keepsJSONNull bool
 }
 
 var typeSyntax = regexp.MustCompile(`^([A-Z_]+)(?:\((\d+)(?:,(\d+))?\))?$`)
+
+var synonyms = map[string]string{
+	"STRING": "VARCHAR", "TEXT": "VARCHAR", "CHAR": "VARCHAR", "DOUBLE": "FLOAT",
+	"DECIMAL": "NUMBER", "NUMERIC": "NUMBER", "INT": "NUMBER", "INTEGER": "NUMBER", "BIGINT": "NUMBER",
+}
 
 func newColumn(declared Column) (column, error) {
 	col := column{Column: declared}
@@ -39,8 +49,9 @@ func newColumn(declared Column) (column, error) {
 	if parts == nil {
 		return col, unsupported
 	}
-	switch parts[1] {
-	case "VARCHAR", "STRING":
+	col.base = cmp.Or(synonyms[parts[1]], parts[1])
+	switch col.base {
+	case "VARCHAR":
 		length := intOr(parts[2], defaultTextLength)
 		col.accepts = func(v jsontext.Value) bool { return len(v) <= length || utf8.RuneCountInString(text(v)) <= length }
 	case "NUMBER":

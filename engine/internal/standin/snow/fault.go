@@ -23,6 +23,11 @@ const (
 	Elastic  Op = "elastic"
 	Status   Op = "status"
 	Drop     Op = "drop"
+
+	// These are the SQL driver's.
+	Login  Op = "login"
+	Query  Op = "query"
+	Logout Op = "logout"
 )
 
 // Request is what a Rule sees of a request.
@@ -36,6 +41,7 @@ type Request struct {
 	StartToken, EndToken string
 	// Rows is an append's body, decompressed. It may be kept but not changed.
 	Rows []byte
+	SQL  string
 }
 
 // Rule scripts a fault. Rules see only requests that are well formed and

@@ -39,14 +39,14 @@ func (s *Server) onPipe(prepare func(*call, objectName) (action, error)) func(*c
 				return nil, refuse(http.StatusNotFound, "", "There is no such endpoint.")
 			}
 		}
-		pipe := newObjectName(c.http.PathValue("db"), c.http.PathValue("schema"), name)
+		pipe, writable := s.catalog.pipeNamed(c.http.PathValue("db"), c.http.PathValue("schema"), name)
 		c.Pipe, c.Channel = pipe.name, strings.ToUpper(c.http.PathValue("channel"))
 
 		role, err := s.auth.authenticate(c.http.Header, scopedToken, keyPairJWT, accessToken)
 		if err != nil {
 			return nil, err
 		}
-		if !s.auth.mayStream(role) {
+		if !s.auth.mayStream(role) || !writable {
 			return nil, notFound(codeNoPipe, "Pipe", pipe.String())
 		}
 		return prepare(c, pipe)

@@ -104,7 +104,7 @@ func (s *Server) admit(e endpoint, r *http.Request) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	if accept := r.Header.Get("Accept"); !strings.Contains(accept, typeJSON) && !strings.Contains(accept, "*/*") {
+	if accept := r.Header.Get("Accept"); !strings.Contains(accept, typeJSON) && accept != "*/*" && accept != "application/snowflake" {
 		return nil, refuse(http.StatusBadRequest, codeNoAccept, "Unsupported Accept header %q is specified.", accept)
 	}
 	if len(sent) > 0 {

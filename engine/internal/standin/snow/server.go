@@ -1,5 +1,5 @@
 // Package snow is a loopback stand-in for Snowflake's Snowpipe Streaming
-// (high-performance) REST API.
+// (high-performance) REST API, and for the SQL that evsnow sends.
 //
 // It is strict on purpose: it checks every credential, enforces the service's
 // limits, commits late and loses uncommitted rows on reopen. Where the
@@ -53,6 +53,8 @@ type Options struct {
 	// EchoReusedToken answers a reused continuation token with that same token
 	// instead of the channel's next one. Nobody knows which the service does.
 	EchoReusedToken bool
+	// NoHybridTables makes it a trial account.
+	NoHybridTables bool
 	// Seed drives Rule.Chance.
 	Seed uint64
 }
@@ -67,6 +69,7 @@ type Server struct {
 	catalog    *catalog
 	faults     *script
 	bodyLimit  atomic.Int64
+	sessions   sync.Map // of *session, by token
 
 	hosts   []*http.Server
 	closing context.Context
@@ -162,6 +165,10 @@ func (s *Server) Close() error {
 		err = errors.Join(err, host.Close())
 	}
 	s.running.Wait()
+	// An Elastic append that was acknowledged is durable, however soon the end came.
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	s.catalog.commitWhere(func(b *batch) bool { return b.channel == nil })
 	return err
 }
 

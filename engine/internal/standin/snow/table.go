@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Row is a row that landed.
@@ -24,6 +25,7 @@ type Rejection struct {
 	Line    string // as sent, without its line ending
 	Column  string // empty if no one column is to blame
 	Message string
+	At      time.Time
 }
 
 // Table is the ledger of what has been committed to one table. It stays
@@ -32,6 +34,9 @@ type Table struct {
 	name    objectName
 	columns []column
 	keep    int
+	// key is set only for a hybrid table.
+	key        []string
+	logsErrors bool
 
 	mu               sync.Mutex
 	rows             []storedRow
@@ -103,6 +108,9 @@ func (t *Table) Counts() (landed, rejected int64) {
 func (t *Table) store(l load) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	for i := range l.rejections {
+		l.rejections[i].At = time.Now()
+	}
 	t.landed += int64(l.landed)
 	t.rejected += int64(len(l.rejections))
 	t.rows = newest(append(t.rows, l.rows...), t.keep)

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/cmd/internal/cli"
+	"evsnow/config"
+	"evsnow/engine/ops"
+)
+
+type statusReport struct {
+	Time     time.Time      `json:"time"`
+	Mappings []ops.Standing `json:"mappings"`
+}
+
+func (a *app) status() *cobra.Command {
+	var mapping string
+	c := a.configured("status", "Show each partition's head, checkpoint, lag and owner", func(ctx context.Context, cfg *config.Config) error {
+		watcher := ops.Watch(cfg)
+		defer watcher.Close()
+		standings, err := watcher.Status(ctx, mapping)
+		if err != nil {
+			return err
+		}
+		ok := !slices.ContainsFunc(standings, func(s ops.Standing) bool { return s.Error != "" })
+		return a.verdict(ok, statusReport{time.Now(), standings}, func() { a.showStandings(standings) })
+	})
+	mappingFlag(c, &mapping)
+	return c
+}
+
+func (a *app) monitor() *cobra.Command {
+	var mapping string
+	var interval time.Duration
+	c := a.configured("monitor", "Repeat status until stopped; with --json, one line each time", func(ctx context.Context, cfg *config.Config) error {
+		if interval <= 0 {
+			return cli.UsageError("--interval must be above 0")
+		}
+		watcher := ops.Watch(cfg)
+		defer watcher.Close()
+		for {
+			switch standings, err := watcher.Status(ctx, mapping); {
+			case ctx.Err() != nil:
+				return nil
+			case err != nil:
+				return err
+			case !a.json:
+				a.say("%s\n", time.Now().Format(time.DateTime))
+				a.showStandings(standings)
+				a.say("\n")
+			default:
+				if err := json.NewEncoder(a.root.OutOrStdout()).Encode(statusReport{time.Now(), standings}); err != nil {
+					return err
+				}
+			}
+			select {
+			case <-time.After(interval):
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	})
+	mappingFlag(c, &mapping)
+	c.Flags().DurationVar(&interval, "interval", 5*time.Second, "the time between looks")
+	return c
+}
+
+func optional(n *int64) string {
+	if n == nil {
+		return "-"
+	}
+	return number(*n)
+}
+
+func (a *app) showStandings(standings []ops.Standing) {
+	rows := [][]string{{"MAPPING", "PARTITION", "HEAD", "COMMITTED", "CHECKPOINT", "LAG", "OWNER"}}
+	for _, s := range standings {
+		for _, p := range s.Partitions {
+			rows = append(rows, []string{s.Mapping, p.ID, number(p.Head), optional(p.Committed), optional(p.Checkpoint), number(p.Lag), cmp.Or(p.Owner, "-")})
+		}
+	}
+	if len(rows) > 1 {
+		a.table(rows)
+	}
+	for _, s := range standings {
+		if trouble := cmp.Or(s.Error, s.Warning); trouble != "" {
+			a.note("%s: %s\n", s.Mapping, trouble)
+		}
+	}
+}

@@ -1,0 +1,93 @@
+// Package setup knows the databases, tables and pipes that a configuration
+// needs: how to make each, and whether one that exists will do.
+package setup
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+
+	"evsnow/engine/internal/flow"
+)
+
+// An Object is one thing in a database. Its statement never replaces anything.
+type Object struct {
+	// On is "snowflake" or "postgres".
+	On, Kind, Name string
+	Create         string
+	// Within is the name of the object that must exist for this one to.
+	Within string
+	// Grants are what a role needs to use the object, and Making what it needs to make it.
+	Grants, Making []string
+
+	inspect func(context.Context, *sql.DB) (Finding, error)
+	explain func(err error, grant string) error
+}
+
+// A Finding is what there is of an object.
+type Finding struct {
+	Exists bool
+	// Misfits would lose rows or checkpoints. Cautions would not.
+	Misfits, Cautions []string
+}
+
+// Inspect changes nothing, and wakes no warehouse.
+func (o Object) Inspect(ctx context.Context, db *sql.DB) (Finding, error) {
+	finding, err := o.inspect(ctx, db)
+	return finding, o.explain(err, advise(o.Grants))
+}
+
+// Make makes the object if it is missing.
+func (o Object) Make(ctx context.Context, db *sql.DB) error {
+	_, err := db.ExecContext(ctx, o.Create)
+	return o.explain(err, advise(append(o.Making, o.Grants...)))
+}
+
+// Explain gives an error from using the object its reaction and its advice.
+func (o Object) Explain(err error) error { return o.explain(err, advise(o.Grants)) }
+
+func advise(grants []string) string {
+	return "Have an administrator run: " + strings.Join(grants, "; ")
+}
+
+// Ensure makes whichever objects are missing, and refuses any that does not fit.
+func Ensure(ctx context.Context, db *sql.DB, objects []Object) error {
+	for _, o := range objects {
+		finding, err := o.Inspect(ctx, db)
+		if err == nil && !finding.Exists {
+			err = o.Make(ctx, db)
+		}
+		if err != nil {
+			return err
+		}
+		if finding.Misfits != nil {
+			return &flow.Error{
+				What: "the " + o.Kind + " " + o.Name + " has the wrong shape: " + strings.Join(finding.Misfits, "; "),
+				Next: "Alter it, or name another with control.target_table; evsnow plan --offline prints the right shape",
+			}
+		}
+	}
+	return nil
+}
+
+// records returns a statement's rows as text by column name, which is how SHOW's are told apart.
+func records(ctx context.Context, db *sql.DB, statement string, values ...any) (all []map[string]string, err error) {
+	rows, err := db.QueryContext(ctx, statement, values...)
+	if err != nil {
+		return nil, err
+	}
+	names, err := rows.Columns()
+	for err == nil && rows.Next() {
+		texts, pointers, record := make([]sql.NullString, len(names)), make([]any, len(names)), map[string]string{}
+		for i := range texts {
+			pointers[i] = &texts[i]
+		}
+		err = rows.Scan(pointers...)
+		for i, name := range names {
+			record[name] = texts[i].String
+		}
+		all = append(all, record)
+	}
+	return all, errors.Join(err, rows.Err(), rows.Close())
+}

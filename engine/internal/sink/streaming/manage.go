@@ -1,0 +1,64 @@
+package streaming
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
+)
+
+// Login proves the login, and touches no pipe.
+func (s *Sink) Login(ctx context.Context) error {
+	if err := s.Client.Login(ctx); err != nil {
+		return s.react(err, opening)
+	}
+	return nil
+}
+
+// TryPipe proves that the pipe takes a channel from this role, with one that no mapping uses and that gets no rows.
+func (s *Sink) TryPipe(ctx context.Context) error {
+	const name = "EVSNOW-DOCTOR"
+	if _, _, err := s.openNamed(ctx, "", name); err != nil {
+		return err
+	}
+	return s.Drop(ctx, name)
+}
+
+// Drop removes a Named channel. One that is not there is no error.
+func (s *Sink) Drop(ctx context.Context, name string) error {
+	err := s.Client.Drop(ctx, s.Pipe, name)
+	if r, ok := errors.AsType[*snowflake.Refusal](err); err == nil || ok && (r.Code == "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" || s.isUnusedDefault(r)) {
+		return nil
+	}
+	return s.react(err, opening)
+}
+
+// isUnusedDefault reports whether a refusal says only that the default pipe has yet to be made by a first open.
+func (s *Sink) isUnusedDefault(r *snowflake.Refusal) bool {
+	return s.Pipe.Custom == "" && r.Code == "ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED"
+}
+
+// Peek returns the progress of the partitions whose channels exist. It opens none, so it fences no writer.
+func (s *Sink) Peek(ctx context.Context, partitions []string) (map[string]flow.Progress, error) {
+	progress := map[string]flow.Progress{}
+	for partitions := range slices.Chunk(partitions, namesPerCall) {
+		names := make([]string, len(partitions))
+		for i, partition := range partitions {
+			names[i] = s.ChannelName(partition)
+		}
+		statuses, err := s.Client.Statuses(ctx, s.Pipe, names)
+		if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || !s.isUnusedDefault(r)) {
+			return nil, s.react(err, opening)
+		}
+		for i, partition := range partitions {
+			if status, ok := statuses[names[i]]; ok {
+				if progress[partition], err = (&named{partition: partition, name: names[i]}).progressOf(status); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return progress, nil
+}

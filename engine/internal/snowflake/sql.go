@@ -1,0 +1,50 @@
+package snowflake
+
+import (
+	"cmp"
+	"database/sql"
+	"io"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/snowflakedb/gosnowflake/v2"
+)
+
+// tameDriver must come before the first connection. Left alone, the driver probes the
+// cloud providers' metadata addresses, loads a native library, and logs over the terminal.
+var tameDriver = sync.OnceFunc(func() {
+	// Setting a variable fails only for a malformed name.
+	_ = os.Setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+	_ = os.Setenv("SF_DISABLE_MINICORE", "true")
+	gosnowflake.GetLogger().SetOutput(io.Discard)
+})
+
+// A Session is the context of SQL statements. Its names are as they were configured, with any quotes.
+type Session struct{ Role, Warehouse, Database, Schema string }
+
+// OpenSQL does no I/O: the first statement connects.
+func OpenSQL(options Options, session Session) *sql.DB {
+	tameDriver()
+	port, _ := strconv.Atoi(cmp.Or(options.URL.Port(), map[string]string{"http": "80", "https": "443"}[options.URL.Scheme]))
+	config := gosnowflake.Config{
+		Protocol: options.URL.Scheme, Host: options.URL.Hostname(), Port: port, Transporter: newTransport(options.TLS),
+		Account: options.Account, User: options.User, Authenticator: gosnowflake.AuthTypeJwt, PrivateKey: options.Key,
+		Role: session.Role, Warehouse: session.Warehouse, Database: session.Database, Schema: session.Schema,
+		// The session's database may be one that is about to be made.
+		ValidateDefaultParameters: gosnowflake.ConfigBoolFalse,
+		// Callers retry, and show that they do.
+		MaxRetryCount: 1, LoginTimeout: callTimeout,
+		DisableOCSPChecks: true, Application: "evsnow",
+		Params: map[string]*string{"CLIENT_TELEMETRY_ENABLED": new("false")},
+	}
+	if options.Key == nil {
+		config.Authenticator, config.Token = gosnowflake.AuthTypePat, options.Token
+	}
+	db := sql.OpenDB(gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, config))
+	db.SetMaxOpenConns(4)
+	// Snowflake ends a session after four idle hours.
+	db.SetConnMaxIdleTime(30 * time.Minute)
+	return db
+}

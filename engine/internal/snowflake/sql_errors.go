@@ -1,0 +1,46 @@
+package snowflake
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/snowflakedb/gosnowflake/v2"
+
+	"evsnow/engine/internal/flow"
+)
+
+// ExplainSQL gives an error from a statement its reaction. grant is the advice for a missing object or privilege.
+func ExplainSQL(err error, grant string) error {
+	if err == nil {
+		return nil
+	}
+	e := &flow.Error{Err: err}
+	s, ok := errors.AsType[*gosnowflake.SnowflakeError](err)
+	if !ok {
+		s = &gosnowflake.SnowflakeError{}
+	} else {
+		// Snowflake breaks its messages over lines.
+		e.Err = errors.New(strings.Join(strings.Fields(s.Error()), " "))
+	}
+	switch message := strings.ToLower(s.Message); {
+	case s.Number == 606:
+		e.What, e.Next = "SQL needs a warehouse, and the session has none", "Set SNOWFLAKE_WAREHOUSE, and grant the role USAGE on it"
+	case s.Number == 390114 || s.Number == 390111 || s.Number == 390112:
+		e.Reaction, e.What = flow.Retry, "the SQL session has ended"
+	case s.Number/1000 == 390 || s.Number/1000 == 394 || s.Number == gosnowflake.ErrCodeFailedToConnect:
+		e.What, e.Next = "Snowflake refused the login", "Check SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_ROLE, and the key or token"
+	case s.SQLState == "42501" || s.SQLState == "42710":
+		e.What, e.Next = "the role lacks a privilege", grant
+	case s.Number == 2003 || s.Number == 2043:
+		e.What, e.Next = "an object does not exist, or the role may not see it", grant
+	case strings.Contains(message, "hybrid"):
+		e.What = "this account has no hybrid tables, which durable ownership on Snowflake needs"
+		e.Next = `Under [control], set backend = "postgres" for several instances; or for one, backend = "sqlite", ` +
+			`or ownership_mode = "local_single_consumer_smoke" without use_hybrid_table`
+	case strings.HasPrefix(s.SQLState, "42") || strings.HasPrefix(s.SQLState, "22") || strings.HasPrefix(s.SQLState, "0A"):
+		e.What, e.Next = "Snowflake refused a statement", "Run evsnow plan, which compares each table with what is needed"
+	default:
+		e.Reaction, e.What, e.Next = flow.Retry, "Snowflake does not answer SQL", "If this lasts, check SNOWFLAKE_ACCOUNT (or SNOWFLAKE_URL) and the network"
+	}
+	return e
+}

@@ -1,0 +1,91 @@
+package sqltext
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A value is nil, a bool, a string, a time.Time, or one of these.
+type (
+	// A Number keeps its digits.
+	Number string
+	// A Variant is JSON.
+	Variant string
+)
+
+// Text is a value as TO_VARCHAR gives it. Like Snowflake, it does not keep the order of an object's keys.
+func Text(value any) string {
+	switch v := value.(type) {
+	case time.Time:
+		return v.UTC().Format(time.RFC3339Nano)
+	case Variant:
+		var text string
+		if json.Unmarshal([]byte(v), &text) == nil && v != "null" {
+			return text
+		}
+		sorted := jsontext.Value(v)
+		_ = sorted.Format(jsontext.ReorderRawObjects(true)) // A variant is always valid.
+		return string(sorted)
+	}
+	return fmt.Sprint(value)
+}
+
+// Cast converts a value to a type, given by its name.
+func Cast(value any, to string) any {
+	to, _, _ = strings.Cut(to, "(")
+	switch _, isVariant := value.(Variant); {
+	case value == nil || isVariant && (to == "VARIANT" || to == "OBJECT" || to == "ARRAY"):
+		return value
+	case value == Variant("null"):
+		return nil
+	case to == "VARCHAR" || to == "STRING":
+		return Text(value)
+	case to == "NUMBER" || to == "FLOAT":
+		rational(Text(value))
+		return Number(Text(value))
+	case to == "BOOLEAN":
+		return Text(value) == "true"
+	case strings.HasPrefix(to, "TIMESTAMP") || to == "DATE":
+		for _, layout := range []string{time.RFC3339Nano, time.DateOnly} {
+			if t, err := time.Parse(layout, Text(value)); err == nil {
+				return t
+			}
+		}
+	}
+	Fail("002023", "22000", "SQL compilation error: Expression type does not match column data type, expecting %s but got %T", to, value)
+	return nil
+}
+
+func rational(text string) *big.Rat {
+	n, ok := new(big.Rat).SetString(text)
+	if !ok {
+		Fail("100038", "22018", "Numeric value '%s' is not recognized", text)
+	}
+	return n
+}
+
+// Compare orders two values, neither of them NULL.
+func Compare(a, b any) int {
+	for _, operand := range []any{a, b} {
+		switch operand.(type) {
+		case Number:
+			return rational(Text(a)).Cmp(rational(Text(b)))
+		case time.Time:
+			return Cast(a, "TIMESTAMP").(time.Time).Compare(Cast(b, "TIMESTAMP").(time.Time))
+		}
+	}
+	return strings.Compare(Text(a), Text(b))
+}
+
+func member(value any, key string) any {
+	var members map[string]json.RawMessage
+	if v, ok := value.(Variant); ok && json.Unmarshal([]byte(v), &members) == nil && members[key] != nil {
+		return Variant(members[key])
+	}
+	return nil
+}

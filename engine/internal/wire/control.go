@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"evsnow/checkpoint"
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/setup"
+)
+
+// Control returns a store in db, and the objects that it needs there. With a nil db only the objects are of use.
+// For SQLite it returns nothing.
+func Control(cfg *config.Config, db *sql.DB) (*checkpoint.Store, []setup.Object) {
+	switch c := cfg.Control; c.Backend {
+	case "postgres":
+		schema, table := postgresName(c.Schema), postgresName(c.Table)
+		store := checkpoint.OnPostgres(db, pgx.Identifier{schema, table}.Sanitize(), pgx.Identifier{schema, table + "_ownership"}.Sanitize())
+		return store, setup.Postgres(postgresName(c.Database), schema, c.Postgres.User, store.Tables())
+	case "snowflake":
+		schema := setup.Schema{Database: c.Database, Schema: c.Schema, Role: cfg.Snowflake.Role}
+		names := []config.Identifier{c.Table, config.Identifier(strings.TrimSuffix(c.Table.SQL(), `"`) + `_OWNERSHIP"`)}
+		var ownership string
+		if c.OwnershipMode == "durable" {
+			ownership = schema.Qualify(names[1])
+		}
+		store, objects := checkpoint.OnSnowflake(db, schema.Qualify(c.Table), ownership, c.UseHybridTable), schema.Containers()
+		for i, table := range store.Tables() {
+			objects = append(objects, schema.ControlTable(names[i], table, table.Name == ownership))
+		}
+		return store, objects
+	}
+	return nil, nil
+}
+
+// postgresName folds the other way from Snowflake.
+func postgresName(id config.Identifier) string {
+	if id.Quoted() {
+		return id.Bare()
+	}
+	return strings.ToLower(string(id))
+}
+
+// OpenPostgres does no I/O. With a credential, each new connection's password is a token from it.
+func OpenPostgres(cfg *config.Config, credential azcore.TokenCredential) (*sql.DB, error) {
+	p := cfg.Control.Postgres
+	query := url.Values{"sslmode": {p.SSLMode}, "connect_timeout": {"10"}, "application_name": {"evsnow"}}
+	if cfg.CAFile != "" && strings.HasPrefix(p.SSLMode, "verify") {
+		query.Set("sslrootcert", cfg.CAFile)
+	}
+	address := url.URL{Scheme: "postgres", Host: net.JoinHostPort(p.Host, strconv.Itoa(p.Port)), RawQuery: query.Encode()}
+	settings, err := pgx.ParseConfig(address.String())
+	if err != nil {
+		return nil, &flow.Error{What: "the Postgres settings are not usable", Next: "Check CONTROL_PG_HOST and CONTROL_PG_SSLMODE", Err: err}
+	}
+	settings.User, settings.Password, settings.Database = p.User, string(p.Password), postgresName(cfg.Control.Database)
+	db := stdlib.OpenDB(*settings, stdlib.OptionBeforeConnect(func(ctx context.Context, c *pgx.ConnConfig) error {
+		if credential == nil {
+			return nil
+		}
+		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://ossrdbms-aad.database.windows.net/.default"}})
+		c.Password = token.Token
+		return err
+	}))
+	db.SetMaxOpenConns(4)
+	return db, nil
+}
+
+// ExplainStore gives an error from the store its reaction and its advice. It leaves nil as it is.
+func (s *Services) ExplainStore(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	_, objects := Control(s.Config, nil)
+	switch {
+	case errors.Is(err, checkpoint.ErrDamaged):
+		return &flow.Error{What: "a checkpoint cannot be used", Err: err, Next: "Restore it from a backup, or choose a new position with evsnow reset"}
+	case objects == nil:
+		return &flow.Error{Reaction: flow.Retry, What: "the checkpoints cannot be read or written", Next: "Delivery goes on, and they are saved when that is possible", Err: err}
+	}
+	// The error may be from either table, so the advice covers both.
+	all := objects[len(objects)-1]
+	all.Grants = nil
+	for _, o := range objects {
+		all.Grants = append(all.Grants, o.Grants[len(o.Grants)-1])
+	}
+	return all.Explain(err)
+}
