@@ -4,7 +4,7 @@ LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
 TEST := go test -parallel 8
 
-.PHONY: build demo test race lint vet bench pictures generate clean
+.PHONY: build demo test test-live race lint vet bench pictures generate clean
 
 build: ## Both programs, into bin/
 	go build -o bin/ ./cmd/...
@@ -14,6 +14,9 @@ demo: build ## The console, on local stand-ins
 
 test: ## Every test; it reaches nothing but this machine
 	$(TEST) $(TESTFLAGS) ./...
+
+test-live: ## Some of them against a real namespace and account; see docs/architecture.md
+	EVSNOW_LIVE=1 go test -count 1 -v -timeout 30m -run Live ./engine/internal/e2e
 
 race: ## The tests again, under the race detector
 	$(TEST) -race ./...

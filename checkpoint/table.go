@@ -184,9 +184,9 @@ func (t leaseTable) claim(ctx context.Context, key Key, claims []Lease) (won []L
 		var changed int64
 		if old == "" {
 			changed, err = t.exec(ctx, "INSERT INTO "+t.name+" (owner_id, etag, last_modified_time, "+strings.Join(leaseKey, ", ")+", ts_modified) "+
-				"SELECT ?, ?, ?::FLOAT, "+repeat("?", len(leaseKey))+", "+t.now, append(values, key.leaseValues(claim.Partition)...)...)
+				"SELECT ?, ?, CAST(? AS FLOAT), "+repeat("?", len(leaseKey))+", "+t.now, append(values, key.leaseValues(claim.Partition)...)...)
 		} else {
-			changed, err = t.exec(ctx, "UPDATE "+t.name+" SET owner_id = ?, etag = ?, last_modified_time = ?::FLOAT, ts_modified = "+t.now+
+			changed, err = t.exec(ctx, "UPDATE "+t.name+" SET owner_id = ?, etag = ?, last_modified_time = CAST(? AS FLOAT), ts_modified = "+t.now+
 				" WHERE "+leaseOfMapping+" AND partition_id = ? AND etag = ?", append(values, key.leaseValues(claim.Partition, old)...)...)
 		}
 		if err != nil && !t.isDuplicate(err) {

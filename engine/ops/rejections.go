@@ -49,7 +49,7 @@ func rejections(ctx context.Context, services *wire.Services, r config.Route, w 
 	schema := wire.SchemaOf(r)
 	rows, err := db.QueryContext(ctx, `SELECT timestamp, error_metadata:error_message::VARCHAR, error_metadata:error_source::VARCHAR, error_data:"$1"::VARCHAR`+
 		" FROM ERROR_TABLE("+schema.Qualify(r.Target.Table)+") WHERE error_metadata:service::VARCHAR = 'snowpipe_streaming'"+
-		` AND timestamp >= ?::TIMESTAMP_LTZ AND CONTAINS(COALESCE(error_data:"$1"::VARCHAR, ''), ?) ORDER BY timestamp DESC LIMIT `+strconv.Itoa(w.limit),
+		` AND timestamp >= CAST(? AS TIMESTAMP_LTZ) AND CONTAINS(COALESCE(error_data:"$1"::VARCHAR, ''), ?) ORDER BY timestamp DESC LIMIT `+strconv.Itoa(w.limit),
 		max(w.since.UTC().Format(time.RFC3339Nano), "1970-01-01T00:00:00Z"), w.containing)
 	if err != nil && strings.Contains(strings.ToLower(err.Error()), "error logging") {
 		return nil, &flow.Error{What: "error logging is off for " + r.Target.FullName(), Next: "Have its owner run: " + schema.ErrorLogging(r.Target)}

@@ -25,6 +25,7 @@ var measures = []struct {
 }{
 	{"cpu", measureCPU},
 	{"memory", measureMemory},
+	{"postgres", measurePostgres},
 }
 
 func main() {

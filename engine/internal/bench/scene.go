@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -86,7 +87,7 @@ type child struct {
 func (s *scene) command(env []string, program string, args ...string) *child {
 	c := &child{Cmd: exec.Command(program, args...)}
 	run := rand.Text()
-	c.Dir, c.Env = s.dir, append(append(env, s.env...), "EVSNOW_STATE_DIR="+run, "EVSNOW_CLIENT_ID="+run)
+	c.Dir, c.Env = s.dir, slices.Concat(s.env, env, []string{"EVSNOW_STATE_DIR=" + run, "EVSNOW_CLIENT_ID=" + run})
 	c.Stdout, c.Stderr = &c.output, &c.output
 	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return c
@@ -133,6 +134,22 @@ func (s *scene) productCPU(env []string, args ...string) func() float64 {
 		}
 		return micros
 	}
+}
+
+// throughput is the steady rate of a run: it leaves out the first tenth of the events, and the last.
+func (s *scene) throughput(env ...string) float64 {
+	before, total := s.hub.Delivered(), s.hub.Produced()
+	c := s.start(env, "--until-caught-up")
+	defer c.wait()
+	reach := func(events int64) (int64, time.Time) {
+		for s.hub.Delivered()-before < events {
+			time.Sleep(5 * time.Millisecond)
+		}
+		return s.hub.Delivered(), time.Now()
+	}
+	from, start := reach(total / 10)
+	to, end := reach(total - total/10)
+	return float64(to-from) / end.Sub(start).Seconds()
 }
 
 func (s *scene) landed() int64 {

@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -16,6 +18,9 @@ func TestMain(m *testing.M) {
 	binDir = must(os.MkdirTemp("", "evsnow-bin-"))
 	defer func() { _ = os.RemoveAll(binDir) }()
 	m.Run()
+	if database != nil {
+		_ = database.Close()
+	}
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {
@@ -68,7 +73,11 @@ func (r *rig) spawnWith(stdin string, args ...string) *process {
 		defer close(p.done)
 		_ = p.cmd.Wait()
 	}()
-	r.t.Cleanup(p.kill)
+	r.t.Cleanup(func() {
+		if p.kill(); r.t.Failed() && args[0] == "run" {
+			r.t.Logf("%v:\n%.3000s", args, p.stderr.String())
+		}
+	})
 	return p
 }
 

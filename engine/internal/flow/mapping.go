@@ -194,6 +194,7 @@ func (m *Mapping) own(ctx context.Context, a Assignment) {
 	}
 	for id, p := range m.partitions {
 		if !owned[id] {
+			p.regained = false
 			p.stop(ErrNotOwner)
 		}
 	}
@@ -202,13 +203,21 @@ func (m *Mapping) own(ctx context.Context, a Assignment) {
 	}
 	m.phase, m.assigned = Running, true
 	for _, id := range ids {
-		// One that is still draining starts again at the next assignment.
-		if m.partitions[id] == nil {
-			p := newPartition(ctx, m, id)
-			m.partitions[id] = p
-			m.running.Go(func() { m.runPartition(ctx, p) })
+		if p := m.partitions[id]; p == nil {
+			m.start(ctx, id)
+		} else if p.handedOver() {
+			// Its drain would wait in vain for batches that the other owner's open threw away.
+			p.regained = true
+			p.abandon()
 		}
 	}
+}
+
+// start needs m.mu.
+func (m *Mapping) start(ctx context.Context, id string) {
+	p := newPartition(ctx, m, id)
+	m.partitions[id] = p
+	m.running.Go(func() { m.runPartition(ctx, p) })
 }
 
 func (m *Mapping) runPartition(ctx context.Context, p *partition) {
@@ -222,7 +231,9 @@ func (m *Mapping) runPartition(ctx context.Context, p *partition) {
 	_ = m.committer.flush(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.partitions, p.id)
+	if delete(m.partitions, p.id); p.regained && ctx.Err() == nil {
+		m.start(ctx, p.id)
+	}
 }
 
 // end starts the partition's drain because of err. Any goroutine may call it.

@@ -17,10 +17,13 @@ type partition struct {
 	mapping *Mapping
 	limits  Limits
 
-	// stopping ends reading and starts the drain; working ends when the drain's time is up.
+	// stopping ends reading and starts the drain; working ends when the drain's time is up, or it is abandoned.
 	stopping context.Context
 	stop     context.CancelCauseFunc
 	working  context.Context
+	abandon  context.CancelFunc
+	// regained says that it was handed over and has come back. It is under the mapping's lock.
+	regained bool
 
 	// Safe for any goroutine.
 	waits waits
@@ -46,6 +49,7 @@ type partition struct {
 func newPartition(ctx context.Context, m *Mapping, id string) *partition {
 	p := &partition{id: id, mapping: m, limits: m.Sink.Limits(), sent: Nowhere}
 	p.stopping, p.stop = context.WithCancelCause(ctx)
+	p.working, p.abandon = afterGrace(p.stopping, m.CloseTimeout)
 	p.window.position.Sequence = Nowhere
 	p.received.Sequence = Nowhere
 	p.head.Store(Nowhere)
@@ -63,10 +67,7 @@ func (p *partition) outage(stage Stage) *outage {
 
 // run returns once the partition has drained, failed or been handed over.
 func (p *partition) run() error {
-	working, cancel := afterGrace(p.stopping, p.mapping.CloseTimeout)
-	defer cancel()
-	p.working = working
-
+	defer p.abandon()
 	for {
 		if err := p.resume(p.stopping); err != nil {
 			return at(StageOpen, err)

@@ -2,12 +2,14 @@ package snowflake
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"io"
 	"os"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/snowflakedb/gosnowflake/v2"
 )
@@ -42,9 +44,45 @@ func OpenSQL(options Options, session Session) *sql.DB {
 	if options.Key == nil {
 		config.Authenticator, config.Token = gosnowflake.AuthTypePat, options.Token
 	}
-	db := sql.OpenDB(gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, config))
+	db := sql.OpenDB(connector{gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, config)})
 	db.SetMaxOpenConns(4)
-	// Snowflake ends a session after four idle hours.
-	db.SetConnMaxIdleTime(30 * time.Minute)
 	return db
+}
+
+// A connector makes connections that say when their session has ended, as Snowflake ends
+// each after some hours. The driver's own would stay in the pool, and fail for ever.
+type connector struct{ driver.Connector }
+
+type driverConn interface {
+	driver.Conn
+	driver.ConnBeginTx
+	driver.ExecerContext
+	driver.QueryerContext
+}
+
+type conn struct{ driverConn }
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	inner, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn{inner.(driverConn)}, nil
+}
+
+func (c conn) ExecContext(ctx context.Context, statement string, values []driver.NamedValue) (driver.Result, error) {
+	return unlessEnded(c.driverConn.ExecContext(ctx, statement, values))
+}
+
+func (c conn) QueryContext(ctx context.Context, statement string, values []driver.NamedValue) (driver.Rows, error) {
+	return unlessEnded(c.driverConn.QueryContext(ctx, statement, values))
+}
+
+// unlessEnded has the statement run on a new connection. That is safe, since a session that has ended runs nothing.
+func unlessEnded[T any](result T, err error) (T, error) {
+	const sessionGone, tokenExpired = 390111, 390114
+	if e, ok := errors.AsType[*gosnowflake.SnowflakeError](err); ok && e.Number >= sessionGone && e.Number <= tokenExpired {
+		err = driver.ErrBadConn
+	}
+	return result, err
 }

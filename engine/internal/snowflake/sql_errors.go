@@ -25,8 +25,6 @@ func ExplainSQL(err error, grant string) error {
 	switch message := strings.ToLower(s.Message); {
 	case s.Number == 606:
 		e.What, e.Next = "SQL needs a warehouse, and the session has none", "Set SNOWFLAKE_WAREHOUSE, and grant the role USAGE on it"
-	case s.Number == 390114 || s.Number == 390111 || s.Number == 390112:
-		e.Reaction, e.What = flow.Retry, "the SQL session has ended"
 	case s.Number/1000 == 390 || s.Number/1000 == 394 || s.Number == gosnowflake.ErrCodeFailedToConnect:
 		e.What, e.Next = "Snowflake refused the login", "Check SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_ROLE, and the key or token"
 	case s.SQLState == "42501" || s.SQLState == "42710":

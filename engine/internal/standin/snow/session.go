@@ -147,8 +147,9 @@ func (s *Server) Exec(text string) (rows [][]string) {
 func (s *session) run(text string, binds []any) result {
 	switch p := sqltext.Parse(text, binds); {
 	case p.Take("SELECT"):
-		defer p.End()
-		return s.selection(p)
+		r := s.selection(p)
+		p.End()
+		return r
 	case p.Take("INSERT INTO"):
 		return s.insert(p)
 	case p.Take("UPDATE"):

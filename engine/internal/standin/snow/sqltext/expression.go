@@ -79,8 +79,7 @@ func (p *Parser) operand() Expression {
 	for {
 		switch {
 		case p.Take("::"):
-			to := p.Type()
-			e = strict(func(v []any) any { return Cast(v[0], to) }, e)
+			e = cast(e, p.Type())
 		case p.Take(":"):
 			// Unlike a name, a key keeps its case.
 			key := strings.Trim(p.next(), `"`)
@@ -91,11 +90,20 @@ func (p *Parser) operand() Expression {
 	}
 }
 
+func cast(e Expression, to string) Expression { return func(row Row) any { return Cast(e(row), to) } }
+
 func (p *Parser) primary() Expression {
 	switch next := p.peek(); {
 	case p.Take("("):
-		defer p.Need(")")
-		return p.Expression()
+		e := p.Expression()
+		p.Need(")")
+		return e
+	case p.Take("CAST ("):
+		e := p.Expression()
+		p.Need("AS")
+		e = cast(e, p.Type())
+		p.Need(")")
+		return e
 	case len(p.binds) > 0 && p.Take("?"):
 		defer func() { p.binds = p.binds[1:] }()
 		return constant(p.binds[0])
@@ -128,7 +136,7 @@ func call(name string, arguments []Expression) Expression {
 			return values[0]
 		}
 	case name == "TO_VARCHAR" && n == 1:
-		return strict(func(v []any) any { return Cast(v[0], "VARCHAR") }, arguments...)
+		return cast(arguments[0], "VARCHAR")
 	case name == "UPPER" && n == 1:
 		return strict(func(v []any) any { return strings.ToUpper(Text(v[0])) }, arguments...)
 	case name == "CONTAINS" && n == 2:
