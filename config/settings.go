@@ -23,6 +23,8 @@ type Settings struct {
 	MaxBufferMB int `json:"max_buffer_mb" jsonschema:"default=128,minimum=1,maximum=1048576"`
 	// How long a batch may take to become durable before its mapping fails. Outages do not count.
 	IngestionTimeout Seconds `json:"ingestion_timeout_seconds" jsonschema:"default=300,exclusiveMinimum=0"`
+	// How often to read rejected rows from ERROR_TABLE while events flow, which wakes a warehouse. 0 is only on request.
+	ErrorPoll Seconds `json:"error_poll_seconds" jsonschema:"default=0,minimum=0"`
 	// A PEM file of certificate authorities to trust besides the system's.
 	CAFile string `json:"ca_file" env:"EVSNOW_CA_FILE"`
 

@@ -23,6 +23,8 @@ type Options struct {
 	UntilCaughtUp bool
 	// KeepGoing leaves the other mappings running when one fails, and keeps Run from returning before its context ends.
 	KeepGoing bool
+	// Paused starts each mapping connected, but reading nothing.
+	Paused bool
 }
 
 // An Engine runs once. Its other methods may be called at any time, from any goroutine.
@@ -38,11 +40,20 @@ type Engine struct {
 
 // A slot is the place of one route, which a restart fills with a new mapping.
 type slot struct {
-	route flow.Route
+	config   config.Route
+	route    flow.Route
+	restarts chan struct{}
+	// looking is held while the error table is read.
+	looking sync.Mutex
 
 	// Under the engine's lock.
-	mapping *flow.Mapping
+	lookout *lookout
 	err     error
+}
+
+// fill needs the engine's lock, once it runs.
+func (s *slot) fill() {
+	s.lookout, s.err = &lookout{mapping: flow.New(s.route), since: time.Now()}, nil
 }
 
 // Version is the release of evsnow, or "dev".
@@ -56,7 +67,10 @@ func New(cfg *config.Config, options Options) *Engine {
 		route := e.services.Route(r)
 		route.Buffer, route.UntilCaughtUp = buffer.Share(), options.UntilCaughtUp
 		route.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-		e.slots = append(e.slots, &slot{route: route, mapping: flow.New(route)})
+		s := &slot{config: r, route: route, restarts: make(chan struct{}, 1)}
+		s.fill()
+		s.lookout.mapping.Pause(options.Paused)
+		e.slots = append(e.slots, s)
 	}
 	return e
 }
@@ -67,28 +81,46 @@ func New(cfg *config.Config, options Options) *Engine {
 func (e *Engine) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var running sync.WaitGroup
+	var running, polling sync.WaitGroup
 	for _, s := range e.slots {
 		running.Go(func() { e.run(ctx, s, stop) })
+		if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 {
+			polling.Go(func() { e.pollRejected(ctx, s, interval) })
+		}
 	}
 	if e.options.KeepGoing {
 		<-ctx.Done()
 	}
 	running.Wait()
+	stop()
+	polling.Wait()
 	return errors.Join(e.failure(), e.services.Close())
 }
 
 func (e *Engine) run(ctx context.Context, s *slot, stopAll func()) {
-	err := s.mapping.Run(ctx, sync.OnceFunc(func() {
+	for {
+		err := e.current(s).Run(ctx, sync.OnceFunc(func() {
+			e.mu.Lock()
+			defer e.mu.Unlock()
+			if e.failures = append(e.failures, s); !e.options.KeepGoing {
+				stopAll()
+			}
+		}))
 		e.mu.Lock()
-		defer e.mu.Unlock()
-		if e.failures = append(e.failures, s); !e.options.KeepGoing {
-			stopAll()
+		s.err = err
+		e.mu.Unlock()
+		if !e.options.KeepGoing {
+			return
 		}
-	}))
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s.err = err
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.restarts:
+		}
+		e.mu.Lock()
+		s.fill()
+		e.mu.Unlock()
+	}
 }
 
 // failure has one line for each thing that must be mended: a wrong key fails every mapping, but is one mistake.

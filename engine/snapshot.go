@@ -22,6 +22,8 @@ type (
 	PendingAck = flow.PendingAck
 	// A Problem is one cause of trouble, with its repeats.
 	Problem = flow.Problem
+	// An Event is one that was read, with the start of its body.
+	Event = flow.Event
 	// A State says in a word how a mapping or a partition is doing.
 	State = flow.State
 	// An AckState says how far a batch has come.
@@ -34,6 +36,7 @@ const (
 	Running   = flow.Running
 	Waiting   = flow.Waiting
 	Stalled   = flow.Stalled
+	Paused    = flow.Paused
 	Draining  = flow.Draining
 	Stopped   = flow.Stopped
 	Failed    = flow.Failed
@@ -54,10 +57,7 @@ const (
 func (e *Engine) Snapshot() Snapshot {
 	snapshot := Snapshot{Started: e.started, Taken: time.Now(), Mappings: make([]Mapping, len(e.slots))}
 	for i, s := range e.slots {
-		e.mu.Lock()
-		mapping := s.mapping
-		e.mu.Unlock()
-		snapshot.Mappings[i] = mapping.Status()
+		snapshot.Mappings[i] = e.current(s).Status()
 	}
 	return snapshot
 }

@@ -26,6 +26,8 @@ type Options struct {
 	Demo bool
 	// Wizard opens the settings, and starts nothing until they are saved.
 	Wizard bool
+	// Paused starts every mapping paused. Monitor runs nothing, and watches a pipeline that runs elsewhere.
+	Paused, Monitor bool
 	// Theme is "dark" or "light". By default the terminal is asked.
 	Theme string
 }
@@ -39,7 +41,9 @@ func Run(ctx context.Context, options Options) error {
 	if options.Theme == "dark" || options.Theme == "light" {
 		lipgloss.SetHasDarkBackground(options.Theme == "dark")
 	}
-	model, err := console.New(console.Options{Settings: options.Settings, Demo: options.Demo, Wizard: options.Wizard, Copy: termenv.Copy})
+	model, err := console.New(console.Options{
+		Settings: options.Settings, Demo: options.Demo, Wizard: options.Wizard, Paused: options.Paused, Monitor: options.Monitor, Copy: termenv.Copy,
+	})
 	if err != nil {
 		return err
 	}

@@ -33,9 +33,12 @@ func newRoot() *cobra.Command {
 	settings := cli.SettingsFlags(root)
 	root.Flags().BoolVar(&options.Demo, "demo", false, "run against local stand-ins with made-up traffic; no account is needed")
 	root.Flags().BoolVar(&options.Wizard, "wizard", false, "set up a pipeline, or edit its settings")
+	root.Flags().BoolVar(&options.Paused, "paused", false, "connect, but read nothing until resumed")
+	root.Flags().BoolVar(&options.Monitor, "monitor", false, "only watch a pipeline that runs elsewhere")
 	root.Flags().StringVar(&options.Theme, "theme", "auto", "auto, dark or light")
 	root.MarkFlagsMutuallyExclusive("demo", "config-file")
-	root.MarkFlagsMutuallyExclusive("demo", "wizard")
+	root.MarkFlagsMutuallyExclusive("demo", "wizard", "monitor")
+	root.MarkFlagsMutuallyExclusive("paused", "monitor")
 	root.MarkFlagsMutuallyExclusive("demo", "env-file")
 	root.RunE = func(c *cobra.Command, _ []string) error {
 		if !slices.Contains([]string{"auto", "dark", "light"}, options.Theme) {

@@ -49,7 +49,7 @@ func newRoot() *cobra.Command {
 	}
 	a := &app{root: root, settings: cli.SettingsFlags(root)}
 	root.AddCommand(
-		a.run(), a.send(), a.status(), a.monitor(), a.reset(),
+		a.run(), a.smoke(), a.send(), a.status(), a.monitor(), a.reset(), a.deadLetters(),
 		a.validateConfig(), a.doctor(), a.checkCredentials(), a.plan(), a.apply(),
 		a.schema(), a.sandbox(), a.version(),
 	)

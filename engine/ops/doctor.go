@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"evsnow/config"
 	"evsnow/engine/internal/setup"
@@ -184,7 +185,7 @@ func (d *doctor) checkTarget(ctx context.Context, r config.Route) {
 	if d.canQuery && d.usable[table.Name] {
 		name := wire.SchemaOf(r).Qualify(r.Target.Table)
 		d.try(r.Name+": SELECT", Warned, "smoke runs can read the table", d.attempt(ctx, table, "SELECT 1 FROM "+name+" WHERE FALSE"))
-		_, err := rejections(ctx, d.Services, r, window{limit: 1})
+		_, err := d.CountRejections(ctx, r, time.Now())
 		d.try(r.Name+": ERROR_TABLE", Warned, "rejected rows can be read", err)
 	}
 }

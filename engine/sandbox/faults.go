@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,9 +36,20 @@ var recipes = []recipe{
 	}},
 	{"expired-token", "every Snowflake token expires", func(s *Sandbox) { s.cloud.Snow.ExpireTokens() }},
 	{"bad-row", "an order arrives that its table rejects", func(s *Sandbox) { s.produce(&s.orders, 1, "application/"+strings.Repeat("x-", 150)) }},
+	{"huge-event", "an order arrives that no request can hold", (*Sandbox).produceHuge},
+	{"swapped-row", "Snowflake loses one smoke event, and stores another twice", func(s *Sandbox) {
+		smoke := func(q snow.Request) bool { return len(smokeLines(q.Rows)) > 1 }
+		s.cloud.Snow.Inject(snow.Rule{Op: snow.Append, When: smoke, Times: 1, Rewrite: func(rows []byte) []byte {
+			return bytes.Replace(rows, smokeLines(rows)[0], smokeLines(rows)[1], 1)
+		}})
+	}},
 	{"dropped-link", "Event Hubs drops every connection", func(s *Sandbox) { s.cloud.Hubs.DropConnections() }},
 	{"stalled-link", "the links that read orders go silent", func(s *Sandbox) { s.orders.hub.StallLinks() }},
 	{"burst", "20,000 orders arrive at once", func(s *Sandbox) { s.produce(&s.orders, 20_000, "application/json") }},
+}
+
+func smokeLines(rows []byte) [][]byte {
+	return slices.DeleteFunc(slices.Collect(bytes.Lines(rows)), func(line []byte) bool { return !bytes.Contains(line, []byte("evsnow_smoke")) })
 }
 
 // Faults lists every kind.

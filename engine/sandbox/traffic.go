@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -41,4 +42,11 @@ func (s *Sandbox) produce(st *stream, count int, contentType string) {
 		// The partition exists and the message is plain, so this cannot fail.
 		_, _ = st.hub.Publish(partitions[s.dice.IntN(len(partitions))], message)
 	}
+}
+
+// produceHuge makes noise that a request can hold once, but not twice as the evsnow row has it.
+func (s *Sandbox) produceHuge() {
+	noise := make([]byte, 3<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
+	_, _ = s.orders.hub.Publish("0", amqp.NewMessage(noise))
 }

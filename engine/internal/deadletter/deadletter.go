@@ -43,6 +43,8 @@ func In(stateDir, mapping, encoding string) Folder {
 	return Folder{stateDir: stateDir, mapping: mapping, encoding: encoding}
 }
 
+func (f Folder) dir() string { return filepath.Join(f.stateDir, "dead-letters", escape(f.mapping)) }
+
 // Put implements [flow.DeadLetters].
 func (f Folder) Put(letter flow.DeadLetter) (string, error) {
 	content, err := json.Marshal(file{
@@ -52,8 +54,7 @@ func (f Folder) Put(letter flow.DeadLetter) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	all := filepath.Join(f.stateDir, "dead-letters")
-	dir := filepath.Join(all, escape(f.mapping))
+	dir := f.dir()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -63,7 +64,7 @@ func (f Folder) Put(letter flow.DeadLetter) (string, error) {
 		return "", err
 	}
 	// The position moves on once this returns, so the file's name must be on disk as well as its bytes.
-	return path, errors.Join(syncDir(dir), syncDir(all), syncDir(f.stateDir))
+	return path, errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)), syncDir(f.stateDir))
 }
 
 // escape makes a name one harmless part of a path.

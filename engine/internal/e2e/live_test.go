@@ -109,7 +109,7 @@ func TestLiveChannelsBehaveAsTheClientAssumes(t *testing.T) {
 		t.Errorf("the earlier writer got %v", err)
 	}
 	eventually(t, "the row and the rejection show", func() bool {
-		return len(bodiesIn(services)) > 0 && len(must(ops.Rejections(ctx, services.Config, "", status.Created, 5))) == 1
+		return len(bodiesIn(services)) > 0 && len(must(services.Rejections(ctx, route, status.Created, "rejected", 5))) == 1
 	})
 	if got := bodiesIn(services); !slices.Equal(got, []string{"once"}) {
 		t.Errorf("rows: %v", got)

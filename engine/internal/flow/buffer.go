@@ -83,6 +83,9 @@ func (s *Share) held() int {
 	return s.used
 }
 
+// limit is the most that the share can hold, if no other wants any.
+func (s *Share) limit() int { return s.buffer.reserve + s.buffer.common }
+
 func (s *Share) hasRoom() bool {
 	return s.used < s.buffer.reserve || s.buffer.commonUsed < s.buffer.common
 }

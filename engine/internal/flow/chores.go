@@ -92,7 +92,7 @@ func (m *Mapping) stopWhenCaughtUp(ctx context.Context, o *outage) error {
 func (m *Mapping) sampleRates(ctx context.Context, _ *outage) error {
 	for ok := true; ok; ok = sleep(ctx, time.Second) {
 		m.mu.Lock()
-		m.rates.sample(time.Now(), m.counters.received.Load(), m.counters.bytes.Load())
+		m.rates.sample(time.Now(), &m.counters, m.lag())
 		m.mu.Unlock()
 	}
 	return nil

@@ -202,6 +202,7 @@ func (p *partition) countRejected(progress Progress) {
 func (p *partition) finish(b *batch) {
 	p.mapping.Buffer.release(len(b.Body))
 	p.mapping.counters.durable.Add(int64(b.rows))
+	p.mapping.counters.latency.Store(int64(max(time.Since(b.enqueued), 0)))
 	b.state, b.Body = Acked, nil
 	if b == p.window.oldest() {
 		p.reopens = 0

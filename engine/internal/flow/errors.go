@@ -32,6 +32,8 @@ type Error struct {
 	Next string
 	// After is the least time to wait before a Retry.
 	After time.Duration
+	// Payload is the offending data, if any. It is shown on request, and never logged.
+	Payload []byte
 	// Err holds the particulars.
 	Err error
 }

@@ -71,6 +71,8 @@ type Records interface {
 	At(i int) (Position, time.Time)
 	// AppendRow appends the record as the sink takes it. An error makes it a dead letter.
 	AppendRow(dst []byte, i int) ([]byte, error)
+	// Body returns the payload, for a person to look at.
+	Body(i int) []byte
 	// Original returns the whole record, for a dead letter.
 	Original(i int) ([]byte, error)
 }

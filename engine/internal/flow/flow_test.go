@@ -89,6 +89,7 @@ func (s *span) Read(ctx context.Context) (Records, error) {
 	return new(*s), nil
 }
 
+func (s *span) Body(int) []byte                { return nil }
 func (s *span) Close()                         {}
 func (s *span) Len() int                       { return int(s.to - s.from) }
 func (s *span) At(i int) (Position, time.Time) { return place(s.from + int64(i)), time.Now() }

@@ -35,7 +35,7 @@ type gatherer struct {
 // wantsRecords reports whether to read on. While sends fail there is no point:
 // the source keeps events more cheaply than memory does.
 func (p *partition) wantsRecords() bool {
-	return p.records == nil && !p.draining() && !p.sending.active()
+	return p.records == nil && !p.draining() && !p.sending.active() && !p.mapping.paused.Load()
 }
 
 func (p *partition) arrived(a arrival) {
@@ -44,6 +44,7 @@ func (p *partition) arrived(a arrival) {
 		return
 	}
 	p.records, p.next = a.records, 0
+	p.remember(a.records)
 }
 
 // gather adds records to the waiting rows until they, or the room, run out.
@@ -132,8 +133,8 @@ func (p *partition) bury(now time.Time, position Position, reason error) bool {
 	p.mapping.counters.deadLetters.Add(1)
 	p.mapping.problems.report(StageDeadLetter, p.id, &Error{
 		What: "an event cannot be sent, and was kept as a dead letter",
-		Next: "The whole event is in " + where,
-		Err:  fmt.Errorf("sequence number %d: %w", position.Sequence, reason),
+		Next: "The whole event is in " + where + "; evsnow dead-letters replays it", Payload: p.records.Body(p.next),
+		Err: fmt.Errorf("sequence number %d: %w", position.Sequence, reason),
 	}, 1)
 	p.pass(position)
 	return true

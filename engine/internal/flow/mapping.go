@@ -64,7 +64,8 @@ type Mapping struct {
 	problems  problems
 	waits     waits
 	// connected is set once a partition has reached both ends. From then on outages are ridden out.
-	connected atomic.Bool
+	connected               atomic.Bool
+	paused, rejectedChecked atomic.Bool
 	// goal is each partition's end at the start. It is fixed before any partition runs.
 	goal map[string]int64
 
@@ -86,6 +87,7 @@ type Mapping struct {
 func New(route Route) *Mapping {
 	m := &Mapping{Route: route, phase: Starting, partitions: map[string]*partition{}}
 	m.committer = newCommitter(func(ctx context.Context, moved []Checkpoint) error { return m.Checkpoints.Save(ctx, moved) })
+	m.rejectedChecked.Store(route.CountsRejected)
 	m.Log = route.Log.With("mapping", route.Name)
 	m.problems = problems{mapping: route.Name, log: m.Log}
 	return m

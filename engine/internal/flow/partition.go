@@ -29,8 +29,14 @@ type partition struct {
 	waits waits
 	head  atomic.Int64
 	done  atomic.Bool
-	mu    sync.Mutex
-	shown PartitionStatus // under mu
+	// nudges makes the loop look again at whether it is paused.
+	nudges chan struct{}
+
+	// Under mu.
+	mu         sync.Mutex
+	shown      PartitionStatus
+	recent     [recentEvents]recentEvent
+	remembered int
 
 	sourceCreated time.Time
 	channelName   string
@@ -47,7 +53,7 @@ type partition struct {
 }
 
 func newPartition(ctx context.Context, m *Mapping, id string) *partition {
-	p := &partition{id: id, mapping: m, limits: m.Sink.Limits(), sent: Nowhere}
+	p := &partition{id: id, mapping: m, limits: m.Sink.Limits(), sent: Nowhere, nudges: make(chan struct{}, 1)}
 	p.stopping, p.stop = context.WithCancelCause(ctx)
 	p.working, p.abandon = afterGrace(p.stopping, m.CloseTimeout)
 	p.window.position.Sequence = Nowhere
@@ -124,6 +130,7 @@ func (p *partition) pump() error {
 				return err
 			}
 		case <-bufferChanged:
+		case <-p.nudges:
 		case <-timer.C:
 		case <-stopping:
 			stopping = nil

@@ -24,6 +24,9 @@ type Problem struct {
 	// Detail and Partition are those of the latest repeat.
 	Detail    string
 	Partition string
+	// Payload is the start of the latest offending data that is known.
+	Payload     string
+	PayloadSize int
 	// Count is the number of repeats, or of events where the problem concerns single events.
 	Count       int64
 	First, Last time.Time
@@ -50,6 +53,10 @@ func (ps *problems) report(stage Stage, partition string, e *Error, count int64)
 	p, log := ps.record(stage, partition, e, count, false)
 	if !log {
 		return
+	}
+	if stage == StageRejected && e.Payload != nil {
+		// Its detail quotes the row.
+		p.Detail = ""
 	}
 	attrs := []any{"stage", stage, "count", p.Count}
 	for _, attr := range [][2]string{{"partition", partition}, {"detail", p.Detail}, {"next", p.Next}} {
@@ -79,6 +86,9 @@ func (ps *problems) record(stage Stage, partition string, e *Error, count int64,
 	c.Next, c.Partition, c.Last, c.Detail = e.Next, partition, now, ""
 	if e.Err != nil {
 		c.Detail = e.Err.Error()
+	}
+	if e.Payload != nil {
+		c.Payload, c.PayloadSize = string(shown(e.Payload)), len(e.Payload)
 	}
 	c.Count += count
 	c.Fatal = c.Fatal || fatal

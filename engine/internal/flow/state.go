@@ -18,6 +18,7 @@ const (
 	Waiting State = "waiting"
 	// Stalled means that nothing moves although events wait and no call has failed.
 	Stalled  State = "stalled"
+	Paused   State = "paused"
 	Draining State = "draining"
 	Stopped  State = "stopped"
 	Failed   State = "failed"

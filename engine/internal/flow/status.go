@@ -31,12 +31,13 @@ type MappingStatus struct {
 	RejectedChecked bool
 
 	EventsPerSecond, BytesPerSecond float64
-	// History is the events per second in each recent second, the newest last.
-	History []float64
+	// These have a sample for each recent second, the newest last: events per second, lag, and
+	// the seconds that the oldest event of the last durable batch had taken since it entered the source.
+	History, LagHistory, LatencyHistory []float64
 	// Lag is the sum over the partitions, and Behind the longest.
-	Lag           int64
-	Behind        time.Duration
-	BufferedBytes int
+	Lag                        int64
+	Behind                     time.Duration
+	BufferedBytes, BufferLimit int
 
 	Partitions []PartitionStatus
 	// Problems are the recent causes, the latest first; ProblemCount counts every repeat.
@@ -78,7 +79,7 @@ type PendingAck struct {
 }
 
 type counters struct {
-	received, bytes, durable, rejected, deadLetters, expired atomic.Int64
+	received, bytes, durable, rejected, deadLetters, expired, latency atomic.Int64
 }
 
 // Status never waits for a request or a disk, and holds nothing up for longer than a copy takes.
@@ -87,15 +88,15 @@ func (m *Mapping) Status() MappingStatus {
 	s := MappingStatus{
 		Name: m.Name, Source: m.SourceName, Target: m.TargetName, Mode: m.Mode,
 		Durable: c.durable.Load(), Received: c.received.Load(), DeadLetters: c.deadLetters.Load(), Expired: c.expired.Load(),
-		Rejected: c.rejected.Load(), RejectedChecked: m.CountsRejected,
-		BufferedBytes: m.Buffer.held(),
+		Rejected: c.rejected.Load(), RejectedChecked: m.rejectedChecked.Load(),
+		BufferedBytes: m.Buffer.held(), BufferLimit: m.Buffer.limit(),
 	}
 	s.Problems, s.ProblemCount = m.problems.list()
 
 	m.mu.Lock()
 	phase, failed := m.phase, m.err != nil
 	partitions, owners, heads := maps.Clone(m.partitions), m.owners, m.heads
-	s.History = slices.Clone(m.rates.events)
+	s.History, s.LagHistory, s.LatencyHistory = slices.Clone(m.rates.events), slices.Clone(m.rates.lag), slices.Clone(m.rates.latency)
 	if phase != Stopped {
 		s.EventsPerSecond, s.BytesPerSecond = recent(m.rates.events), recent(m.rates.bytes)
 	}
@@ -130,6 +131,8 @@ func (m *Mapping) Status() MappingStatus {
 		s.State = Failed
 	case phase == Draining || phase == Stopped || (phase == Starting && worst.state == Running):
 		s.State = phase
+	case m.paused.Load():
+		s.State = Paused
 	default:
 		s.State, s.WaitingOn = worst.shown()
 	}
@@ -157,6 +160,8 @@ func (p *partition) status(now time.Time, mappingFailed bool) PartitionStatus {
 		s.State = Stopped
 	case p.draining():
 		s.State = Draining
+	case p.mapping.paused.Load():
+		s.State = Paused
 	default:
 		s.State, s.WaitingOn = p.waits.worst().shown()
 	}
@@ -193,18 +198,33 @@ func (p *partition) publish() {
 
 // rates turns running totals into a history of amounts per second.
 type rates struct {
-	at                    time.Time
-	lastEvents, lastBytes int64
-	events, bytes         []float64
+	at                          time.Time
+	lastEvents, lastBytes       int64
+	events, bytes, lag, latency []float64
 }
 
-func (r *rates) sample(now time.Time, events, bytes int64) {
-	if !r.at.IsZero() {
-		seconds := now.Sub(r.at).Seconds()
-		r.events = append(r.events[max(len(r.events)+1-historyLength, 0):], float64(events-r.lastEvents)/seconds)
-		r.bytes = append(r.bytes[max(len(r.bytes)+1-rateSamples, 0):], float64(bytes-r.lastBytes)/seconds)
+func (r *rates) sample(now time.Time, c *counters, lag int64) {
+	keep := func(samples []float64, sample float64) []float64 {
+		return append(samples[max(len(samples)+1-historyLength, 0):], sample)
+	}
+	events, bytes := c.received.Load(), c.bytes.Load()
+	if seconds := now.Sub(r.at).Seconds(); !r.at.IsZero() {
+		r.events, r.bytes = keep(r.events, float64(events-r.lastEvents)/seconds), keep(r.bytes, float64(bytes-r.lastBytes)/seconds)
+		r.lag, r.latency = keep(r.lag, float64(lag)), keep(r.latency, time.Duration(c.latency.Load()).Seconds())
 	}
 	r.at, r.lastEvents, r.lastBytes = now, events, bytes
+}
+
+// lag needs m.mu.
+func (m *Mapping) lag() (lag int64) {
+	for _, p := range m.partitions {
+		p.mu.Lock()
+		if p.shown.Channel != "" {
+			lag += max(p.head.Load(), p.shown.Received) - p.shown.Durable
+		}
+		p.mu.Unlock()
+	}
+	return lag
 }
 
 func recent(samples []float64) (mean float64) {

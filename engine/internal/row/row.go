@@ -56,6 +56,9 @@ func JSON(b []byte) Value { return Value{kind: jsonKind, bytes: b} }
 // Time is an instant.
 func Time(t time.Time) Value { return Value{kind: timeKind, time: t} }
 
+// Bytes returns what a [Payload] or [JSON] was made of.
+func (v Value) Bytes() []byte { return v.bytes }
+
 // A family is the types that take values in the same form.
 type family int
 

@@ -25,7 +25,7 @@ func (s *Services) Route(r config.Route) flow.Route {
 	route := flow.Route{
 		Name: r.Name, SourceName: r.Hub.Name, TargetName: r.Target.FullName(), Mode: r.Target.ChannelMode,
 		Connect:     func(ctx context.Context) (flow.Ends, error) { return s.connect(ctx, r) },
-		DeadLetters: deadletter.In(cfg.StateDir, r.ID, eventhubs.RecordEncoding),
+		DeadLetters: DeadLetters(cfg, r),
 
 		StartAtLatest:      r.Hub.StartingPosition == "@latest",
 		BatchRows:          r.Target.BatchSize,
@@ -42,6 +42,11 @@ func (s *Services) Route(r config.Route) flow.Route {
 		route.AckTimeout = r.Connection.AckTimeout.Duration()
 	}
 	return route
+}
+
+// DeadLetters is where the route's dead letters are.
+func DeadLetters(cfg *config.Config, r config.Route) deadletter.Folder {
+	return deadletter.In(cfg.StateDir, r.ID, eventhubs.RecordEncoding)
 }
 
 func isElastic(r config.Route) bool { return r.Target.ChannelMode == "elastic" }

@@ -24,8 +24,8 @@ const (
 
 // Options say what the console opens with.
 type Options struct {
-	Settings     config.Options
-	Demo, Wizard bool
+	Settings                      config.Options
+	Demo, Wizard, Paused, Monitor bool
 	// Copy puts text on the clipboard.
 	Copy func(string)
 }
@@ -63,7 +63,7 @@ type StopMsg struct{}
 // New starts the engine, if there is anything to run. The caller must call Finish.
 func New(options Options) (*Model, error) {
 	m := &Model{options: options, dashboard: panes.New()}
-	m.dashboard.Actions = m.actions
+	m.dashboard.Actions, m.dashboard.Outside = m.actions, options.Monitor
 	if options.Demo {
 		return m, m.startDemo()
 	}
@@ -71,7 +71,7 @@ func New(options Options) (*Model, error) {
 		// Nothing runs until the settings have been looked at.
 		m.session = load(options.Settings)
 		m.configure()
-	} else if m.start(); m.session.isBlank() {
+	} else if m.start(); m.session.isBlank() && !options.Monitor {
 		m.screens = []ui.Screen{m.welcome()}
 	}
 	m.refresh()
@@ -80,9 +80,13 @@ func New(options Options) (*Model, error) {
 
 // start loads the settings afresh and runs them. No engine may be running.
 func (m *Model) start() {
-	if m.session = load(m.options.Settings); m.session.err == nil && !m.session.isBlank() {
+	switch m.session = load(m.options.Settings); {
+	case m.session.err != nil || m.session.isBlank():
+	case m.options.Monitor:
+		m.session.watch()
+	default:
 		m.log.keepIn(m.session.config.StateDir)
-		m.session.start(engine.Options{Log: slog.New(slog.NewTextHandler(&m.log, nil)), KeepGoing: true})
+		m.session.start(engine.Options{Log: slog.New(slog.NewTextHandler(&m.log, nil)), KeepGoing: true, Paused: m.options.Paused})
 	}
 	m.refresh()
 }
@@ -98,6 +102,7 @@ func (m *Model) startDemo() (err error) {
 		return errors.Join(err, os.RemoveAll(m.demoDir))
 	}
 	m.options.Settings = m.demo.Settings()
+	m.options.Settings.Environ = []string{"ERROR_POLL_SECONDS=5"}
 	m.start()
 	return nil
 }
@@ -111,6 +116,7 @@ func nextRefresh() tea.Cmd {
 
 func (m *Model) refresh() {
 	m.snapshot = m.session.snapshot()
+	m.dashboard.Note = m.demoNote()
 	m.dashboard.Show(m.snapshot, m.session.problems)
 }
 
@@ -246,7 +252,9 @@ func (m *Model) Finish() (summary []string, err error) {
 		<-m.session.done
 		err = m.session.err
 	}
-	summary = summarise(m.session.snapshot())
+	if !m.options.Monitor {
+		summary = summarise(m.session.snapshot())
+	}
 	m.log.close()
 	if m.demo != nil {
 		err = errors.Join(err, m.demo.Close(), os.RemoveAll(m.demoDir))

@@ -1,26 +1,223 @@
 package console
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/config"
 	"evsnow/engine"
 	"evsnow/tui/internal/panes"
 	"evsnow/tui/internal/ui"
 )
 
+type fact = [2]string
+
+// details opens the selected row. Each page looks its subject up again for every frame, and keeps the last that it saw.
 func (m *Model) details() tea.Cmd {
-	if p, ok := m.dashboard.Selection().(*engine.Problem); ok {
-		return ui.Push(&ui.Page{Title: "Error", Content: func(width int) []string {
-			return slices.Concat(ui.Wrap(panes.ProblemTone(p), p.What, width), []string{""}, ui.Facts(width,
-				[2]string{"What to do", p.Next},
-				[2]string{"Detail", p.Detail},
-				[2]string{"First", p.First.Format(time.DateTime)},
-				[2]string{"Last", p.Last.Format(time.DateTime)},
-			))
-		}})
+	switch row := m.dashboard.Selection().(type) {
+	case *engine.Mapping:
+		return ui.Push(m.mappingPage(row.Name))
+	case *engine.Partition:
+		return ui.Push(m.partitionPage(m.dashboard.Mapping().Name, *row))
+	case *panes.Ack:
+		return ui.Push(m.ackPage(*row))
+	case *engine.Problem:
+		return ui.Push(m.problemPage(*row))
 	}
 	return nil
+}
+
+func find[T any](items []T, match func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i], true
+	}
+	return item, false
+}
+
+func (m *Model) mapping(name string) engine.Mapping {
+	mapping, _ := find(m.snapshot.Mappings, func(each engine.Mapping) bool { return each.Name == name })
+	return mapping
+}
+
+func (m *Model) partition(mapping, id string) (engine.Partition, bool) {
+	return find(m.mapping(mapping).Partitions, func(p engine.Partition) bool { return p.ID == id })
+}
+
+// explanations say what each cause of a wait means.
+var explanations = map[string]string{
+	"append":      "Snowflake is not taking appends. They are repeated, and reading pauses meanwhile.",
+	"ack":         "An Elastic append has not been acknowledged. It is not sent again, and the checkpoint waits for it.",
+	"commit":      "Snowflake has accepted appends but does not commit them. The channel will be reopened.",
+	"status":      "The channels' status cannot be read, so commits cannot be seen.",
+	"buffer":      "max_buffer_mb is full of events that are not durable yet, so reading pauses.",
+	"events":      "Events wait in the source but none arrives. The link is being replaced.",
+	"receive":     "The source cannot be read. The link is being opened again.",
+	"checkpoint":  "Checkpoints cannot be saved. Delivery goes on.",
+	"ownership":   "Leases cannot be renewed. Delivery goes on, and other instances may take partitions.",
+	"dead letter": "A dead letter cannot be written to state_dir.",
+}
+
+// catchUp judges by how the lag has moved, which allows for what keeps arriving.
+func catchUp(m engine.Mapping) string {
+	const span = 10
+	samples := m.LagHistory[max(len(m.LagHistory)-span, 0):]
+	switch {
+	case m.Lag == 0:
+		return "caught up"
+	case len(samples) < 3:
+		return "too early to tell"
+	case m.State == engine.Running && float64(m.Lag) <= span*m.EventsPerSecond && m.Behind < span*time.Second:
+		return "keeping up: the lag is what is on its way"
+	}
+	shrinking := (samples[0] - samples[len(samples)-1]) / float64(len(samples)-1)
+	if shrinking <= 0 {
+		return "not catching up: the lag grows by " + ui.Rate(-shrinking) + " a second"
+	}
+	return "in about " + ui.Duration(time.Duration(float64(m.Lag)/shrinking*float64(time.Second)))
+}
+
+func plot(title string, samples []float64, format func(float64) string, width int) []string {
+	const height, most = 3, 120
+	lines, peak := ui.Plot(samples, min(width, most), height)
+	heading := ui.Strong.Paint(title)
+	if n := len(samples); n > 0 {
+		heading += ui.Faint.Paint(fmt.Sprintf("  now %s, peak %s in the last %ds", format(samples[n-1]), format(peak), min(n, width)))
+	}
+	for i, line := range lines {
+		lines[i] = ui.Accent.Paint(line[len(ui.Spaces(min(width, most)-len(samples))):])
+	}
+	return slices.Concat([]string{"", heading}, lines)
+}
+
+func (m *Model) mappingPage(name string) *ui.Page {
+	route, _ := find(m.session.config.Routes, func(r config.Route) bool { return r.Name == name })
+	settings := settingsOf(m.session.config, route)
+	return &ui.Page{Title: "Mapping " + name, Content: func(width int) []string {
+		s := m.mapping(name)
+		counts := fmt.Sprintf("%s received, %s durable, %s dead letters, %s expired", ui.Number(s.Received), ui.Number(s.Durable), ui.Number(s.DeadLetters), ui.Number(s.Expired))
+		buffer := ui.Bytes(s.BufferedBytes) + " of " + ui.Bytes(s.BufferLimit)
+		if m.options.Monitor {
+			counts, buffer = "", ""
+		}
+		return slices.Concat(
+			ui.Facts(width,
+				fact{"Route", s.Source + " → " + s.Target + ", " + s.Mode},
+				fact{"State", strings.TrimSuffix(panes.StateText(s.State, s.WaitingOn)+". "+explanations[string(s.WaitingOn)], ". ")},
+				fact{"Lag", ui.Count(s.Lag, "event") + "; " + catchUp(s)},
+				fact{"Events", counts}, fact{"Buffer", buffer},
+			),
+			plot("Events a second", s.History, ui.Rate, width),
+			plot("Lag", s.LagHistory, ui.Rate, width),
+			plot("Latency, source to durable", s.LatencyHistory, func(seconds float64) string { return fmt.Sprintf("%.1fs", seconds) }, width),
+			ui.Heading("Settings"), ui.Facts(width, settings...),
+		)
+	}}
+}
+
+// settingsOf lists every setting that bears on a route, each with its origin.
+func settingsOf(cfg *config.Config, route config.Route) (facts []fact) {
+	for _, table := range []string{"event_hubs." + route.SourceKey, "snowflake_configs." + route.TargetKey, "snowflake_connection", "control", ""} {
+		for _, field := range config.Fields(table) {
+			if v := cfg.Values[field.Path]; v.Value != nil && !field.Deprecated {
+				label := strings.NewReplacer("event_hubs."+route.SourceKey, "source", "snowflake_configs."+route.TargetKey, "target", "snowflake_connection", "snowflake").Replace(field.Path)
+				facts = append(facts, fact{label, fmt.Sprint(v.Value, "  ← ", v.From)})
+			}
+		}
+	}
+	return facts
+}
+
+func position(sequence int64) string {
+	if sequence < 0 {
+		return "–"
+	}
+	return ui.Number(sequence)
+}
+
+func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
+	var events []engine.Event
+	peek := func() {
+		if e := m.session.engine; e != nil {
+			events = e.Recent(mapping, p.ID)
+		}
+	}
+	peek()
+	page := &ui.Page{Title: "Partition " + p.ID + " of " + mapping}
+	page.Actions = func() []ui.Key { return []ui.Key{ui.On("peek again", "fetch the newest events", ui.Just(peek), "r")} }
+	page.Content = func(width int) []string {
+		if now, ok := m.partition(mapping, p.ID); ok {
+			p = now
+		}
+		var token string
+		if m.mapping(mapping).Mode == "named" && p.Durable >= 0 {
+			token = fmt.Sprint(p.ID, "_", p.Durable)
+		}
+		lines := ui.Facts(width,
+			fact{"State", strings.TrimSuffix(panes.StateText(p.State, p.WaitingOn)+". "+explanations[string(p.WaitingOn)], ". ")},
+			fact{"Owner", cmp.Or(p.Owner, map[bool]string{true: "not known", false: "this process"}[m.options.Monitor])},
+			fact{"Channel", p.Channel}, fact{"Token", token},
+			fact{"Positions", fmt.Sprintf("head %s, received %s, sent %s, durable %s, checkpoint %s",
+				position(p.Head), position(p.Received), position(p.Sent), position(p.Durable), position(p.Checkpoint))},
+		)
+		if len(events) == 0 {
+			return append(lines, "", ui.Faint.Paint("This process has read no event of it."))
+		}
+		for _, e := range events {
+			lines = slices.Concat(lines, ui.Heading("Event "+ui.Number(e.Sequence)+", enqueued "+e.Enqueued.Local().Format(time.DateTime)), ui.Payload(e.Body, e.Size, width))
+		}
+		return lines
+	}
+	return page
+}
+
+func (m *Model) ackPage(a panes.Ack) *ui.Page {
+	return &ui.Page{Title: "Append " + panes.ShortID(a.ID), Content: func(width int) []string {
+		p, _ := m.partition(a.Mapping, a.Partition)
+		state, waited, held := "durable; the position has passed it", "", ""
+		if i := slices.IndexFunc(p.Pending, func(each engine.PendingAck) bool { return each.ID == a.ID }); i >= 0 {
+			a.PendingAck, a.Behind = p.Pending[i], p.Pending[0].ID
+			state, waited, held = a.Describe().Text, ui.Duration(m.snapshot.Taken.Sub(a.Since)), "nothing: it is durable"
+			if a.State != engine.Acked {
+				acked := slices.DeleteFunc(slices.Clone(p.Pending[i+1:]), func(each engine.PendingAck) bool { return each.State != engine.Acked })
+				held = fmt.Sprintf("the checkpoint, before %s; and %s behind it, of which %d are durable already",
+					ui.Number(a.First), ui.Count(p.PendingCount-i-1, "append"), len(acked))
+			}
+		}
+		return ui.Facts(width,
+			fact{"State", state}, fact{"Waited", waited}, fact{"Partition", a.Partition + " of " + a.Mapping},
+			fact{"Range", ui.Number(a.First) + " to " + ui.Number(a.Last) + ": " + ui.Count(a.Rows, "row") + ", " + ui.Bytes(a.Bytes) + " compressed"},
+			fact{"Attempts", ui.Number(a.Attempts)}, fact{"Holds back", held}, fact{"Request ID", a.ID},
+		)
+	}}
+}
+
+func (m *Model) problemPage(p engine.Problem) *ui.Page {
+	page := &ui.Page{Title: "Error"}
+	page.Actions = func() []ui.Key {
+		actions := map[string][]ui.Key{"rejected": {m.rejectedKey(p.Mapping)}, "dead letter": {m.lettersKey()}}
+		if m.options.Monitor {
+			return nil
+		}
+		return actions[string(p.Stage)]
+	}
+	page.Content = func(width int) []string {
+		if now, ok := find(m.mapping(p.Mapping).Problems, func(each engine.Problem) bool { return each.Stage == p.Stage && each.What == p.What }); ok {
+			p = now
+		}
+		where := slices.DeleteFunc([]string{p.Mapping, p.Partition, string(p.Stage)}, func(part string) bool { return part == "" })
+		lines := slices.Concat(ui.Wrap(panes.ProblemTone(&p), p.What, width), []string{""}, ui.Facts(width,
+			fact{"What to do", p.Next}, fact{"Where", strings.Join(where, " / ")}, fact{"Count", ui.Number(p.Count)},
+			fact{"First", p.First.Format(time.DateTime)}, fact{"Last", p.Last.Format(time.DateTime)}, fact{"Detail", p.Detail},
+		))
+		if p.Payload != "" {
+			lines = slices.Concat(lines, ui.Heading("Payload"), ui.Payload(p.Payload, max(p.PayloadSize, len(p.Payload)), width))
+		}
+		return lines
+	}
+	return page
 }

@@ -22,16 +22,6 @@ func (m *Model) keys() []ui.Key {
 	return append(m.top().Keys(), ui.On("help", "this help", m.help, "?"), quit)
 }
 
-// actions are the dashboard's keys that reach beyond it.
-func (m *Model) actions() []ui.Key {
-	return []ui.Key{
-		ui.On("details", "details of the row", m.details, "enter"),
-		ui.On("configure", "edit the settings", m.configure, "c"),
-		ui.On("", "drain, reload, run again", m.restart, "R"),
-		ui.On("", "the log", m.showLog, "L"),
-	}
-}
-
 // reachable drops the keys that an earlier one takes, or has described already.
 func reachable(keys []ui.Key) []ui.Key {
 	taken := map[string]bool{}

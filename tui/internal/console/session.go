@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"evsnow/config"
@@ -15,6 +16,8 @@ type session struct {
 	// problems are the configuration's errors and warnings.
 	problems []engine.Problem
 	engine   *engine.Engine
+	// watched is the last look at a pipeline that runs elsewhere.
+	watched atomic.Pointer[engine.Snapshot]
 
 	stop context.CancelFunc
 	done chan struct{}
@@ -51,9 +54,6 @@ func (s *session) isBlank() bool {
 }
 
 func (s *session) start(options engine.Options) {
-	if s.err != nil {
-		return
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.engine, s.stop, s.done = engine.New(s.config, options), stop, make(chan struct{})
 	go func() {
@@ -72,6 +72,9 @@ func (s *session) isDone() bool {
 }
 
 func (s *session) snapshot() engine.Snapshot {
+	if watched := s.watched.Load(); watched != nil {
+		return *watched
+	}
 	if s.engine == nil {
 		return engine.Snapshot{Taken: time.Now()}
 	}

@@ -45,7 +45,20 @@ func (m *Model) saved() tea.Cmd {
 		if !m.session.isDone() {
 			start.Label, start.Detail = "Restart with them", "The running pipeline drains first."
 		}
-		return []ui.Item{start, {Label: "Not now", Detail: "R on the main screen does it later.", Do: ui.Back(menu).Do}}
+		return []ui.Item{
+			start,
+			{Label: "Plan and apply", Detail: "Create the tables and pipes that are missing.", Do: m.plan},
+			{Label: "Doctor", Detail: "Test each connection, object and grant.", Do: m.doctor},
+			{Label: "Smoke run", Detail: "Run with them, and prove the newest mapping.", Do: func() tea.Cmd {
+				return m.drain(func() tea.Cmd {
+					if m.start(); m.session.engine == nil || len(m.snapshot.Mappings) == 0 {
+						return nil
+					}
+					return m.askSmoke(m.snapshot.Mappings[len(m.snapshot.Mappings)-1].Name)
+				})
+			}},
+			{Label: "Not now", Detail: "R on the main screen runs them later.", Do: ui.Back(menu).Do},
+		}
 	}
 	m.screens = []ui.Screen{menu}
 	return nil

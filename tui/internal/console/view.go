@@ -32,7 +32,7 @@ func (m *Model) View() string {
 }
 
 // worst lists the states from the one that most needs a look.
-var worst = []engine.State{engine.Draining, engine.Failed, engine.Stalled, engine.Waiting, engine.Starting, engine.Running, engine.Stopped}
+var worst = []engine.State{engine.Draining, engine.Failed, engine.Stalled, engine.Waiting, engine.Starting, engine.Paused, engine.Running, engine.Stopped}
 
 func (m *Model) header() string {
 	left := " " + ui.Accent.Bold("evsnow") + "  "
@@ -40,6 +40,9 @@ func (m *Model) header() string {
 		left += "demo"
 	} else {
 		left += ui.Safe(m.session.config.Environment)
+	}
+	if m.options.Monitor {
+		left += ui.Warn.Paint("  read-only")
 	}
 	if len(m.snapshot.Mappings) == 0 {
 		return ui.Spread(left, ui.Faint.Paint("not running "), m.width)
@@ -57,6 +60,9 @@ func (m *Model) header() string {
 	}
 	state += " " + ui.Faint.Paint(ui.Duration(m.snapshot.Taken.Sub(m.snapshot.Started).Truncate(time.Second)))
 	right := fmt.Sprintf("   %s ev/s   %s/s   lag %s ", ui.Strong.Paint(ui.Rate(events)), ui.Bytes(bytes), ui.Strong.Paint(ui.Number(lag)))
+	if m.options.Monitor {
+		right = fmt.Sprintf("   %s ev/s   lag %s ", ui.Strong.Paint(ui.Rate(events)), ui.Strong.Paint(ui.Number(lag)))
+	}
 	// Room is left for the longest state, so that this does not come and go.
 	const stateWidth = 32
 	if ends := "  " + m.ends(); ui.Width(left+ends)+stateWidth+ui.Width(right) <= m.width {
@@ -98,7 +104,7 @@ func (m *Model) drainText() string {
 	var batches int
 	for _, mapping := range m.snapshot.Mappings {
 		for _, p := range mapping.Partitions {
-			events, batches = events+p.Received-p.Durable, batches+p.PendingCount
+			events, batches = events+max(p.Received-p.Durable, 0), batches+p.PendingCount
 		}
 	}
 	if events == 0 {

@@ -19,7 +19,7 @@ func ToneOf(state engine.State) ui.Tone {
 	switch state {
 	case engine.Running:
 		return ui.Good
-	case engine.Waiting, engine.Draining:
+	case engine.Waiting, engine.Paused, engine.Draining:
 		return ui.Warn
 	case engine.Stalled, engine.Failed:
 		return ui.Bad

@@ -39,6 +39,9 @@ type table interface {
 // A Dashboard is a [ui.Screen]. It only shows: what acts on the engine comes in through Actions.
 type Dashboard struct {
 	Actions func() []ui.Key
+	// Note stands under the mappings. Outside says that the pipeline runs in another process.
+	Note    string
+	Outside bool
 
 	mappings   ui.Table[engine.Mapping]
 	partitions ui.Table[engine.Partition]
@@ -65,6 +68,14 @@ func New() *Dashboard {
 	d.partitions.Columns, d.partitions.ID = d.partitionColumns(), func(p *engine.Partition) string { return p.ID }
 	d.acks.Columns, d.acks.ID = d.ackColumns(), func(a *Ack) string { return a.ID }
 	d.problems.Columns, d.problems.ID = problemColumns(), ProblemID
+	d.acks.Order = func(a, b *Ack) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) }
+	// What ended a mapping stays on top, whatever has happened since.
+	d.problems.Order = func(a, b *engine.Problem) int {
+		if order := cmp.Or(cmp.Compare(ProblemTone(b), ProblemTone(a)), b.Last.Compare(a.Last)); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.What, b.What)
+	}
 	d.tables = [...]table{&d.mappings, &d.partitions, &d.acks, &d.problems}
 	return d
 }
@@ -77,8 +88,8 @@ func ProblemID(p *engine.Problem) string {
 // Show replaces what is shown. Others are problems that the engine does not know of.
 func (d *Dashboard) Show(snapshot engine.Snapshot, others []engine.Problem) {
 	d.now, d.pending, d.live = snapshot.Taken, 0, false
-	var acks []Ack
-	problems := slices.Clone(others)
+	// Nothing outside keeps a row, so their memory serves again.
+	acks, problems := d.acks.Spare(), append(d.problems.Spare(), others...)
 	for _, m := range snapshot.Mappings {
 		d.live = d.live || m.State != engine.Failed
 		problems = append(problems, m.Problems...)
@@ -89,11 +100,6 @@ func (d *Dashboard) Show(snapshot engine.Snapshot, others []engine.Problem) {
 			}
 		}
 	}
-	slices.SortFunc(acks, func(a, b Ack) int { return a.Since.Compare(b.Since) })
-	// What ended a mapping stays on top, whatever has happened since.
-	slices.SortStableFunc(problems, func(a, b engine.Problem) int {
-		return cmp.Or(cmp.Compare(ProblemTone(&b), ProblemTone(&a)), b.Last.Compare(a.Last))
-	})
 	d.mappings.Set(snapshot.Mappings)
 	d.acks.Set(acks)
 	d.problems.Set(problems)

@@ -99,6 +99,9 @@ func (d *Dashboard) draw(pane int, a area) []string {
 		content = append(content, ui.Faint.Paint("  "+empty))
 	}
 	box := ui.Box{Title: fmt.Sprint(pane+1, " ", title), Note: t.Note(height), Focused: focused}
+	if pane == mappingsPane && box.Note == "" {
+		box.Note = d.Note
+	}
 	if focused && d.typing {
 		box.Note = "filter: " + t.Filter() + "▏"
 	}
@@ -108,6 +111,9 @@ func (d *Dashboard) draw(pane int, a area) []string {
 func (d *Dashboard) describe(pane int) (title, empty string) {
 	switch pane {
 	case mappingsPane:
+		if d.Outside {
+			return "Mappings", "None is known yet."
+		}
 		return "Mappings", "No mapping is running. R starts them, and c configures."
 	case partitionsPane:
 		if m := d.Mapping(); m != nil {
@@ -115,6 +121,9 @@ func (d *Dashboard) describe(pane int) (title, empty string) {
 		}
 		return "Partitions", "None is being read."
 	case acksPane:
+		if d.Outside {
+			return "Pending acks", "Not visible from here."
+		}
 		return "Pending acks (" + ui.Number(d.pending) + ")", "Everything that was sent is durable."
 	default:
 		return "Errors (" + ui.Number(d.problems.Len()) + ")", "None."

@@ -21,6 +21,9 @@ var scenes = []struct {
 	ready string
 }{
 	{"console", nil, `(?s) [1-9]\ds .*timed out, retained.*held behind.*rejected`},
+	{"mapping", []string{"Enter"}, `in the last [3-9]\ds`},
+	{"faults", []string{"Escape", "f"}, `Inject a fault`},
+	{"smoke", []string{"Escape", "s", "y"}, `PASS`},
 }
 
 func main() {
@@ -48,8 +51,12 @@ func run() (err error) {
 		err = errors.Join(err, killed)
 	}()
 	for _, scene := range scenes {
-		if _, err := tmux(append([]string{"send-keys"}, scene.keys...)...); err != nil {
-			return err
+		for _, key := range scene.keys {
+			if _, err := tmux("send-keys", key); err != nil {
+				return err
+			}
+			// A letter straight after escape would read as one key, with alt.
+			time.Sleep(200 * time.Millisecond)
 		}
 		screen, err := await(regexp.MustCompile(scene.ready))
 		if err != nil {

@@ -15,6 +15,9 @@ type Menu struct {
 	// Actions are the menu's own keys. They come before those that every menu has.
 	Actions func() []Key
 
+	// OnClose cancels whatever the menu was waiting for.
+	OnClose func()
+
 	// Cursor is the index of the item that is selected.
 	Cursor int
 	top    int
@@ -46,6 +49,13 @@ func (m *Menu) choose() tea.Cmd {
 		return items[m.Cursor].Do()
 	}
 	return nil
+}
+
+// Close implements [Closer].
+func (m *Menu) Close() {
+	if m.OnClose != nil {
+		m.OnClose()
+	}
 }
 
 // Update implements [Screen].

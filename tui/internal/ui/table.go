@@ -33,6 +33,8 @@ type Table[T any] struct {
 	Columns []Column[T]
 	// ID tells a row from the others.
 	ID func(*T) string
+	// Order is the order until the user chooses another. Nil keeps that of the rows given.
+	Order func(a, b *T) int
 
 	all  []T
 	rows []*T // those that pass the filter, in order
@@ -51,6 +53,9 @@ func (t *Table[T]) Set(rows []T) {
 	t.arrange()
 }
 
+// Spare returns the rows' memory, emptied, for filling and passing to Set.
+func (t *Table[T]) Spare() []T { return t.all[:0] }
+
 func (t *Table[T]) arrange() {
 	t.rows = t.rows[:0]
 	wanted := strings.ToLower(t.filter)
@@ -58,6 +63,9 @@ func (t *Table[T]) arrange() {
 		if wanted == "" || strings.Contains(strings.ToLower(t.text(&t.all[i])), wanted) {
 			t.rows = append(t.rows, &t.all[i])
 		}
+	}
+	if t.Order != nil {
+		slices.SortFunc(t.rows, t.Order)
 	}
 	if t.sortBy > 0 {
 		slices.SortStableFunc(t.rows, t.Columns[t.sortBy-1].compare)

@@ -80,6 +80,11 @@ func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
 	return r.rows.encoder.Append(dst, r.rows), nil
 }
 
+func (r records) Body(i int) []byte {
+	r.rows.event = r.events[i]
+	return r.rows.body().Bytes()
+}
+
 func (r records) Original(i int) ([]byte, error) {
 	raw := r.events[i].RawAMQPMessage
 	message := amqp.Message{

@@ -59,6 +59,8 @@ type Rule struct {
 
 	// The rest is what happens, in this order.
 
+	// Rewrite changes an append's rows, as the service never would. It is for testing what checks a table.
+	Rewrite func(rows []byte) []byte
 	// Delay postpones the request. It is acted on even if the client has given
 	// up by then, like one that was slow on its way.
 	Delay time.Duration

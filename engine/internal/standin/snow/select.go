@@ -126,6 +126,11 @@ func where(p *sqltext.Parser, keyword string) sqltext.Expression {
 
 // selection runs what follows SELECT.
 func (s *session) selection(p *sqltext.Parser) (r result) {
+	if p.Take("COUNT ( * ) FROM") {
+		from := s.source(p)
+		r = changed(len(filter(from, where(p, "WHERE"))))
+		return result{columns: []string{"COUNT(*)"}, rows: r.rows}
+	}
 	items := sqltext.List(p, func() sqltext.Expression {
 		item, name := p.Expression(), strconv.Itoa(len(r.columns)+1)
 		if p.Take("AS") {
@@ -138,9 +143,8 @@ func (s *session) selection(p *sqltext.Parser) (r result) {
 	if p.Take("FROM") {
 		from = s.source(p)
 	}
-	wanted := where(p, "WHERE")
-	from.compile(noColumns, append(items, wanted)...)
-	rows := slices.DeleteFunc(from.rows, func(row func(int) any) bool { return wanted(from.scope(row, noColumns)) != true })
+	from.compile(noColumns, items...)
+	rows := filter(from, where(p, "WHERE"))
 	// With no order asked for, a client must not count on one.
 	slices.Reverse(rows)
 	if p.Take("ORDER BY") {
@@ -154,6 +158,11 @@ func (s *session) selection(p *sqltext.Parser) (r result) {
 		r.rows = append(r.rows, values(items, from.scope(row, noColumns)))
 	}
 	return r
+}
+
+func filter(from relation, wanted sqltext.Expression) []func(int) any {
+	from.compile(noColumns, wanted)
+	return slices.DeleteFunc(from.rows, func(row func(int) any) bool { return wanted(from.scope(row, noColumns)) != true })
 }
 
 func sortRows(p *sqltext.Parser, from relation, rows []func(int) any) {

@@ -92,6 +92,9 @@ func (s *Server) answer(e endpoint, r *http.Request) (any, error) {
 		return nil, err
 	}
 	if fired := s.faults.match(c.Request); fired != nil {
+		if fired.Rewrite != nil {
+			c.Rows = fired.Rewrite(c.Rows)
+		}
 		return fired.apply(r.Context(), s.closing, act)
 	}
 	return act()

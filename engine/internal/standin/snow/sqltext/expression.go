@@ -139,6 +139,11 @@ func call(name string, arguments []Expression) Expression {
 		return cast(arguments[0], "VARCHAR")
 	case name == "UPPER" && n == 1:
 		return strict(func(v []any) any { return strings.ToUpper(Text(v[0])) }, arguments...)
+	case name == "LEFT" && n == 2:
+		return strict(func(v []any) any {
+			text := []rune(Text(v[0]))
+			return string(text[:min(int64(len(text)), rational(Text(v[1])).Num().Int64())])
+		}, arguments...)
 	case name == "CONTAINS" && n == 2:
 		return strict(func(v []any) any { return strings.Contains(Text(v[0]), Text(v[1])) }, arguments...)
 	case name == "PARSE_JSON" && n == 1:

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/config"
+	"evsnow/engine/ops"
+)
+
+type lettersFunc func(ctx context.Context, cfg *config.Config, mapping string, ids ...string) ([]ops.DeadLetter, error)
+
+func (a *app) deadLetters() *cobra.Command {
+	list := func(use string) *cobra.Command {
+		return a.letters(use, "List, show and replay the events that could not be sent", cobra.NoArgs, ops.DeadLetters, a.listLetters)
+	}
+	c := list("dead-letters")
+	c.AddCommand(
+		list("list"),
+		a.letters("show ID...", "Show a letter, with the start of its body", cobra.MinimumNArgs(1), ops.DeadLetters, a.showLetters),
+		a.letters("replay [ID...]", "Send letters again, and remove each once it is durable", cobra.ArbitraryArgs, ops.Replay, a.listLetters),
+	)
+	return c
+}
+
+func (a *app) letters(use, short string, args cobra.PositionalArgs, do lettersFunc, show func([]ops.DeadLetter)) *cobra.Command {
+	var mapping string
+	var ids []string
+	c := a.configured(use, short, func(ctx context.Context, cfg *config.Config) error {
+		letters, err := do(ctx, cfg, mapping, ids...)
+		if err != nil && len(letters) == 0 {
+			return err
+		}
+		ok := !slices.ContainsFunc(letters, func(l ops.DeadLetter) bool { return l.Error != "" })
+		if reported := a.verdict(ok, map[string]any{"dead_letters": letters}, func() { show(letters) }); err == nil {
+			return reported
+		}
+		return err
+	})
+	c.Args, c.PreRun = args, func(_ *cobra.Command, args []string) { ids = append(ids, args...) }
+	mappingFlag(c, &mapping)
+	return c
+}
+
+func (a *app) listLetters(letters []ops.DeadLetter) {
+	if len(letters) == 0 {
+		a.say("There are no dead letters.\n")
+		return
+	}
+	rows := [][]string{{"MAPPING", "ID", "BYTES", "WRITTEN", "STATE"}}
+	for _, l := range letters {
+		state := l.Reason
+		if l.Replayed {
+			state = "replayed"
+		} else if l.Error != "" {
+			state = "kept: " + l.Error
+		}
+		rows = append(rows, []string{l.Mapping, l.ID, number(int64(l.Size)), l.Written.Local().Format(time.DateTime), state})
+	}
+	a.table(rows)
+}
+
+func (a *app) showLetters(letters []ops.DeadLetter) {
+	for _, l := range letters {
+		a.table([][]string{{"file", l.Path}, {"partition", l.Partition}, {"sequence number", number(l.Sequence)}, {"reason", l.Reason + l.Error}, {"body", count(l.Size, "byte")}})
+		// The cut may fall within a character.
+		if text := strings.ToValidUTF8(string(l.Body), ""); len(l.Body)-len(text) < 4 {
+			a.say("%s\n\n", text)
+		} else {
+			a.say("%s\n", hex.Dump(l.Body[:min(len(l.Body), 256)]))
+		}
+	}
+}

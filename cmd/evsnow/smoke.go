@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"evsnow/cmd/internal/cli"
+	"evsnow/config"
+	"evsnow/engine/ops"
+)
+
+type smokeResult struct {
+	Result   string            `json:"result"`
+	Mappings []ops.SmokeReport `json:"mappings"`
+}
+
+func (a *app) smoke() *cobra.Command {
+	var options ops.SmokeOptions
+	var yes bool
+	var file string
+	c := a.configured("smoke", "Prove a route with tagged events, checked by id and payload", func(ctx context.Context, cfg *config.Config) error {
+		if options.Count < 1 || options.Count > ops.MaxSmokeEvents || options.Timeout < 0 {
+			return cli.UsageError(fmt.Sprintf("--count must be from 1 to %d, and --timeout above 0", ops.MaxSmokeEvents))
+		}
+		routes, err := cfg.Select(options.Mapping)
+		if err != nil {
+			return err
+		}
+		if len(routes) == 0 {
+			return errors.New("there is no mapping to prove")
+		}
+		var question string
+		for _, r := range routes {
+			question += fmt.Sprintf("%d test events go to the hub %s/%s, and stay in the table %s.\n", options.Count, r.Hub.Namespace, r.Hub.Name, r.Target.FullName())
+		}
+		if !a.agree(ctx, yes, question+"Any other reader of a hub sees them too. Go on?") {
+			return errDeclined
+		}
+		result := smokeResult{Result: "PASS"}
+		for _, r := range routes {
+			options.Mapping, options.Progress = r.Name, a.checklist()
+			report, err := ops.Smoke(ctx, cfg, options)
+			if err != nil {
+				return err
+			}
+			if result.Mappings = append(result.Mappings, report); report.Result != "PASS" {
+				result.Result = report.Result
+			}
+		}
+		return errors.Join(save(file, result), a.verdict(result.Result == "PASS", result, func() { a.say("%s\n", result.Result) }))
+	})
+	mappingFlag(c, &options.Mapping)
+	c.Flags().IntVar(&options.Count, "count", 100, "how many events to send to each mapping")
+	c.Flags().DurationVar(&options.Timeout, "timeout", 0, "give up on a mapping after this long (default 2m more than the checkpoint interval)")
+	c.Flags().StringVar(&file, "report", "", "also save the report, as JSON, in this `file`")
+	c.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return c
+}
+
+func save(file string, result any) error {
+	content, err := json.MarshalIndent(result, "", "  ")
+	if file == "" || err != nil {
+		return err
+	}
+	return os.WriteFile(file, append(content, '\n'), 0o644)
+}
+
+// checklist prints each stage once it and those before it are settled.
+func (a *app) checklist() func(ops.SmokeReport) {
+	shown := -1
+	return func(r ops.SmokeReport) {
+		if a.json {
+			return
+		}
+		if shown < 0 {
+			a.say("%s -> %s, tagged %s\n", r.Source, r.Target, r.Tag)
+			shown = 0
+		}
+		for ; shown < len(r.Stages) && r.Stages[shown].State != ops.StageWaiting; shown++ {
+			switch stage := r.Stages[shown]; stage.State {
+			case ops.StageDone:
+				a.say("  %-13s %d of %d after %.2fs\n", stage.Name, stage.Events, r.Events, stage.Seconds)
+			case ops.StageFailed:
+				a.say("  %-13s FAILED at %d of %d\n", stage.Name, stage.Events, r.Events)
+			default:
+				a.say("  %-13s %s\n", stage.Name, stage.State)
+			}
+		}
+		if r.Result != "" {
+			a.say("  %s\n\n", strings.Join(append(r.Findings(), r.Mapping+": "+r.Result), "\n  "))
+		}
+	}
+}

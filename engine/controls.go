@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"evsnow/engine/internal/flow"
+)
+
+func errNoMapping(name string) error { return fmt.Errorf("no mapping is called %q", name) }
+
+func (e *Engine) slot(name string) *slot {
+	if i := slices.IndexFunc(e.slots, func(s *slot) bool { return s.route.Name == name }); i >= 0 {
+		return e.slots[i]
+	}
+	return nil
+}
+
+func (e *Engine) current(s *slot) *flow.Mapping {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return s.lookout.mapping
+}
+
+// Pause stops a mapping's reading, or with false resumes it. What was read still becomes durable, and its partitions are kept.
+func (e *Engine) Pause(mapping string, paused bool) error {
+	s := e.slot(mapping)
+	if s == nil {
+		return errNoMapping(mapping)
+	}
+	e.current(s).Pause(paused)
+	return nil
+}
+
+// Restart runs a mapping that has failed again, once its drain is over. It needs [Options.KeepGoing].
+func (e *Engine) Restart(mapping string) error {
+	switch s := e.slot(mapping); {
+	case s == nil:
+		return errNoMapping(mapping)
+	case !e.options.KeepGoing || e.current(s).Status().State != Failed:
+		return fmt.Errorf("%s has not failed", mapping)
+	default:
+		select {
+		case s.restarts <- struct{}{}:
+		default:
+		}
+		return nil
+	}
+}
+
+// Recent returns the last few events that a partition has read, the newest first. It moves no position.
+func (e *Engine) Recent(mapping, partition string) []Event {
+	if s := e.slot(mapping); s != nil {
+		return e.current(s).Recent(partition)
+	}
+	return nil
+}

@@ -1,0 +1,23 @@
+package flow
+
+// Pause stops reading, or with false goes on. What was read still becomes durable, and the partitions are kept.
+func (m *Mapping) Pause(paused bool) {
+	m.paused.Store(paused)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.partitions {
+		select {
+		case p.nudges <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Report shows trouble that was found outside the loop. With a count of 0 it only adds to what is known of a cause.
+func (m *Mapping) Report(stage Stage, e *Error, count int64) { m.problems.report(stage, "", e, count) }
+
+// SetRejected gives the count of rejected rows, for a sink whose channels do not report it.
+func (m *Mapping) SetRejected(total int64) {
+	m.counters.rejected.Store(total)
+	m.rejectedChecked.Store(true)
+}

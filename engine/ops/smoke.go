@@ -1,0 +1,254 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"evsnow/config"
+	"evsnow/engine"
+	"evsnow/engine/internal/flow"
+)
+
+// MaxSmokeEvents bounds a smoke run, which holds every event in memory.
+const MaxSmokeEvents = 100_000
+
+// SmokeOptions describe one smoke run.
+type SmokeOptions struct {
+	Mapping string
+	// Count is raised, if need be, so that every partition gets an event.
+	Count int
+	// Timeout bounds the whole run. The default is two minutes more than the checkpoint interval.
+	Timeout time.Duration
+	// Engine is the one that runs the mapping in this process, if any does.
+	Engine *engine.Engine
+	// Progress, if set, gets a copy of the report each time it changes.
+	Progress func(SmokeReport)
+}
+
+// A StageState is how far a stage of a smoke run is.
+type StageState string
+
+// The states of a stage.
+const (
+	StageWaiting StageState = "waiting"
+	StageDone    StageState = "done"
+	StageFailed  StageState = "failed"
+	StageUnseen  StageState = "not visible from here"
+)
+
+// A Stage is one step of the events' way.
+type Stage struct {
+	Name  string     `json:"name"`
+	State StageState `json:"state"`
+	// Events have got this far; Seconds is when the last did, from the start of sending.
+	Events  int     `json:"events"`
+	Seconds float64 `json:"seconds"`
+}
+
+// The stages, in order.
+const (
+	stageSent = iota
+	stageReceived
+	stageAppended
+	stageDurable
+	stageCheckpointed
+	stageVisible
+)
+
+// A Rejected event is one that Snowflake refused.
+type Rejected struct {
+	ID     string `json:"id"`
+	Reason string `json:"reason"`
+}
+
+// A SmokeReport is what a smoke run has found.
+type SmokeReport struct {
+	Mapping string `json:"mapping"`
+	Source  string `json:"source"`
+	Target  string `json:"target"`
+	// Tag is in the body of each event, under the key evsnow_smoke.
+	Tag    string  `json:"tag"`
+	Events int     `json:"events"`
+	Stages []Stage `json:"stages"`
+	// These list events by id.
+	Missing    []string   `json:"missing"`
+	Duplicated []string   `json:"duplicated"`
+	Altered    []string   `json:"altered"`
+	Rejected   []Rejected `json:"rejected"`
+	// Notes say what went wrong, or what could not be checked.
+	Notes []string `json:"notes"`
+	// Result is "PASS", "FAIL", or empty while the run goes on.
+	Result string `json:"result"`
+}
+
+// Findings puts what is wrong into lines for a person. Of each kind it names the first few events.
+func (r SmokeReport) Findings() (lines []string) {
+	const named = 5
+	rejected := make([]string, len(r.Rejected))
+	for i, e := range r.Rejected {
+		rejected[i] = fmt.Sprintf("%s (%.200s)", e.ID, e.Reason)
+	}
+	for i, ids := range [][]string{r.Missing, r.Duplicated, r.Altered, rejected} {
+		line := fmt.Sprintf("%d %s: %s", len(ids), []string{"missing", "duplicated", "altered", "rejected"}[i], strings.Join(ids[:min(len(ids), named)], ", "))
+		if len(ids) > named {
+			line += ", …"
+		}
+		if len(ids) > 0 {
+			lines = append(lines, line)
+		}
+	}
+	return append(lines, r.Notes...)
+}
+
+// A smoke is a run under way.
+type smoke struct {
+	SmokeOptions
+	*Watcher
+	route  config.Route
+	report SmokeReport
+	began  time.Time
+	ids    *regexp.Regexp
+	// bodies holds each event by id. perPartition counts them, and ends is each partition's head after the last.
+	bodies       map[string]string
+	perPartition map[string]int
+	ends         map[string]int64
+	// stopOwn ends the engine, if the run had to start one.
+	stopOwn func() error
+}
+
+// Smoke sends tagged events to every partition, follows them into the table, and compares each by id and payload.
+// With no engine running the mapping, it runs it meanwhile. Whatever goes wrong on the way is in the report, as a FAIL.
+func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (SmokeReport, error) {
+	routes, err := selected(cfg, options.Mapping)
+	if err != nil {
+		return SmokeReport{}, err
+	}
+	if options.Count < 1 || options.Count > MaxSmokeEvents {
+		return SmokeReport{}, fmt.Errorf("a smoke run sends from 1 to %d events", MaxSmokeEvents)
+	}
+	r := routes[0]
+	s := &smoke{SmokeOptions: options, Watcher: Watch(cfg), route: r, stopOwn: func() error { return nil }, report: SmokeReport{
+		Mapping: r.Name, Source: r.Hub.Namespace + "/" + r.Hub.Name, Target: r.Target.FullName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
+		Events: options.Count, Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
+	}}
+	defer s.Close()
+	s.ids = regexp.MustCompile(s.report.Tag + `-\d+`)
+	for _, name := range []string{"sent", "received", "appended", "durable", "checkpointed", "visible"} {
+		s.report.Stages = append(s.report.Stages, Stage{Name: name, State: StageWaiting})
+	}
+	s.publish()
+
+	timeout := cmp.Or(options.Timeout, 2*time.Minute+r.Hub.CheckpointInterval.Duration())
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run was not over after %s", timeout))
+	defer cancel()
+	if err = s.run(ctx); ctx.Err() != nil && err != nil {
+		err = context.Cause(ctx)
+	}
+	s.conclude(cmp.Or(err, s.stopOwn()))
+	return s.report, nil
+}
+
+func (s *smoke) run(ctx context.Context) error {
+	extents, err := s.extents(ctx, s.route)
+	if err != nil {
+		return err
+	}
+	if err := s.findEngine(ctx, extents); err != nil {
+		return err
+	}
+	if err := s.send(ctx, extents); err != nil {
+		return fmt.Errorf("the events could not be sent: %w", err)
+	}
+	if err := s.follow(ctx); err != nil {
+		return err
+	}
+	return s.verify(ctx)
+}
+
+func (s *smoke) conclude(err error) {
+	r := &s.report
+	if err != nil {
+		r.Notes = append(r.Notes, err.Error())
+	}
+	if i := slices.IndexFunc(r.Stages, func(st Stage) bool { return st.State == StageWaiting }); i >= 0 {
+		r.Stages[i].State = StageFailed
+	}
+	allowed := s.route.Target.ChannelMode == "elastic"
+	if len(r.Duplicated) > 0 && allowed {
+		r.Notes = append(r.Notes, "the Elastic channel is at least once, so a duplicate alone is no failure")
+	}
+	if r.Result = "FAIL"; err == nil && r.Stages[stageVisible].State == StageDone && (len(r.Duplicated) == 0 || allowed) {
+		r.Result = "PASS"
+	}
+	s.publish()
+}
+
+func (s *smoke) publish() {
+	if s.Progress != nil {
+		report := s.report
+		report.Stages = slices.Clone(report.Stages)
+		s.Progress(report)
+	}
+}
+
+// reach notes that so many events have got to a stage.
+func (s *smoke) reach(stage, events int) {
+	st := &s.report.Stages[stage]
+	if st.State != StageWaiting || events <= st.Events {
+		return
+	}
+	if st.Events, st.Seconds = events, time.Since(s.began).Round(time.Millisecond).Seconds(); events == s.report.Events {
+		st.State = StageDone
+	}
+	s.publish()
+}
+
+func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
+	s.report.Events = max(s.Count, len(extents))
+	s.began, s.bodies, s.perPartition, s.ends = time.Now(), map[string]string{}, map[string]int{}, map[string]int64{}
+	hub, _ := s.hub(s.route) // It has been used already.
+	for i, extent := range extents {
+		producer, err := hub.Producer(extent.Partition)
+		if err != nil {
+			return err
+		}
+		for n := i; err == nil && n < s.report.Events; n += len(extents) {
+			// The last three keys catch a path that rounds numbers, or mangles text.
+			id := fmt.Sprintf("%s-%06d", s.report.Tag, n+1)
+			s.bodies[id] = fmt.Sprintf(`{"evsnow_smoke":%q,"id":%q,"big":9007199254740993,"text":"é \"😀\" \\","random":%q}`, s.report.Tag, id, rand.Text())
+			s.perPartition[extent.Partition]++
+			err = producer.Add(ctx, &azeventhubs.EventData{Body: []byte(s.bodies[id]), ContentType: new("application/json")})
+		}
+		err = cmp.Or(err, producer.Flush(ctx))
+		if producer.Close(); err != nil {
+			return err
+		}
+		s.reach(stageSent, len(s.bodies))
+	}
+	after, err := s.extents(ctx, s.route)
+	for _, extent := range after {
+		s.ends[extent.Partition] = extent.Newest.Sequence
+	}
+	return err
+}
+
+var errPaused = errors.New("the mapping is paused; resume it first")
+
+// wait reports ctx's error if that ends before d has passed.
+func wait(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

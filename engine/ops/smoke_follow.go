@@ -1,0 +1,140 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"evsnow/checkpoint"
+	"evsnow/engine"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/source/eventhubs"
+)
+
+// Looking at an engine in this process costs nothing; looking from outside costs requests.
+const insideInterval, outsideInterval = 20 * time.Millisecond, 500 * time.Millisecond
+
+// findEngine leaves s.Engine nil if the mapping runs in another process, and starts one if it runs nowhere.
+func (s *smoke) findEngine(ctx context.Context, extents []flow.Extent) error {
+	if s.Engine == nil {
+		elsewhere, err := s.runsElsewhere(ctx, extents)
+		if err != nil || elsewhere {
+			s.cannotSeeInside()
+			return err
+		}
+		alone := *s.services.Config
+		alone.Routes = append(alone.Routes[:0:0], s.route)
+		s.Engine = engine.New(&alone, engine.Options{})
+		running, stop := context.WithCancel(context.WithoutCancel(ctx))
+		done := make(chan error, 1)
+		go func() { done <- s.Engine.Run(running) }()
+		s.stopOwn = sync.OnceValue(func() error { stop(); return <-done })
+	}
+	// "Latest" must have become a position before the first event is sent.
+	for {
+		m, err := s.mapping()
+		if err != nil || m.State != engine.Starting {
+			return err
+		}
+		if err := wait(ctx, insideInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *smoke) cannotSeeInside() {
+	unseen := []int{stageReceived, stageAppended}
+	if s.route.Target.ChannelMode == "elastic" {
+		unseen = append(unseen, stageDurable)
+	}
+	for _, stage := range unseen {
+		if s.report.Stages[stage].State == StageWaiting {
+			s.report.Stages[stage].State = StageUnseen
+		}
+	}
+	s.publish()
+}
+
+func (s *smoke) runsElsewhere(ctx context.Context, extents []flow.Extent) (bool, error) {
+	cfg := s.services.Config
+	// Without control tables nothing runs, and the engine will make them or say why it cannot.
+	if owners, _ := s.owners(ctx, s.route); len(owners) > 0 || (cfg.Control.Backend == "sqlite" && checkpoint.InUse(cfg.StateDir)) {
+		return true, nil
+	}
+	hub, _ := s.hub(s.route) // It has been used already.
+	err := hub.TryGroup(ctx, extents)
+	if errors.Is(err, eventhubs.ErrBeingRead) {
+		return true, nil
+	}
+	return false, err
+}
+
+// mapping returns an error if the mapping is not going to deliver.
+func (s *smoke) mapping() (engine.Mapping, error) {
+	mappings := s.Engine.Snapshot().Mappings
+	m := mappings[slices.IndexFunc(mappings, func(m engine.Mapping) bool { return m.Name == s.route.Name })]
+	if i := slices.IndexFunc(m.Problems, func(p engine.Problem) bool { return p.Fatal }); i >= 0 {
+		return m, &flow.Error{What: "the mapping has failed: " + m.Problems[i].What, Next: m.Problems[i].Next}
+	}
+	if m.State == engine.Paused {
+		return m, errPaused
+	}
+	return m, nil
+}
+
+// follow returns once every event is checkpointed.
+func (s *smoke) follow(ctx context.Context) error {
+	for s.report.Stages[stageCheckpointed].State == StageWaiting {
+		interval, err := s.lookOnce(ctx)
+		if err == nil && s.report.Stages[stageDurable].State == StageDone {
+			// An engine of the run's own checkpoints as it stops, without waiting for its interval.
+			err = s.stopOwn()
+		}
+		if err != nil {
+			return err
+		}
+		if err := wait(ctx, interval); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// passed counts the events that a position has surely passed, though others may lie among them.
+func (s *smoke) passed(partition string, position int64) int {
+	n := s.perPartition[partition]
+	return int(max(int64(n)-max(s.ends[partition]-position, 0), 0))
+}
+
+func (s *smoke) lookOnce(ctx context.Context) (interval time.Duration, err error) {
+	var counts [stageVisible]int
+	defer func() {
+		for stage := stageReceived; stage < stageVisible; stage++ {
+			s.reach(stage, counts[stage])
+		}
+	}()
+	if s.Engine != nil {
+		m, err := s.mapping()
+		here := slices.DeleteFunc(m.Partitions, func(p engine.Partition) bool { return p.State == engine.Elsewhere })
+		if err != nil || len(here) >= len(s.ends) {
+			for _, p := range here {
+				for i, position := range []int64{p.Received, p.Sent, p.Durable, p.Checkpoint} {
+					counts[stageReceived+i] += s.passed(p.ID, position)
+				}
+			}
+			return insideInterval, err
+		}
+		// Other instances have some of the partitions.
+		s.cannotSeeInside()
+	}
+	var standing Standing
+	err = s.look(ctx, s.route, &standing)
+	for _, p := range standing.Partitions {
+		if counts[stageDurable] += s.passed(p.ID, p.Durable()); p.Checkpoint != nil {
+			counts[stageCheckpointed] += s.passed(p.ID, *p.Checkpoint)
+		}
+	}
+	return outsideInterval, err
+}

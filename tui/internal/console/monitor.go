@@ -1,0 +1,88 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"evsnow/engine"
+	"evsnow/engine/ops"
+)
+
+const (
+	monitorInterval = 2 * time.Second
+	// monitorHistory is in seconds, as the engine's is.
+	monitorHistory = 120
+	unknown        = -1
+)
+
+// watch follows a pipeline that runs elsewhere, and writes nothing.
+func (s *session) watch() {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop, s.done = stop, make(chan struct{})
+	go func() {
+		defer close(s.done)
+		watcher := ops.Watch(s.config)
+		defer watcher.Close()
+		last := engine.Snapshot{Started: time.Now()}
+		for ticks := time.Tick(monitorInterval); ; {
+			standings, _ := watcher.Status(ctx, "") // It fails only without mappings.
+			if ctx.Err() != nil {
+				return
+			}
+			next := engine.Snapshot{Started: last.Started, Taken: time.Now()}
+			for _, standing := range standings {
+				before, _ := find(last.Mappings, func(m engine.Mapping) bool { return m.Name == standing.Mapping })
+				next.Mappings = append(next.Mappings, fromOutside(standing, before, next.Taken.Sub(last.Taken)))
+			}
+			s.watched.Store(&next)
+			last = next
+			select {
+			case <-ticks:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+}
+
+// fromOutside counts as durable what has become so since the first look.
+func fromOutside(s ops.Standing, before engine.Mapping, elapsed time.Duration) engine.Mapping {
+	m := engine.Mapping{
+		Name: s.Mapping, Source: s.Source, Target: s.Target, Mode: s.Mode, Lag: s.Lag, State: engine.Stopped,
+		Durable: before.Durable, RejectedChecked: s.Mode == "named" && s.Error+s.Warning == "",
+	}
+	for _, p := range s.Partitions {
+		partition := engine.Partition{
+			ID: p.ID, Channel: p.Channel, Owner: p.Owner, State: engine.Stopped, Lag: p.Lag,
+			Head: p.Head, Received: unknown, Sent: unknown, Durable: p.Durable(), Checkpoint: *cmp.Or(p.Checkpoint, new(int64(unknown))),
+		}
+		old, seen := find(before.Partitions, func(old engine.Partition) bool { return old.ID == p.ID })
+		if seen {
+			m.Durable += max(partition.Durable-old.Durable, 0)
+		}
+		if p.Owner != "" || (seen && partition.Durable > old.Durable) {
+			partition.State, m.State = engine.Running, engine.Running
+		}
+		m.Partitions, m.Rejected = append(m.Partitions, partition), m.Rejected+p.Rejected
+	}
+	m.EventsPerSecond = float64(m.Durable-before.Durable) / elapsed.Seconds()
+	keep := func(samples []float64, sample float64) []float64 {
+		samples = samples[max(len(samples)-monitorHistory, 0):len(samples):len(samples)]
+		for range monitorInterval / time.Second {
+			samples = append(samples, sample)
+		}
+		return samples
+	}
+	m.History, m.LagHistory = keep(before.History, m.EventsPerSecond), keep(before.LagHistory, float64(m.Lag))
+
+	if trouble := cmp.Or(s.Error, s.Warning); trouble != "" {
+		problem, _ := find(before.Problems, func(p engine.Problem) bool { return p.What == trouble })
+		now := time.Now()
+		m.Problems = []engine.Problem{{Mapping: s.Mapping, Stage: "status", What: trouble, Count: problem.Count + 1, First: cmp.Or(problem.First, now), Last: now, Fatal: s.Error != ""}}
+		if m.ProblemCount = problem.Count + 1; s.Error != "" {
+			m.State = engine.Waiting
+		}
+	}
+	return m
+}

@@ -1,0 +1,149 @@
+package console
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/config"
+	"evsnow/engine/ops"
+	"evsnow/tui/internal/ui"
+)
+
+// withSettings is work on the files as they now are, which may be newer than what the engine runs.
+func withSettings[T any](m *Model, work func(context.Context, *config.Config) (T, error)) func(context.Context) (T, error) {
+	options := m.options.Settings
+	return func(ctx context.Context) (result T, err error) {
+		s := load(options)
+		if s.err != nil {
+			return result, s.err
+		}
+		return work(ctx, s.config)
+	}
+}
+
+var verdictTones = map[ops.Verdict]ui.Tone{ops.Passed: ui.Good, ops.Warned: ui.Warn, ops.Failed: ui.Bad, ops.Skipped: ui.Faint}
+
+func (m *Model) doctor() tea.Cmd {
+	var task ui.Task[struct{}]
+	var checks atomic.Pointer[[]ops.Check]
+	checks.Store(new([]ops.Check))
+	page := taskPage("Doctor", &task, func(int) []string {
+		failed := slices.DeleteFunc(slices.Clone(*checks.Load()), func(c ops.Check) bool { return c.Verdict != ops.Failed })
+		return []string{ui.Strong.Paint(ui.Count(len(*checks.Load()), "check") + ", " + ui.Number(len(failed)) + " failed.")}
+	})
+	state := page.Content
+	page.Content = func(width int) []string {
+		lines := append(state(width), "")
+		for _, c := range *checks.Load() {
+			lines = append(lines, ui.Hang(verdictTones[c.Verdict].Paint(ui.Fit(string(c.Verdict), 9)), ui.Plain, c.Name+": "+c.Detail, width)...)
+			if c.Fix != "" {
+				lines = append(lines, ui.Hang(ui.Accent.Paint(ui.Spaces(9)+"→ "), ui.Plain, c.Fix, width)...)
+			}
+		}
+		return lines
+	}
+	return tea.Batch(ui.Push(page), task.Start(withSettings(m, func(ctx context.Context, cfg *config.Config) (struct{}, error) {
+		return struct{}{}, ops.Doctor(ctx, cfg, func(c ops.Check) { checks.Store(new(append(slices.Clip(*checks.Load()), c))) })
+	})))
+}
+
+var stepTones = map[ops.StepState]ui.Tone{ops.Missing: ui.Warn, ops.Exists: ui.Faint, ops.Created: ui.Good, ops.Misfit: ui.Bad, ops.Unknown: ui.Bad}
+
+func (m *Model) plan() tea.Cmd {
+	var task ui.Task[ops.Plan]
+	page := taskPage("Plan", &task, func(width int) []string { return planLines(task.Result, width) })
+	page.Actions = func() []ui.Key {
+		missing := slices.DeleteFunc(slices.Clone(task.Result.Steps), func(s ops.Step) bool { return s.State != ops.Missing })
+		if len(missing) == 0 {
+			return nil
+		}
+		question := "Create " + ui.Count(len(missing), "missing object") + "? Nothing is replaced or altered."
+		return []ui.Key{ui.On("apply", "create what is missing", func() tea.Cmd {
+			return ui.Push(ui.Ask("Apply", question, "create them", func() tea.Cmd { return task.Start(withSettings(m, ops.Apply)) }))
+		}, "a")}
+	}
+	return tea.Batch(ui.Push(page), task.Start(withSettings(m, ops.MakePlan)))
+}
+
+func planLines(plan ops.Plan, width int) (lines []string) {
+	indent := ui.Spaces(9)
+	for _, step := range plan.Steps {
+		lines = append(lines, ui.Hang(stepTones[step.State].Paint(ui.Fit(string(step.State), len(indent))), ui.Plain, step.Kind+" "+step.Name, width)...)
+		for _, note := range slices.Concat(step.Misfits, []string{step.Error, step.Fix}, step.Cautions) {
+			if note != "" {
+				lines = append(lines, ui.Hang(indent, ui.Warn, note, width)...)
+			}
+		}
+		if step.State == ops.Missing {
+			lines = append(lines, ui.Hang(indent, ui.Faint, step.SQL+";", width)...)
+		}
+	}
+	for _, on := range slices.Sorted(maps.Keys(plan.Grants)) {
+		lines = append(lines, ui.Heading("If another role owns these, an administrator must run on "+on)...)
+		for _, grant := range plan.Grants[on] {
+			lines = append(lines, ui.Wrap(ui.Faint, grant+";", width)...)
+		}
+	}
+	return lines
+}
+
+func (m *Model) lettersKey() ui.Key { return ui.On("dead letters", "dead letters", m.deadLetters, "D") }
+
+func (m *Model) deadLetters() tea.Cmd {
+	var task ui.Task[[]ops.DeadLetter]
+	menu := &ui.Menu{Title: "Dead letters", OnClose: task.Cancel}
+	menu.Intro = taskPage("", &task, func(width int) []string {
+		if len(task.Result) == 0 {
+			return []string{"There are none."}
+		}
+		return ui.Wrap(ui.Plain, "Each could not be sent, and is kept whole. A replay uses the columns that are configured now.", width)
+	}).Content
+	menu.Items = func() (items []ui.Item) {
+		for _, l := range task.Result {
+			item := ui.Item{Label: l.Mapping + " " + l.ID, Detail: ui.Bytes(l.Size) + ": " + l.Reason, Do: func() tea.Cmd { return ui.Push(letterPage(l)) }}
+			if l.Replayed {
+				item.Detail, item.Tone = "replayed", ui.Good
+			} else if l.Error != "" {
+				item.Detail, item.Tone = "kept: "+l.Error, ui.Warn
+			}
+			items = append(items, item)
+		}
+		return items
+	}
+	replay := func(question, mapping string, ids ...string) func() tea.Cmd {
+		return func() tea.Cmd {
+			return ui.Push(ui.Ask("Replay", question+" Each file is removed once its row is durable.", "replay", func() tea.Cmd {
+				return task.Start(withSettings(m, func(ctx context.Context, cfg *config.Config) ([]ops.DeadLetter, error) {
+					return ops.Replay(ctx, cfg, mapping, ids...)
+				}))
+			}))
+		}
+	}
+	menu.Actions = func() []ui.Key {
+		if menu.Cursor >= len(task.Result) {
+			return nil
+		}
+		l := task.Result[menu.Cursor]
+		return []ui.Key{
+			ui.On("replay", "replay this one", replay("Send "+l.ID+" to the table of "+l.Mapping+"?", l.Mapping, l.ID), "r"),
+			ui.On("replay all", "replay all", replay("Send every dead letter to its table?", ""), "A"),
+		}
+	}
+	return tea.Batch(ui.Push(menu), task.Start(withSettings(m, func(ctx context.Context, cfg *config.Config) ([]ops.DeadLetter, error) {
+		return ops.DeadLetters(ctx, cfg, "")
+	})))
+}
+
+func letterPage(l ops.DeadLetter) *ui.Page {
+	return &ui.Page{Title: "Dead letter " + l.ID, Content: func(width int) []string {
+		return slices.Concat(ui.Facts(width,
+			fact{"Event", l.Mapping + " partition " + l.Partition + ", sequence number " + ui.Number(l.Sequence)},
+			fact{"Written", l.Written.Local().Format(time.DateTime)}, fact{"Reason", l.Reason}, fact{"Replay", l.Error}, fact{"File", l.Path},
+		), ui.Heading("Body"), ui.Payload(string(l.Body), l.Size, width))
+	}}
+}

@@ -1,0 +1,86 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/config"
+	"evsnow/engine/ops"
+	"evsnow/tui/internal/ui"
+)
+
+const smokeEvents = 100
+
+func (m *Model) askSmoke(mapping string) tea.Cmd {
+	route, _ := find(m.session.config.Routes, func(r config.Route) bool { return r.Name == mapping })
+	question := fmt.Sprintf("%d test events go to the hub %s/%s, and stay in the table %s. Any other reader of the hub sees them too. "+
+		"Checking the table wakes the warehouse.", smokeEvents, route.Hub.Namespace, route.Hub.Name, route.Target.FullName())
+	return ui.Push(ui.Ask("Smoke run", question, "send them", func() tea.Cmd { return m.smoke(mapping) }))
+}
+
+func (m *Model) smoke(mapping string) tea.Cmd {
+	var task ui.Task[ops.SmokeReport]
+	var latest atomic.Pointer[ops.SmokeReport]
+	latest.Store(&ops.SmokeReport{})
+	cfg := m.session.config
+	options := ops.SmokeOptions{Mapping: mapping, Count: smokeEvents, Engine: m.session.engine, Progress: func(r ops.SmokeReport) { latest.Store(&r) }}
+
+	page := &ui.Page{Title: "Smoke run: " + mapping, OnClose: task.Cancel, Content: func(width int) []string { return checklist(*latest.Load(), width) }}
+	page.Actions = func() []ui.Key {
+		if latest.Load().Result == "" {
+			return nil
+		}
+		return []ui.Key{ui.On("save the report", "save the report as JSON", func() tea.Cmd { return saveReport(cfg.StateDir, latest.Load()) }, "w")}
+	}
+	return tea.Batch(ui.Push(page), task.Start(func(ctx context.Context) (ops.SmokeReport, error) { return ops.Smoke(ctx, cfg, options) }))
+}
+
+func saveReport(dir string, report *ops.SmokeReport) tea.Cmd {
+	path := filepath.Join(dir, report.Tag+".json")
+	content, err := json.MarshalIndent(report, "", "  ")
+	if err == nil {
+		err = os.WriteFile(path, append(content, '\n'), 0o644)
+	}
+	if err != nil {
+		return flashError(err)
+	}
+	return ui.Flash(ui.Good, "Saved as "+path)
+}
+
+func checklist(r ops.SmokeReport, width int) []string {
+	const barWidth = 20
+	lines := append(ui.Facts(width, fact{"Hub", r.Source}, fact{"Table", r.Target}, fact{"Tag", r.Tag}), "")
+	for _, stage := range r.Stages {
+		mark, tone := "·", ui.Faint
+		progress := fmt.Sprintf("%s %4d of %d", ui.Bar(float64(stage.Events)/float64(r.Events), barWidth), stage.Events, r.Events)
+		switch stage.State {
+		case ops.StageDone:
+			mark, tone, progress = "✓", ui.Good, progress+fmt.Sprintf("   %.2fs", stage.Seconds)
+		case ops.StageFailed:
+			mark, tone, progress = "✗", ui.Bad, progress+"   failed"
+		case ops.StageUnseen:
+			progress = string(stage.State)
+		case ops.StageWaiting:
+		}
+		lines = append(lines, fmt.Sprintf(" %s %-14s%s", tone.Bold(mark), stage.Name, tone.Paint(progress)))
+	}
+	verdict := map[string]string{
+		"":     ui.Warn.Paint("Running… esc cancels."),
+		"PASS": ui.Good.Bold("PASS") + "  Every event is in the table, by id and payload.",
+		"FAIL": ui.Bad.Bold("FAIL"),
+	}[r.Result]
+	lines = append(lines, "", verdict)
+	if r.Result != "" {
+		for _, finding := range r.Findings() {
+			lines = slices.Concat(lines, ui.Hang("  ", ui.Plain, finding, width))
+		}
+	}
+	return lines
+}
