@@ -4,7 +4,7 @@ LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
 TEST := go test -parallel 8
 
-.PHONY: build demo test test-live race lint vet bench pictures generate clean
+.PHONY: build demo test test-live race lint vet bench soak pictures generate clean
 
 build: ## Both programs, into bin/
 	go build -o bin/ ./cmd/...
@@ -32,6 +32,12 @@ $(LINTER):
 
 bench: build ## The figures of docs/performance.md, on Linux; ONLY=cpu picks some
 	go run ./engine/internal/bench -only '$(ONLY)'
+
+SEED ?= 1
+DURATION ?= 2m
+
+soak: build ## Real processes under random faults, then a check of every event; takes SEED and DURATION
+	go run ./engine/internal/soak -seed $(SEED) -duration $(DURATION)
 
 pictures: build ## The pictures in docs/, from the real console; needs tmux
 	go run ./tui/internal/pictures

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -101,6 +102,9 @@ func logProgress(log *slog.Logger, snapshot engine.Snapshot) {
 		}
 		log.Info("progress", attrs...)
 	}
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	log.Info("process", "goroutines", runtime.NumGoroutine(), "heap_mb", memory.HeapInuse>>20)
 }
 
 // A summary is what one mapping did in a run.

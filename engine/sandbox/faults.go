@@ -37,7 +37,7 @@ var recipes = []recipe{
 	{"expired-token", "every Snowflake token expires", func(s *Sandbox) { s.cloud.Snow.ExpireTokens() }},
 	{"bad-row", "an order arrives that its table rejects", func(s *Sandbox) { s.produce(&s.orders, 1, "application/"+strings.Repeat("x-", 150)) }},
 	{"huge-event", "an order arrives that no request can hold", (*Sandbox).produceHuge},
-	{"swapped-row", "Snowflake loses one smoke event, and stores another twice", func(s *Sandbox) {
+	{"swapped-row", "one smoke event is lost, and another is stored twice", func(s *Sandbox) {
 		smoke := func(q snow.Request) bool { return len(smokeLines(q.Rows)) > 1 }
 		s.cloud.Snow.Inject(snow.Rule{Op: snow.Append, When: smoke, Times: 1, Rewrite: func(rows []byte) []byte {
 			return bytes.Replace(rows, smokeLines(rows)[0], smokeLines(rows)[1], 1)

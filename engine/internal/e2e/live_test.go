@@ -78,6 +78,7 @@ func TestLiveEveryEventLandsOnceAcrossAKill(t *testing.T) {
 	if got := bodiesIn(services); !slices.Equal(got, want) {
 		t.Errorf("%d rows for %d events", len(got), len(want))
 	}
+	r.evsnow(0, "smoke", "--yes")
 }
 
 func TestLiveChannelsBehaveAsTheClientAssumes(t *testing.T) {

@@ -199,6 +199,8 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 	r.produce(1)
 	r.evsnow(0, "reset", "--to", "earliest", "--yes")
 	r.evsnow(0, "doctor")
+	r.evsnow(0, "smoke", "--yes")
+	must((&wire.Services{Config: r.config()}).Rejections(t.Context(), r.config().Routes[0], time.Now(), "", 1))
 	for _, variables := range []string{"", "USE_HYBRID_TABLE=true", "SNOWFLAKE_1_TABLE_FORMAT=iceberg", "SNOWFLAKE_1_EXTERNAL_VOLUME=v"} {
 		name, value, _ := strings.Cut(variables, "=")
 		r.env[name] = value

@@ -17,9 +17,13 @@ func TestTheDemoHasSomethingTrueInEachPane(t *testing.T) {
 	u.program.Send(tea.WindowSizeMsg{Width: 80, Height: 24})
 	u.see("Set up a pipeline")
 	u.choose("Try the demo")
-	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "awaiting commit", "rejected +Failed to cast")
+	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "awaiting commit", "rejected +Failed to cast", `sandbox: [\d,]+ produced`)
+	u.press("f")
+	u.choose("throttle")
+	u.see("waiting on append", "Snowflake is throttling")
+	u.see(`orders +named +running`, `payments +elastic +running`)
 	u.press("q")
-	if summary, err := u.finish(); err != nil || len(summary) != 2 || !strings.Contains(summary[0], "durable, 1 rejected") {
+	if summary, err := u.finish(); err != nil || len(summary) != 2 || !strings.Contains(summary[0], " rejected") {
 		t.Errorf("%q, %v", summary, err)
 	}
 }
@@ -31,6 +35,8 @@ func TestARetainedAppendShowsAndQuittingWaitsForIt(t *testing.T) {
 	u.see(`payments .* running .* not checked`)
 	b.send("payments", 1)
 	u.see(`payments/0 .* timed out, retained`, "waiting on ack", "no acknowledgement in 50ms")
+	u.press("3", "enter")
+	u.see("Range +0 to 0: 1 row", "Attempts +1", "Holds back +the checkpoint")
 	u.press("q")
 	u.see("Draining: waiting for 1 event in 1 append")
 	if summary, err := u.finish(); err != nil || !strings.HasSuffix(summary[1], "1 event durable") {

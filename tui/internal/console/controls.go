@@ -30,7 +30,7 @@ func (m *Model) actions() []ui.Key {
 		rejected := m.rejectedKey(name)
 		rejected.Hint = ""
 		keys = append(keys, restart, rejected,
-			ui.On("smoke run", "prove the mapping", func() tea.Cmd { return m.askSmoke(name) }, "s"),
+			ui.On("smoke run", "smoke run: prove it", func() tea.Cmd { return m.askSmoke(name) }, "s"),
 			ui.On(map[bool]string{false: "pause", true: "resume"}[paused], "pause or resume it", ui.Just(func() { m.pause(!paused, name) }), "p"),
 			ui.On("", "pause or resume all", ui.Just(m.pauseAll), "P"),
 		)

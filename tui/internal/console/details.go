@@ -161,7 +161,7 @@ func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
 			fact{"State", strings.TrimSuffix(panes.StateText(p.State, p.WaitingOn)+". "+explanations[string(p.WaitingOn)], ". ")},
 			fact{"Owner", cmp.Or(p.Owner, map[bool]string{true: "not known", false: "this process"}[m.options.Monitor])},
 			fact{"Channel", p.Channel}, fact{"Token", token},
-			fact{"Positions", fmt.Sprintf("head %s, received %s, sent %s, durable %s, checkpoint %s",
+			fact{"Positions", fmt.Sprintf("head %s, received %s, sent %s,\ndurable %s, checkpoint %s",
 				position(p.Head), position(p.Received), position(p.Sent), position(p.Durable), position(p.Checkpoint))},
 		)
 		if len(events) == 0 {
@@ -184,7 +184,7 @@ func (m *Model) ackPage(a panes.Ack) *ui.Page {
 			state, waited, held = a.Describe().Text, ui.Duration(m.snapshot.Taken.Sub(a.Since)), "nothing: it is durable"
 			if a.State != engine.Acked {
 				acked := slices.DeleteFunc(slices.Clone(p.Pending[i+1:]), func(each engine.PendingAck) bool { return each.State != engine.Acked })
-				held = fmt.Sprintf("the checkpoint, before %s; and %s behind it, of which %d are durable already",
+				held = fmt.Sprintf("the checkpoint, before %s; and %s behind it (%d durable already)",
 					ui.Number(a.First), ui.Count(p.PendingCount-i-1, "append"), len(acked))
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -59,7 +60,7 @@ func checklist(r ops.SmokeReport, width int) []string {
 	lines := append(ui.Facts(width, fact{"Hub", r.Source}, fact{"Table", r.Target}, fact{"Tag", r.Tag}), "")
 	for _, stage := range r.Stages {
 		mark, tone := "·", ui.Faint
-		progress := fmt.Sprintf("%s %4d of %d", ui.Bar(float64(stage.Events)/float64(r.Events), barWidth), stage.Events, r.Events)
+		progress := fmt.Sprintf("%s %4d of %d", ui.Fit(strings.Repeat("■", barWidth*stage.Events/r.Events), barWidth), stage.Events, r.Events)
 		switch stage.State {
 		case ops.StageDone:
 			mark, tone, progress = "✓", ui.Good, progress+fmt.Sprintf("   %.2fs", stage.Seconds)

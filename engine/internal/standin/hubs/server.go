@@ -35,9 +35,10 @@ func refuse(condition, format string, args ...any) *amqpserver.Error {
 // A Server is one namespace. Its methods are safe for concurrent use.
 type Server struct {
 	*amqpserver.Server
-	secure bool
-	keys   keys
-	busy   atomic.Int32
+	secure     bool
+	keys       keys
+	busy       atomic.Int32
+	listenOnly atomic.Bool
 
 	mu   sync.Mutex
 	hubs map[string]*Hub
@@ -93,6 +94,9 @@ func (s *Server) Busy() (end func()) {
 	return sync.OnceFunc(func() { s.busy.Add(-1) })
 }
 
+// DenySending leaves every login only the right to listen.
+func (s *Server) DenySending() { s.listenOnly.Store(true) }
+
 // A client is one connection. Only that connection's goroutine uses it.
 type client struct {
 	server *Server
@@ -107,7 +111,7 @@ func (c *client) attach(link *amqpserver.Link) *amqpserver.Error {
 		return c.attachRequests(link, c.putToken)
 	case link.Address == "$management" || strings.HasSuffix(link.Address, "/$management"):
 		return c.attachRequests(link, c.manage)
-	case !c.mayUse(link.Address):
+	case !c.mayUse(link.Address) || (!link.Outgoing && c.server.listenOnly.Load()):
 		return refuse(unauthorized, "Unauthorized access. A token for %s is required.", link.Address)
 	case c.server.busy.Load() > 0:
 		return refuse(serverBusy, "The request was terminated because the entity is being throttled.")

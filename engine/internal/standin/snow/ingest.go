@@ -151,7 +151,11 @@ func (s *Server) appendElastic(c *call, pipe objectName) (action, error) {
 	c.Channel, c.Rows = elasticChannel, c.body
 	makeDefaultPipe := c.http.PathValue("table") != ""
 	return func() (any, error) {
-		return map[string]string{"message": "OK"}, s.catalog.appendElastic(pipe, makeDefaultPipe, c.Rows)
+		err := s.catalog.appendElastic(pipe, makeDefaultPipe, c.Rows)
+		if err == nil && s.opts.OnElastic != nil {
+			s.opts.OnElastic(c.Rows)
+		}
+		return map[string]string{"message": "OK"}, err
 	}, nil
 }
 

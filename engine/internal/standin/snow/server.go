@@ -53,6 +53,8 @@ type Options struct {
 	// EchoReusedToken answers a reused continuation token with that same token
 	// instead of the channel's next one. Nobody knows which the service does.
 	EchoReusedToken bool
+	// OnElastic, if set, is told of each Elastic append as it becomes durable, which is before its rows show.
+	OnElastic func(rows []byte)
 	// NoHybridTables makes it a trial account.
 	NoHybridTables bool
 	// Seed drives Rule.Chance.

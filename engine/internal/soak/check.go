@@ -1,0 +1,173 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"evsnow/checkpoint"
+	"evsnow/engine/internal/wire"
+)
+
+// checkpoints returns nothing while the store is down, or not there yet.
+func (w *world) checkpoints(services *wire.Services, mapping int) []checkpoint.Position {
+	store, _ := services.Reader(w.ctx)
+	if store == nil {
+		return nil
+	}
+	saved, _ := store.Load(w.ctx, wire.Key(services.Config.Routes[mapping]))
+	return saved
+}
+
+func (w *world) letterFiles(l *ledger, at place) []string {
+	return must(filepath.Glob(filepath.Join(w.dir, ".evsnow", "*", l.mode+"-*", fmt.Sprint(at.Partition, "_", at.Sequence, "_*.json"))))
+}
+
+// watchCheckpoints reads each checkpoint first, and only then what is durable. So one that is ahead is caught, and none is falsely accused.
+func (w *world) watchCheckpoints(ctx context.Context) {
+	services := &wire.Services{Config: w.config()}
+	defer func() { _ = services.Close() }()
+	checked := []map[string]int64{{}, {}}
+	for sleep(ctx, 100*time.Millisecond) {
+		for mapping, l := range w.ledgers() {
+			for _, c := range w.checkpoints(services, mapping) {
+				next := checked[mapping][c.Partition]
+				if c.Sequence < next-1 {
+					w.fail(fmt.Errorf("%s/%s: the checkpoint moved back from %d to %d", l.mode, c.Partition, next-1, c.Sequence))
+				}
+				for token := w.token(l, c.Partition); next <= c.Sequence; next++ {
+					if at := (place{c.Partition, next}); next > token && !w.isDurable(l, at) {
+						w.fail(fmt.Errorf("%s/%s: the checkpoint at %d is ahead of %d, which is not durable", l.mode, c.Partition, c.Sequence, next))
+					}
+				}
+				checked[mapping][c.Partition] = next
+			}
+		}
+	}
+}
+
+func (w *world) token(l *ledger, partition string) int64 {
+	for _, channel := range w.Snow.Channels() {
+		if sequence, ok := strings.CutPrefix(channel.Token, partition+"_"); ok && l == w.named {
+			return must(strconv.ParseInt(sequence, 10, 64))
+		}
+	}
+	return -1
+}
+
+// isDurable is for an event that no token covers.
+func (w *world) isDurable(l *ledger, at place) bool {
+	l.mu.Lock()
+	acknowledged := l.acknowledged[at]
+	l.mu.Unlock()
+	// Twice, since a fault may be moving the folder.
+	return acknowledged || w.letterFiles(l, at) != nil || w.letterFiles(l, at) != nil
+}
+
+func (w *world) caughtUp() bool {
+	services := &wire.Services{Config: w.config()}
+	defer func() { _ = services.Close() }()
+	for mapping, l := range w.ledgers() {
+		var through int64
+		for _, c := range w.checkpoints(services, mapping) {
+			through += c.Sequence + 1
+		}
+		if through != l.hub.Produced() {
+			return false
+		}
+	}
+	return true
+}
+
+// checkCounters makes one clean run, whose summary must agree with the tables.
+func (w *world) checkCounters() {
+	const plainEvents, badEvents = 500, 3
+	showing := func() bool { return sleep(w.ctx, commitDelay+time.Second) }
+	if !showing() {
+		return
+	}
+	var before [2][2]int64
+	for i, l := range w.ledgers() {
+		before[i][0], before[i][1] = l.table.Counts()
+		l.produce(0, plainEvents, plain)
+		l.produce(1, badEvents, bad)
+		l.produce(2, 1, huge)
+	}
+	var summary struct {
+		Mappings []struct {
+			Received, Durable, Lag int64
+			Rejected               *int64
+			DeadLetters            int64 `json:"dead_letters"`
+		}
+	}
+	out, err := w.command("--until-caught-up", "--max-duration", "2m", "--json").Output()
+	if err != nil || json.Unmarshal(out, &summary) != nil || !showing() {
+		w.fail(fmt.Errorf("the last run failed: %w\n%s", err, out))
+		return
+	}
+	for i, l := range w.ledgers() {
+		landed, rejected := l.table.Counts()
+		landed, rejected = landed-before[i][0], rejected-before[i][1]
+		if m := summary.Mappings[i]; landed != plainEvents || rejected != badEvents || m.Durable != landed+rejected || m.DeadLetters != 1 ||
+			m.Received != m.Durable+1 || m.Lag != 0 || (m.Rejected != nil) != (l == w.named) || (m.Rejected != nil && *m.Rejected != rejected) {
+			w.fail(fmt.Errorf("%s: %d landed and %d were rejected, but the run says %s", l.mode, landed, rejected, out))
+		}
+	}
+}
+
+// check finds each event where its kind belongs, with its payload, and nothing else anywhere.
+func (w *world) check(l *ledger) {
+	copies, last := map[place]int{}, map[string]int64{}
+	found := func(at place, kind eventKind, body []byte) {
+		if kinds := l.kinds[at.Partition]; at.Sequence >= int64(len(kinds)) || kinds[at.Sequence] != kind || !bytes.Equal(body, l.body(at, kind)) {
+			w.fail(fmt.Errorf("%s: %v was never produced as it landed: %.200s", l.mode, at, body))
+		}
+		if copies[at]++; copies[at] > 1 && l == w.named {
+			w.fail(fmt.Errorf("named: %v landed twice", at))
+		}
+	}
+	for _, row := range l.table.Rows() {
+		at := placeOf(must(json.Marshal(row.Values)))
+		if found(at, plain, row.Values["EVENT"]); l == w.named && at.Sequence < last[at.Partition] {
+			w.fail(fmt.Errorf("named: %v landed after %d", at, last[at.Partition]))
+		}
+		last[at.Partition] = at.Sequence
+	}
+	for _, rejection := range l.table.Rejections() {
+		var row struct{ Event json.RawMessage }
+		must(0, json.Unmarshal([]byte(rejection.Line), &row))
+		found(placeOf([]byte(rejection.Line)), bad, row.Event)
+	}
+
+	var counts [huge + 1]int
+	for partition, kinds := range l.kinds {
+		for sequence, kind := range kinds {
+			at := place{partition, int64(sequence)}
+			if counts[kind]++; kind == huge && w.letterFiles(l, at) != nil {
+				var letter struct{ Record []byte }
+				var message amqp.Message
+				must(0, json.Unmarshal(must(os.ReadFile(w.letterFiles(l, at)[0])), &letter))
+				found(at, huge, must(&message, message.UnmarshalBinary(letter.Record)).GetData())
+			}
+			if copies[at] == 0 {
+				w.fail(fmt.Errorf("%s: %v is lost", l.mode, at))
+			}
+		}
+	}
+	landed, rejected := l.table.Counts()
+	if w.ctx.Err() == nil {
+		log.Printf("%s, %s: %d produced = %d landed + %d rejected + %d dead letters; %d rows came twice",
+			w.backend, l.mode, l.hub.Produced(), counts[plain], counts[bad], counts[huge], landed+rejected-int64(counts[plain]+counts[bad]))
+	}
+}

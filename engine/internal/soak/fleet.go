@@ -1,0 +1,146 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// A fleet is the processes that should be running. On Postgres the first is never
+// ended, so that there is one whose memory and goroutines show the whole soak.
+type fleet struct {
+	lock      sync.Mutex
+	wanted    int
+	started   int
+	instances []*instance
+}
+
+type instance struct {
+	cmd     *exec.Cmd
+	logFile string
+	done    chan struct{}
+	// doomed says that it has been told to end.
+	doomed atomic.Bool
+}
+
+func (w *world) command(args ...string) *exec.Cmd {
+	c := exec.Command(must(filepath.Abs(*program)), append([]string{"run", "-c", "evsnow.toml"}, args...)...)
+	c.Dir, c.Env = w.dir, w.environ()
+	return c
+}
+
+func (w *world) launch() *instance {
+	w.started++
+	i := &instance{cmd: w.command(), logFile: filepath.Join(w.dir, fmt.Sprintf("run-%d.log", w.started)), done: make(chan struct{})}
+	output := must(os.Create(i.logFile))
+	i.cmd.Stdout, i.cmd.Stderr = output, output
+	must(0, i.cmd.Start())
+	go func() {
+		defer close(i.done)
+		_, _ = i.cmd.Wait(), output.Close() // Its state is judged by the supervisor.
+	}()
+	return i
+}
+
+func (i *instance) log() string { return string(must(os.ReadFile(i.logFile))) }
+
+func (i *instance) connected() bool { return strings.Count(i.log(), "msg=connected") == 2 }
+
+func (i *instance) ended() bool {
+	select {
+	case <-i.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (i *instance) signal(s syscall.Signal) bool { return i.cmd.Process.Signal(s) == nil }
+
+// supervise replaces instances that have ended. Every fault here is one to be
+// ridden out, so only an instance that never connected may end unasked.
+func (w *world) supervise(ctx context.Context) {
+	for ok := true; ok; ok = sleep(ctx, 300*time.Millisecond) {
+		w.lock.Lock()
+		w.instances = slices.DeleteFunc(w.instances, func(i *instance) bool {
+			ended := i.ended()
+			if ended && !i.doomed.Load() && i.connected() {
+				text := i.log()
+				w.fail(fmt.Errorf("%s ended by itself: …%s", i.logFile, text[max(len(text)-700, 0):]))
+			}
+			return ended
+		})
+		for len(w.instances) < w.wanted {
+			w.instances = append(w.instances, w.launch())
+		}
+		w.lock.Unlock()
+	}
+}
+
+// pick returns an instance that is at work, or nil.
+func (w *world) pick(toEnd bool) *instance {
+	w.lock.Lock()
+	candidates := slices.Clone(w.instances)
+	w.lock.Unlock()
+	if toEnd && w.database != nil && len(candidates) > 0 {
+		candidates = candidates[1:]
+	}
+	if candidates = slices.DeleteFunc(candidates, func(i *instance) bool { return i.doomed.Load() || !i.connected() }); len(candidates) == 0 {
+		return nil
+	}
+	return candidates[w.intN(len(candidates))]
+}
+
+// disband stops every instance, which in the quiet must be a clean stop.
+func (w *world) disband() {
+	for n, i := range w.instances {
+		if w.ctx.Err() != nil {
+			i.signal(syscall.SIGKILL)
+		}
+		settled := i.connected() && !i.doomed.Load()
+		i.signal(syscall.SIGTERM)
+		if <-i.done; settled && !i.cmd.ProcessState.Success() {
+			w.fail(fmt.Errorf("%s did not stop cleanly", i.logFile))
+		}
+		if n == 0 && w.database != nil {
+			w.checkGrowth(i)
+		}
+	}
+}
+
+var processLine = regexp.MustCompile(`goroutines=(\d+) heap_mb=(\d+)`)
+
+// checkGrowth bounds an instance by what its partitions need, however long it has run.
+func (w *world) checkGrowth(i *instance) {
+	samples := processLine.FindAllStringSubmatch(i.log(), -1)
+	partitions := len(w.named.hub.Partitions()) + len(w.elastic.hub.Partitions())
+	for n, measure := range []struct {
+		name  string
+		bound int
+	}{{"goroutines", 100 + 20*partitions}, {"MB of heap", 300}} {
+		var peaks []int
+		for quarter := range slices.Chunk(samples, len(samples)/4+1) {
+			peak := 0
+			for _, sample := range quarter {
+				peak = max(peak, must(strconv.Atoi(sample[n+1])))
+			}
+			if peaks = append(peaks, peak); peak > measure.bound {
+				w.fail(fmt.Errorf("%s had %d %s", i.logFile, peak, measure.name))
+			}
+		}
+		log.Printf("%s: the oldest instance's peak %s, by quarter of its life: %v", w.backend, measure.name, peaks)
+	}
+}

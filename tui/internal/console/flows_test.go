@@ -1,0 +1,149 @@
+package console
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"evsnow/engine"
+	"evsnow/engine/ops"
+)
+
+func TestASmokeRunPassesAndThenFailsThoughTheCountMatches(t *testing.T) {
+	b := newBox(t)
+	u := open(t, Options{Settings: b.settings()})
+	u.see("orders .* running")
+	u.press("s")
+	u.see("sandbox.servicebus.windows.net/orders", "INGESTION.SALES.ORDERS")
+	u.press("n", "s", "y")
+	u.see("✓ sent", "✓ checkpointed .* 100 of 100", "✓ visible", "PASS")
+	u.press("w")
+	u.see("Saved as")
+	if saved := must(filepath.Glob(filepath.Join(b.config.StateDir, "smoke-*.json"))); len(saved) != 1 || !strings.Contains(read(saved[0]), `"result": "PASS"`) {
+		t.Errorf("saved %v", saved)
+	}
+
+	b.inject("swapped-row")
+	u.press("esc", "s", "y")
+	u.see("✗ visible .* 99 of 100", "FAIL", "1 missing: smoke-", "1 duplicated: smoke-")
+	if c := b.Counts()[0]; c.Produced != 200 || c.Landed != 200 {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestPausingAndResuming(t *testing.T) {
+	b := newBox(t)
+	b.send("", 30)
+	u := open(t, Options{Settings: b.settings(), Paused: true})
+	u.see(`orders .* paused .* 30 `, `payments .* paused .* 30 `, `▸ 0 +24 +– `, "p resume")
+	u.press("s", "y")
+	u.see("FAIL", "is paused")
+	u.press("esc", "p")
+	u.see(`orders .* running`, `payments .* paused`, `▸ 0 +24 +24 +24 +24 +24 `)
+	if c := b.Counts(); c[0].Landed == 0 || c[1].Landed != 0 {
+		t.Errorf("%+v", c)
+	}
+	u.press("P")
+	u.see(`payments .* running`)
+	u.press("P")
+	u.see(`orders .* paused`, `payments .* paused`)
+}
+
+func TestAMissingTableIsMadeAndTheMappingRestartedWithoutLeaving(t *testing.T) {
+	b := newBox(t)
+	b.send("orders", 10)
+	u := open(t, Options{Settings: b.settings("SNOWFLAKE_1_TABLE=NEW", "SNOWFLAKE_1_PIPE_NAME=")})
+	u.see("orders .* failed", "r restart")
+	u.press("d")
+	u.see("1 failed", "failed +table INGESTION.SALES.NEW", "→ Run evsnow apply")
+	u.press("esc", "a")
+	u.see("missing +table INGESTION.SALES.NEW", "CREATE TABLE IF NOT EXISTS")
+	u.press("a")
+	u.see("Create 1 missing object")
+	u.press("y")
+	u.see("created +table INGESTION.SALES.NEW")
+	u.press("esc", "r")
+	u.see("orders .* running", `▸ 0 +9 +9 +9 +9 +9 `, `Errors \(0\)`)
+	u.press("q")
+	if _, err := u.finish(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestDrillingDown(t *testing.T) {
+	b := newBox(t)
+	must(ops.Send(t.Context(), b.config, ops.SendOptions{Mapping: "orders", Lines: strings.NewReader("{\"a\":[1]}\n\x1b]0;title\a\x1b[2J\n\xff\xfebinary")}))
+	must(ops.Send(t.Context(), b.config, ops.SendOptions{Mapping: "payments", Count: 1}))
+	u := open(t, Options{Settings: b.settings()})
+	u.see(`▸ 0 +2 +2 +2 +2 +2 `)
+	u.press("enter")
+	u.see("Mapping orders", "caught up", "Buffer +0 B of", "Events a second +now", "Latency")
+	u.press("y")
+	if page := <-u.copied; !strings.Contains(page, "0.02  ← environment (EVENTHUB_BATCH_TIMEOUT_SECONDS)") || strings.Contains(page, "SharedAccessKey") {
+		t.Errorf("copied:\n%s", page)
+	}
+	u.press("esc", "2", "enter")
+	u.see("Token +0_2", "Channel +ORDERS-", `ff fe 62 69`, `\\x1b\]0;title\\a\\x1b\[2J`, `┃   "a": \[`)
+
+	b.inject("bad-row")
+	u.press("esc", "4")
+	u.see("rejected +Failed to cast")
+	u.press("enter", "e")
+	u.see("1 row rejected", "column CONTENT_TYPE", `"eventhub_name": "orders"`)
+	u.press("esc")
+	u.see("Count +1 ", "First +20", "Payload")
+	u.press("esc", "1", "j")
+	u.see("not checked")
+	u.press("e")
+	u.see("0 rows rejected")
+	u.press("esc")
+	u.see(`payments .* 0 +0 `)
+	u.neverSee("not checked")
+}
+
+func TestADeadLetterStaysUntilItsReplayIsDurable(t *testing.T) {
+	b := newBox(t)
+	b.inject("huge-event")
+	settings := b.settings()
+	u := open(t, Options{Settings: settings})
+	u.see("dead letter +an event cannot be sent")
+	u.press("4", "enter")
+	u.see("Payload")
+	u.press("G")
+	u.see("00000000  ", "the first 192 of 3,145,728 bytes")
+	u.press("D")
+	u.see("▸ orders 0_0_")
+	u.press("r", "y")
+	u.see("kept: its row is still")
+	u.press("enter")
+	u.see("sequence number 0", "columns that send the body once")
+
+	write(t, settings.File, strings.Replace(read(settings.File), `pipe_name = "EVENTS_PIPE"`, `pipe_name = "EVENTS_PIPE"
+columns = [{name = "body", field = "body", type = "VARCHAR"}, {name = "partition_id", field = "partition_id", type = "VARCHAR"}, {name = "sequence_number", field = "sequence_number", type = "NUMBER"}]`, 1))
+	u.press("esc", "A", "y")
+	u.see("0_0_\\d+ +replayed")
+	u.press("esc", "D")
+	u.see("There are none")
+	u.press("esc", "esc")
+	for b.Counts()[0].Landed != 1 {
+		u.see("Mappings")
+	}
+}
+
+func TestMonitorWatchesAnotherProcessAndCanChangeNothing(t *testing.T) {
+	b := newBox(t)
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error)
+	elsewhere := engine.New(b.config, engine.Options{})
+	go func() { done <- elsewhere.Run(ctx) }()
+	b.send("orders", 10)
+	u := open(t, Options{Settings: b.settings(), Monitor: true})
+	u.see("read-only", "orders .* running", `▸ 0 +9 +– +– +9 +9 +0 .*local`, "Not visible from here")
+	u.press("s", "p", "c", "a", "D", "R")
+	u.see("┏━ 1 Mappings")
+	if stop(); <-done != nil || elsewhere.Snapshot().Mappings[0].ProblemCount != 0 {
+		t.Error("the pipeline was disturbed")
+	}
+	u.see("orders .* stopped")
+}
