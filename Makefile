@@ -13,6 +13,8 @@ demo: build ## The console, on local stand-ins
 	bin/evsnow-tui --demo
 
 test: ## Every test; it reaches nothing but this machine
+	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
+	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
 	$(TEST) $(TESTFLAGS) ./...
 
 test-live: ## Some of them against a real namespace and account; see docs/architecture.md

@@ -41,9 +41,9 @@ type Settings struct {
 	// Which source feeds which target. A hub EVENTHUBNAME_n that no mapping names feeds SNOWFLAKE_n.
 	Mappings []Mapping `json:"mappings" prefix:"-" unknown:"warn"`
 
-	// Traces and logs for Pydantic Logfire.
+	// Python EvSnow's settings for Pydantic Logfire. They are checked, but nothing is sent.
 	Logfire Logfire `json:"logfire" prefix:"LOGFIRE_" unknown:"warn"`
-	// The language model that --smart asks about unknown errors. Its variables are read only with that flag.
+	// Python EvSnow's settings for --smart, a flag that evsnow does not have. They do nothing, and their variables are not read.
 	SmartRetry SmartRetry `json:"smart_retry" prefix:"SMART_RETRY_"`
 
 	inertSettings
