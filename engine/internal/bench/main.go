@@ -24,7 +24,15 @@ var measures = []struct {
 	run  func()
 }{
 	{"cpu", measureCPU},
+	{"variants", measureVariants},
+	{"partitions", measurePartitions},
+	{"delay", measureDelay},
 	{"memory", measureMemory},
+	{"large", measureLargeEvents},
+	{"latency", measureLatency},
+	{"idle", measureIdle},
+	{"console", measureConsole},
+	{"python", measurePython},
 	{"postgres", measurePostgres},
 }
 

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"log"
 	mathrand "math/rand/v2"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
+	"github.com/creack/pty"
 
 	"evsnow/engine/internal/sample"
 	"evsnow/engine/internal/standin"
@@ -37,12 +39,11 @@ type scene struct {
 
 type sceneOptions struct {
 	partitions, events, eventBytes int
-	commitDelay                    time.Duration
 	tls                            bool
 }
 
 func newScene(o sceneOptions) *scene {
-	s := &scene{Cloud: must(standin.Start(o.tls, snow.Options{KeepRows: -1, CommitDelay: o.commitDelay})), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
+	s := &scene{Cloud: must(standin.Start(o.tls, snow.Options{KeepRows: -1})), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
 	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions})
 	s.table = s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)
 	for name, value := range s.Variables(s.write("key.p8", s.KeyPEM)) {
@@ -101,9 +102,35 @@ func (s *scene) start(env []string, args ...string) *child {
 	return c
 }
 
+// startConsole reads its terminal, as a person's would.
+func (s *scene) startConsole() *child {
+	c := s.command([]string{"TERM=screen-256color"}, program("evsnow-tui"))
+	c.Stdout, c.Stderr = nil, nil
+	terminal := must(pty.StartWithSize(c.Cmd, &pty.Winsize{Cols: 160, Rows: 50}))
+	go func() {
+		_, _ = io.Copy(io.Discard, terminal) // It ends in an error, with the child.
+		_ = terminal.Close()
+	}()
+	return c
+}
+
+func (s *scene) awaitReceivers() {
+	for s.hub.Receivers() < len(s.hub.Partitions()) {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// cpu is the child's time so far, to the nanosecond.
+func (c *child) cpu() (total time.Duration) {
+	for _, thread := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", c.Process.Pid))) {
+		total += time.Duration(must(strconv.ParseInt(string(bytes.Fields(must(os.ReadFile(thread)))[0]), 10, 64)))
+	}
+	return total
+}
+
 func (c *child) wait() {
 	if err := c.Wait(); err != nil {
-		log.Panicf("%v: %v\n%s", c.Args, err, &c.output)
+		log.Panicf("%v: %v\n%s", c.Path, err, &c.output)
 	}
 }
 
@@ -139,8 +166,7 @@ func (s *scene) productCPU(env []string, args ...string) func() float64 {
 // throughput is the steady rate of a run: it leaves out the first tenth of the events, and the last.
 func (s *scene) throughput(env ...string) float64 {
 	before, total := s.hub.Delivered(), s.hub.Produced()
-	c := s.start(env, "--until-caught-up")
-	defer c.wait()
+	defer s.start(env).kill()
 	reach := func(events int64) (int64, time.Time) {
 		for s.hub.Delivered()-before < events {
 			time.Sleep(5 * time.Millisecond)

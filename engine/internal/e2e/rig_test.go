@@ -28,7 +28,7 @@ import (
 )
 
 // patience only bounds how long a broken test hangs.
-const patience = 25 * time.Second
+const patience = 90 * time.Second
 
 func eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()

@@ -204,9 +204,10 @@ func (m *Mapping) own(ctx context.Context, a Assignment) {
 		return
 	}
 	m.phase, m.assigned = Running, true
+	load := m.loadOnce()
 	for _, id := range ids {
 		if p := m.partitions[id]; p == nil {
-			m.start(ctx, id)
+			m.start(ctx, id, load)
 		} else if p.handedOver() {
 			// Its drain would wait in vain for batches that the other owner's open threw away.
 			p.regained = true
@@ -216,9 +217,9 @@ func (m *Mapping) own(ctx context.Context, a Assignment) {
 }
 
 // start needs m.mu.
-func (m *Mapping) start(ctx context.Context, id string) {
+func (m *Mapping) start(ctx context.Context, id string, load func(context.Context) ([]Checkpoint, error)) {
 	p := newPartition(ctx, m, id)
-	m.partitions[id] = p
+	m.partitions[id], p.loadCheckpoints = p, load
 	m.running.Go(func() { m.runPartition(ctx, p) })
 }
 
@@ -234,7 +235,7 @@ func (m *Mapping) runPartition(ctx context.Context, p *partition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if delete(m.partitions, p.id); p.regained && ctx.Err() == nil {
-		m.start(ctx, p.id)
+		m.start(ctx, p.id, m.Checkpoints.Load)
 	}
 }
 

@@ -38,9 +38,10 @@ type partition struct {
 	recent     [recentEvents]recentEvent
 	remembered int
 
-	sourceCreated time.Time
-	channelName   string
-	window        window
+	loadCheckpoints func(context.Context) ([]Checkpoint, error)
+	sourceCreated   time.Time
+	channelName     string
+	window          window
 	// received is the last record gathered, and sent the last one in a request.
 	received Position
 	sent     int64

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -13,10 +14,11 @@ func (p *partition) resume(ctx context.Context) error {
 	o := p.outage(StageOpen)
 	defer p.waits.clear(StageOpen)
 
-	all, err := retry(ctx, p.outage(StageCheckpoint), m.Checkpoints.Load)
+	all, err := retry(ctx, p.outage(StageCheckpoint), p.loadCheckpoints)
 	if err != nil {
 		return at(StageCheckpoint, err)
 	}
+	p.loadCheckpoints = m.Checkpoints.Load
 	var saved *Checkpoint
 	if i := slices.IndexFunc(all, func(c Checkpoint) bool { return c.Partition == p.id }); i >= 0 {
 		saved = &all[i]
@@ -62,6 +64,22 @@ func (p *partition) resume(ctx context.Context) error {
 	}
 	m.committer.start(saved, p.checkpoint(start))
 	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
+}
+
+// loadOnce returns a Load for partitions that start together. Each loading for itself would take quadratic time.
+func (m *Mapping) loadOnce() func(context.Context) ([]Checkpoint, error) {
+	var mu sync.Mutex
+	var all []Checkpoint
+	var loaded bool
+	return func(ctx context.Context) (_ []Checkpoint, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !loaded {
+			all, err = m.Checkpoints.Load(ctx)
+			loaded = err == nil
+		}
+		return all, err
+	}
 }
 
 func (p *partition) extent(ctx context.Context) (Extent, error) {

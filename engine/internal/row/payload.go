@@ -26,6 +26,9 @@ func appendPayload(dst, b []byte, f family) []byte {
 		return appendWrapped(dst, b, f)
 	}
 	if f == variantFamily {
+		if isCompactJSON(b) {
+			return append(dst, b...)
+		}
 		// This keeps every number and string as it was written. It refuses what
 		// Snowflake would reject or alter, such as a repeated key; that goes as text.
 		if line, err := jsontext.AppendFormat(dst, b, asWritten); err == nil {
@@ -68,6 +71,8 @@ var escapes = func() (table [256]byte) {
 	return table
 }()
 
+var backslashes = [256]byte{'"': 1, '\\': 1}
+
 const hexDigits = "0123456789abcdef"
 
 // appendString quotes text that is known to be UTF-8. Bodies are mostly JSON,
@@ -82,14 +87,17 @@ func appendString[T string | []byte](dst []byte, s T) []byte {
 		out, n := dst[:cap(dst)], len(dst)
 		for i := range len(part) {
 			c := part[i]
-			switch letter := escapes[c]; letter {
-			case 0:
+			switch {
+			case c >= ' ':
+				// With no branch to mispredict: a backslash is always written, and kept only if it is needed.
+				out[n] = '\\'
+				n += int(backslashes[c])
 				out[n] = c
 				n++
-			case 'u':
+			case escapes[c] == 'u':
 				n = len(appendUnicodeEscape(out[:n], rune(c)))
 			default:
-				out[n], out[n+1] = '\\', letter
+				out[n], out[n+1] = '\\', escapes[c]
 				n += 2
 			}
 		}

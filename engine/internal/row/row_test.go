@@ -7,6 +7,9 @@ import (
 	"math"
 	"testing"
 	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var payloadField = map[string]Field[[]byte]{"body": Payload}
@@ -103,4 +106,18 @@ func TestPythonsStyle(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+}
+
+func FuzzTheScannerPassesOnlyWhatTheParserLeavesUnchanged(f *testing.F) {
+	for _, seed := range []string{`{"a":[1,-0.5,true,null,"\n"],"b":{}}`, `{"a":1,"a":2}`, `{"a":1,"\u0061":2}`, `[01]`, `[1,]`, `{"a":1,}`, `-`, `1.`, `"\ud800"`, `nul`, `[[]`} {
+		f.Add([]byte(seed))
+	}
+	if !isCompactJSON([]byte(`{"a":[1,-0.5,true,null,"\n"],"b":{}}`)) {
+		f.Error("the scanner refuses what it is for")
+	}
+	f.Fuzz(func(t *testing.T, b []byte) {
+		if parsed, err := jsontext.AppendFormat(nil, b, asWritten); utf8.Valid(b) && isCompactJSON(b) && (err != nil || !bytes.Equal(parsed, b)) {
+			t.Errorf("%q passed, but the parser gives %q, %v", b, parsed, err)
+		}
+	})
 }

@@ -79,7 +79,7 @@ func (w *world) supervise(ctx context.Context) {
 			ended := i.ended()
 			if ended && !i.doomed.Load() && i.connected() {
 				text := i.log()
-				w.fail(fmt.Errorf("%s ended by itself: …%s", i.logFile, text[max(len(text)-700, 0):]))
+				w.fail(fmt.Errorf("%s ended by itself (%s): …%s", i.logFile, i.cmd.ProcessState, text[max(len(text)-700, 0):]))
 			}
 			return ended
 		})

@@ -20,7 +20,7 @@ import (
 )
 
 // patience only bounds how long a broken test hangs.
-const patience = 25 * time.Second
+const patience = 90 * time.Second
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -87,7 +87,9 @@ func (*Sink) Pack(rows [][]byte) []byte {
 	defer func() { packers <- p }()
 	if p.encoder == nil {
 		// The options are constants and the output is memory, so nothing here can fail.
-		p.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20),
+		p.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			// Rows repeat their near neighbours, and a small window stays in the cache. The transport has checksums of its own.
+			zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false),
 			// Without this, base64 of noise would not shrink at all.
 			zstd.WithAllLitEntropyCompression(true))
 	}

@@ -9,9 +9,11 @@ import (
 // The AMQP types that Go has no name for. Integers of every width decode to
 // int64 or uint64; a type that no performative needs decodes to its raw bytes.
 type (
-	symbol    string
-	symbols   []symbol
-	described struct{ descriptor, value any }
+	symbol  string
+	symbols []symbol
+	// noProperties is an empty map.
+	noProperties struct{}
+	described    struct{ descriptor, value any }
 )
 
 // maxDepth keeps a nest of lists from overflowing the stack.
@@ -151,6 +153,8 @@ func encode(b []byte, value any) []byte {
 			}
 			return b
 		})
+	case noProperties:
+		return append(b, 0xc1, 1, 0)
 	case symbols:
 		return encodeCompound(b, 0xf0, len(v), func(b []byte) []byte {
 			b = append(b, 0xb3)

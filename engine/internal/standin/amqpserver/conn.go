@@ -122,7 +122,7 @@ func (c *conn) apply(f frame, handler Handler) (then func(), err error) {
 		if f.fields.has(2) {
 			c.maxFrame = min(max(int(f.fields.number(2)), 512), maxFrame)
 		}
-		c.send(0, perform(codeOpen, "evsnow-sandbox", nil, uint32(maxFrame)))
+		c.send(0, perform(codeOpen, "evsnow-sandbox", nil, uint32(maxFrame), uint16(math.MaxUint16)))
 	case f.code == codeClose:
 		c.send(0, perform(codeClose))
 	case f.code == codeBegin && s == nil:
@@ -130,6 +130,8 @@ func (c *conn) apply(f frame, handler Handler) (then func(), err error) {
 			channel: f.channel, links: map[uint32]*Link{}, nextIncoming: f.fields.number(1), window: int64(f.fields.number(2)),
 		}
 		c.send(f.channel, perform(codeBegin, f.channel, uint32(0), sessionWindow, sessionWindow))
+	case s == nil && f.code == codeDetach:
+		// Python's client ends a session before its links.
 	case s == nil:
 		return nil, fmt.Errorf("channel %d has no session", f.channel)
 	case f.code == codeEnd:

@@ -40,7 +40,15 @@ type performative struct {
 	fields fields
 }
 
-func perform(code byte, f ...any) performative { return performative{code, f} }
+// fieldCounts are each performative's full length. Python's client needs them all, even those that are null.
+var fieldCounts = map[byte]int{
+	codeOpen: 10, codeBegin: 8, codeAttach: 14, codeFlow: 11, codeTransfer: 11, codeDisposition: 6,
+	codeDetach: 3, codeEnd: 1, codeClose: 1, codeError: 3, codeSASLOutcome: 2,
+}
+
+func perform(code byte, f ...any) performative {
+	return performative{code, append(f, make([]any, max(fieldCounts[code]-len(f), 0))...)}
+}
 
 func performativeOf(value any) (performative, bool) {
 	d, _ := value.(described)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 )
 
 // senderCredit is what a sending client gets, and gets again when half is used.
@@ -43,6 +44,9 @@ func newLink(c *conn, s *session, attach fields) *Link {
 	l.Address, l.ClientAddress = attach.nested(6).text(0), attach.nested(5).text(0)
 	if l.Outgoing {
 		l.Address, l.ClientAddress = l.ClientAddress, l.Address
+	}
+	if _, rest, isURL := strings.Cut(l.Address, "://"); isURL {
+		_, l.Address, _ = strings.Cut(rest, "/")
 	}
 	return l
 }
@@ -84,7 +88,7 @@ func (l *Link) attach(refusal *Error) {
 	}
 	s.links[l.handle()] = l
 	c.send(s.channel, perform(codeAttach, l.request.text(0), l.handle(), !l.Outgoing, settleMode(3), settleMode(4),
-		source, target, nil, nil, uint32(0), uint64(l.MaxMessage)))
+		source, target, nil, nil, uint32(0), uint64(l.MaxMessage), nil, nil, noProperties{}))
 	switch {
 	case refusal != nil:
 		l.detach(refusal)

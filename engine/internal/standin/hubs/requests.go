@@ -1,6 +1,7 @@
 package hubs
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"strings"
@@ -37,9 +38,10 @@ func (c *client) attachRequests(link *amqpserver.Link, answer func(*amqp.Message
 	}
 	link.Receive = func(_ uint32, message []byte) *amqpserver.Error {
 		var request amqp.Message
-		if err := request.UnmarshalBinary(message); err != nil || request.Properties == nil || request.Properties.ReplyTo == nil {
-			return refuse(decodeError, "A request needs a message-id and a reply-to.")
+		if err := request.UnmarshalBinary(message); err != nil || request.Properties == nil {
+			return refuse(decodeError, "A request needs a message-id.")
 		}
+		replyTo := *cmp.Or(request.Properties.ReplyTo, &link.Address)
 		r := answer(&request)
 		response := amqp.Message{
 			Properties:            &amqp.MessageProperties{CorrelationID: request.Properties.MessageID},
@@ -53,10 +55,10 @@ func (c *client) attachRequests(link *amqpserver.Link, answer func(*amqp.Message
 			return refuse(decodeError, "%v", err)
 		}
 		select {
-		case c.replies[*request.Properties.ReplyTo].queue <- encoded:
+		case c.replies[replyTo].queue <- encoded:
 			return nil
 		default:
-			return refuse(notAllowed, "No link takes replies for %s.", *request.Properties.ReplyTo)
+			return refuse(notAllowed, "No link takes replies for %s.", replyTo)
 		}
 	}
 	return nil
@@ -68,7 +70,8 @@ func (c *client) attachReplies(link *amqpserver.Link) {
 	}
 	maps.DeleteFunc(c.replies, func(_ string, old replyLink) bool { return isDone(old.done) })
 	queue := make(chan []byte, maxUnsentReplies)
-	c.replies[link.ClientAddress] = replyLink{queue, link.Done()}
+	// A request that names no address for its reply gets it on the newest link from the same node.
+	c.replies[link.ClientAddress], c.replies[link.Address] = replyLink{queue, link.Done()}, replyLink{queue, link.Done()}
 	link.Serve = func() {
 		for {
 			select {

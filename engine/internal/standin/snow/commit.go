@@ -130,3 +130,10 @@ func (b *batch) commit() {
 		ch.lastError = rowError{at: time.Now(), offset: b.endToken, message: b.lastRedacted}
 	}
 }
+
+// SetCommitDelay changes [Options.CommitDelay] for the appends to come.
+func (s *Server) SetCommitDelay(d time.Duration) {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	s.catalog.commitDelay = d
+}
