@@ -32,8 +32,10 @@ vet:
 $(LINTER):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
 
+ROUNDS ?= 5
+
 bench: build ## The figures of docs/performance.md, on Linux; ONLY=cpu picks some
-	go run ./engine/internal/bench -only '$(ONLY)'
+	go run ./engine/internal/bench -only '$(ONLY)' -rounds $(ROUNDS)
 
 SEED ?= 1
 DURATION ?= 2m

@@ -19,7 +19,7 @@ type Table struct {
 	Hybrid bool
 }
 
-// A Column's Rest is what follows its type in a CREATE TABLE.
+// A Column is one line of a CREATE TABLE. Rest is what follows the type.
 type Column struct{ Name, Type, Rest string }
 
 // Create returns the statement that makes the table if it is missing.

@@ -26,7 +26,7 @@ const kib = 1024
 func measureCPU() {
 	s := newScene(sceneOptions{partitions: 8, events: 200_000, eventBytes: kib})
 	defer s.close()
-	r := interleave(s.floorCPU, s.productCPU(nil), s.productCPU(nil, "-c", "lean.toml"))
+	r := interleave(s.floorCPU, s.productCPU(), s.productCPU("-c", "lean.toml"))
 	show("floor, µs for each 1 KiB event", r[0])
 	for i, row := range []string{"the evsnow row", "the lean row"} {
 		show(row+", µs", r[i+1])
@@ -41,7 +41,7 @@ func measureVariants() {
 		"over TLS":        {partitions: 8, events: 100_000, eventBytes: kib, tls: true},
 	} {
 		s := newScene(o)
-		r := interleave(s.floorCPU, s.productCPU(nil))
+		r := interleave(s.floorCPU, s.productCPU())
 		show(name+", µs", r[1])
 		show(name+", in floors", r[1].over(r[0]))
 		s.close()
@@ -52,7 +52,7 @@ func measurePartitions() {
 	few, many := newScene(sceneOptions{partitions: 32, events: 400_000, eventBytes: kib}), newScene(sceneOptions{partitions: 320, events: 400_000, eventBytes: kib})
 	defer few.close()
 	defer many.close()
-	r := interleave(few.productCPU(nil), many.productCPU(nil))
+	r := interleave(few.productCPU(), many.productCPU())
 	ratio := r[1].over(r[0])
 	judge("CPU for each event, 320 partitions against 32", ratio, ratio.median() <= 1.3, "at most 1.3")
 }
@@ -180,7 +180,7 @@ func measurePython() {
 	}
 	s := newScene(sceneOptions{partitions: 8, events: 60_000, eventBytes: kib, tls: true})
 	defer s.close()
-	r := interleave(s.productCPU(nil), func() float64 {
+	r := interleave(s.productCPU(), func() float64 {
 		c := s.command(nil, python, "-c", pythonReceiver, fmt.Sprint(s.hub.Produced()))
 		check(c.Start())
 		return s.microsPerEvent(c)

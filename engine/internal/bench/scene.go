@@ -152,10 +152,10 @@ func (s *scene) floorCPU() float64 {
 }
 
 // productCPU also makes sure that the work was done.
-func (s *scene) productCPU(env []string, args ...string) func() float64 {
+func (s *scene) productCPU(args ...string) func() float64 {
 	return func() float64 {
 		before := s.landed()
-		micros := s.microsPerEvent(s.start(env, append(args, "--until-caught-up")...))
+		micros := s.microsPerEvent(s.start(nil, append(args, "--until-caught-up")...))
 		if got := s.landed() - before; got != s.hub.Produced() {
 			log.Panicf("%d of %d events landed", got, s.hub.Produced())
 		}

@@ -107,7 +107,7 @@ func TestEveryBackendMeetsTheContract(t *testing.T) {
 
 // conform is the contract that every backend meets.
 func conform(t *testing.T, store *checkpoint.Store) {
-	keyFor := func(t *testing.T) checkpoint.Key {
+	keyFor := func() checkpoint.Key {
 		return checkpoint.Key{Namespace: "ns", Hub: rand.Text(), Group: "$Default", Database: "db", Schema: `it's; -- \`, Table: `"T"`}
 	}
 	at := func(partition string, sequence int64) checkpoint.Position {
@@ -123,14 +123,14 @@ func conform(t *testing.T, store *checkpoint.Store) {
 	}
 
 	t.Run("positions read back whole, under their own key", func(t *testing.T) {
-		key := keyFor(t)
+		key := keyFor()
 		want(t, key, nil)
 		want(t, key, store.Save(t.Context(), key, []checkpoint.Position{at("0", -1), at("1", 1<<53+1)}), at("0", -1), at("1", 1<<53+1))
 		key.Table = "other"
 		want(t, key, nil)
 	})
 	t.Run("none moves back", func(t *testing.T) {
-		key := keyFor(t)
+		key := keyFor()
 		want(t, key, store.Save(t.Context(), key, []checkpoint.Position{at("0", 10), at("1", 10)}), at("0", 10), at("1", 10))
 		want(t, key, store.Save(t.Context(), key, []checkpoint.Position{at("0", 9), at("1", 11)}), at("0", 10), at("1", 11))
 		moved := at("0", 10)
@@ -138,17 +138,17 @@ func conform(t *testing.T, store *checkpoint.Store) {
 		want(t, key, store.Save(t.Context(), key, []checkpoint.Position{moved}), moved, at("1", 11))
 	})
 	t.Run("a seed replaces nothing", func(t *testing.T) {
-		key := keyFor(t)
+		key := keyFor()
 		want(t, key, store.Seed(t.Context(), key, []checkpoint.Position{at("0", 5)}), at("0", 5))
 		want(t, key, store.Seed(t.Context(), key, []checkpoint.Position{at("0", 9), at("1", 9)}), at("0", 5), at("1", 9))
 	})
 	t.Run("a reset moves back, and forgets other partitions", func(t *testing.T) {
-		key := keyFor(t)
+		key := keyFor()
 		want(t, key, store.Save(t.Context(), key, []checkpoint.Position{at("0", 10), at("1", 10)}), at("0", 10), at("1", 10))
 		want(t, key, store.Reset(t.Context(), key, []checkpoint.Position{at("0", 2)}), at("0", 2))
 	})
 	t.Run("another spelling of a name is the same table", func(t *testing.T) {
-		key := keyFor(t)
+		key := keyFor()
 		err := store.Save(t.Context(), key, []checkpoint.Position{at("0", 10)})
 		key.Hub, key.Database, key.Table = strings.ToLower(key.Hub), "DB", "t"
 		want(t, key, err, at("0", 10))
@@ -156,7 +156,7 @@ func conform(t *testing.T, store *checkpoint.Store) {
 		want(t, key, nil)
 	})
 	t.Run("of rival claims one wins", func(t *testing.T) {
-		key, etag := keyFor(t), ""
+		key, etag := keyFor(), ""
 		for range 2 {
 			var wins atomic.Int32
 			var rivals sync.WaitGroup

@@ -37,7 +37,8 @@ func OpenSQL(options Options, session Session) *sql.DB {
 		// The session's database may be one that is about to be made.
 		ValidateDefaultParameters: gosnowflake.ConfigBoolFalse,
 		// Callers retry, and show that they do.
-		MaxRetryCount: 1, LoginTimeout: callTimeout,
+		MaxRetryCount:     1,
+		LoginTimeout:      callTimeout, //nolint:staticcheck // It is deprecated with nothing in its place, and its default is 5 minutes.
 		DisableOCSPChecks: true, Application: "evsnow",
 		Params: map[string]*string{"CLIENT_TELEMETRY_ENABLED": new("false")},
 	}

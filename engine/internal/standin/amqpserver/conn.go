@@ -129,7 +129,7 @@ func (c *conn) apply(f frame, handler Handler) (then func(), err error) {
 		c.sessions[f.channel] = &session{
 			channel: f.channel, links: map[uint32]*Link{}, nextIncoming: f.fields.number(1), window: int64(f.fields.number(2)),
 		}
-		c.send(f.channel, perform(codeBegin, f.channel, uint32(0), sessionWindow, sessionWindow))
+		c.send(f.channel, perform(codeBegin, f.channel, uint32(0), sessionWindow, sessionWindow, uint32(math.MaxUint32)))
 	case s == nil && f.code == codeDetach:
 		// Python's client ends a session before its links.
 	case s == nil:
