@@ -114,8 +114,10 @@ func (e *Engine) run(ctx context.Context, s *slot, stopAll func()) {
 		}
 		select {
 		case <-ctx.Done():
-			return
 		case <-s.restarts:
+		}
+		if ctx.Err() != nil {
+			return
 		}
 		e.mu.Lock()
 		s.fill()

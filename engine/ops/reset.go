@@ -37,7 +37,7 @@ func ParseDestination(text string) (Destination, error) {
 // A Move is what a reset does to one partition.
 type Move struct {
 	Partition string `json:"partition"`
-	// From is nil if no position applies to the hub as it now is.
+	// From is nil if no position is known for the hub as it now is. ReadAgain is then 0, though the table may have those events.
 	From *int64 `json:"from"`
 	To   int64  `json:"to"`
 	// ReadAgain counts events that will land a second time, Skipped those that never will, and ToRead all that are left.
@@ -87,6 +87,10 @@ func ResetMapping(ctx context.Context, cfg *config.Config, mapping string, to De
 	}
 	if err == nil {
 		err = w.services.ExplainStore(store.Reset(ctx, wire.Key(r.route), r.positions))
+	}
+	// A lease cannot keep an instance out, since instances take partitions from each other.
+	if owners, _ := r.owners(ctx, r.route); err == nil && len(owners) > 0 {
+		err = fmt.Errorf("%s was started during the reset, perhaps from the old position; stop it, and reset again", r.Mapping)
 	}
 	r.Done = err == nil
 	return r.Reset, err
@@ -152,11 +156,14 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 		move := Move{Partition: extent.Partition, To: position.Sequence, ToRead: extent.Newest.Sequence - position.Sequence}
 		from := extent.Oldest - 1
 		i := slices.IndexFunc(saved, func(c checkpoint.Position) bool { return c.Partition == extent.Partition })
-		if i >= 0 && route.Verify(extent, wire.CheckpointOf(saved[i])) == nil {
+		applies := i < 0 || route.Verify(extent, wire.CheckpointOf(saved[i])) == nil
+		if applies && i >= 0 {
 			move.From = &saved[i].Sequence
-			if token, ok := tokens[extent.Partition]; ok && token.Through > *move.From && token.Through <= extent.Newest.Sequence {
-				move.From = &token.Through
-			}
+		}
+		if token, ok := tokens[extent.Partition]; applies && ok && token.Through <= extent.Newest.Sequence && (move.From == nil || token.Through > *move.From) {
+			move.From = &token.Through
+		}
+		if move.From != nil {
 			from = max(from, *move.From)
 		}
 		move.ReadAgain, move.Skipped = max(from-move.To, 0), max(move.To-from, 0)

@@ -186,7 +186,7 @@ func (s *smoke) conclude(err error) {
 	if len(r.Duplicated) > 0 && allowed {
 		r.Notes = append(r.Notes, "the Elastic channel is at least once, so a duplicate alone is no failure")
 	}
-	if r.Result = "FAIL"; err == nil && r.Stages[stageVisible].State == StageDone && (len(r.Duplicated) == 0 || allowed) {
+	if r.Result = "FAIL"; err == nil && r.Stages[stageVisible].State == StageDone && len(r.Altered) == 0 && (len(r.Duplicated) == 0 || allowed) {
 		r.Result = "PASS"
 	}
 	s.publish()

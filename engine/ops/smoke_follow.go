@@ -35,7 +35,7 @@ func (s *smoke) findEngine(ctx context.Context, extents []flow.Extent) error {
 	// "Latest" must have become a position before the first event is sent.
 	for {
 		m, err := s.mapping()
-		if err != nil || m.State != engine.Starting {
+		if err != nil || len(m.Partitions) > 0 {
 			return err
 		}
 		if err := wait(ctx, insideInterval); err != nil {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -74,7 +75,7 @@ func (s *smoke) tableQuery(ctx context.Context) (string, error) {
 func sameJSON(a, b string) bool {
 	parse := func(text string) (value any) {
 		decoder := json.NewDecoder(strings.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&value) != nil || decoder.More() {
+		if decoder.UseNumber(); !json.Valid([]byte(text)) || decoder.Decode(&value) != nil {
 			return text
 		}
 		return value
@@ -108,6 +109,12 @@ func (s *smoke) compare(ctx context.Context, query string) error {
 		}
 		if copies[id] > 1 {
 			r.Duplicated = append(r.Duplicated, id)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(copies)) {
+		if s.bodies[id] == "" {
+			// A row with this run's tag that is none of its events.
+			r.Altered = append(r.Altered, cmp.Or(id, "a row with no id"))
 		}
 	}
 	s.reach(stageVisible, whole)

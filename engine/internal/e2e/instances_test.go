@@ -147,3 +147,14 @@ func TestADurableOwnerTakesItsPartitionBackFromAnIntruder(t *testing.T) {
 	r.produce(5)
 	owner.awaitDurable(5)
 }
+
+func TestAStandbyRidesOutAnOutageOfTheStore(t *testing.T) {
+	r := newRig(t, setup{}).keepCheckpoints("postgres")
+	r.start()
+	r.awaitReceivers(1)
+	standby := r.start()
+	standby.awaitPartition("it stands by", func(p engine.Partition) bool { return p.State == engine.Elsewhere })
+	end := must(database.Outage(r.env["TARGET_DB"]))
+	standby.await("it has tried more often than a newcomer would", func(m engine.Mapping) bool { return m.ProblemCount > 5 })
+	must(0, end())
+}

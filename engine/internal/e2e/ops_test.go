@@ -140,6 +140,14 @@ func TestResetMovesEitherWayAfterAsking(t *testing.T) {
 	r.evsnow(2, "reset", "--to", "2026-01-31 08:00")
 }
 
+func TestResetCountsFromTheTokensWhenTheCheckpointsAreGone(t *testing.T) {
+	r := newRig(t, setup{})
+	r.produce(7)
+	r.catchUp()
+	must(0, os.RemoveAll(filepath.Join(r.dir, ".evsnow")))
+	wantText(t, &r.evsnow(1, "reset", "--to", "earliest").stdout, "7 events will land in DB.PUBLIC.ORDERS a second time")
+}
+
 func TestResetRefusesWhileTheMappingRuns(t *testing.T) {
 	t.Parallel()
 	for on, want := range map[string]string{"sqlite": "in use by another run", "postgres": "orders is running, as", "snowflake": "a consumer is reading"} {

@@ -68,6 +68,16 @@ func TestASmokeRunListsEachKindOfHarmApart(t *testing.T) {
 	}
 }
 
+func TestASmokeRunFailsOnAMangledExtraRow(t *testing.T) {
+	r := newRig(t, setup{})
+	r.Snow.Inject(snow.Rule{Op: snow.Append, Rewrite: func(rows []byte) []byte {
+		return append(bytes.ReplaceAll(rows, []byte("-000001"), []byte("-x")), rows...)
+	}})
+	if report := must(ops.Smoke(t.Context(), r.config(), ops.SmokeOptions{Count: 1})); report.Result != "FAIL" || len(report.Altered) != 1 {
+		t.Errorf("%+v", report)
+	}
+}
+
 func TestASmokeRunThatMayNotSendOrSelectIsNoPass(t *testing.T) {
 	r := newRig(t, setup{})
 	restore := r.Snow.Withhold("SELECT", "DB.PUBLIC.ORDERS")

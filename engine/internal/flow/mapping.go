@@ -189,7 +189,10 @@ func (m *Mapping) own(ctx context.Context, a Assignment) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	ids := a.Mine
-	m.owners = a.Owners
+	if m.owners = a.Owners; len(a.Mine) == 0 && len(a.Owners) > 0 {
+		// It stands by, and has reached all that it needs for that.
+		m.connected.Store(true)
+	}
 	owned := make(map[string]bool, len(ids))
 	for _, id := range ids {
 		owned[id] = true

@@ -19,7 +19,9 @@ import (
 
 const (
 	refreshInterval = 250 * time.Millisecond
-	flashTime       = 4 * time.Second
+	// idleInterval is for a pipeline with nothing on its way, where only the clock changes.
+	idleInterval = time.Second
+	flashTime    = 4 * time.Second
 )
 
 // Options say what the console opens with.
@@ -108,10 +110,16 @@ func (m *Model) startDemo() (err error) {
 }
 
 // Init implements [tea.Model].
-func (m *Model) Init() tea.Cmd { return nextRefresh() }
+func (m *Model) Init() tea.Cmd { return m.nextRefresh() }
 
-func nextRefresh() tea.Cmd {
-	return tea.Tick(refreshInterval, func(time.Time) tea.Msg { return refreshMsg{} })
+func (m *Model) nextRefresh() tea.Cmd {
+	interval := idleInterval
+	if len(m.screens) > 0 || m.afterDrain != nil || slices.ContainsFunc(m.snapshot.Mappings, func(each engine.Mapping) bool {
+		return each.State == engine.Starting || each.Lag > 0 || each.EventsPerSecond > 0
+	}) {
+		interval = refreshInterval
+	}
+	return tea.Tick(interval, func(time.Time) tea.Msg { return refreshMsg{} })
 }
 
 func (m *Model) refresh() {
@@ -155,9 +163,11 @@ func (m *Model) update(msg tea.Msg) tea.Cmd {
 		m.background = append(m.background, tea.Quit)
 	case refreshMsg:
 		m.refresh()
-		m.background = append(m.background, nextRefresh())
+		m.background = append(m.background, m.nextRefresh())
 		if then := m.afterDrain; then != nil && m.session.isDone() {
+			// A page that was opened during the drain belongs to the session that has ended.
 			m.afterDrain = nil
+			m.closeFrom(0)
 			return then()
 		}
 	case tea.WindowSizeMsg:

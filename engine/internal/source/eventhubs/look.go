@@ -23,6 +23,13 @@ func (h *Hub) look(ctx context.Context, partition string, start azeventhubs.Star
 		return flow.Position{}, err
 	}
 	defer closeQuietly(client)
+	// Connecting and logging in come first, so that wait is spent on the link alone.
+	if _, err := within(ctx, callTimeout, func(ctx context.Context) (azeventhubs.EventHubProperties, error) {
+		return client.GetEventHubProperties(ctx, nil)
+	}); err != nil {
+		// Not wrapped: a timeout here must not pass for silence on the link.
+		return flow.Position{}, h.react(errors.New(err.Error()))
+	}
 	link, err := client.NewPartitionClient(partition, &azeventhubs.PartitionClientOptions{StartPosition: start, Prefetch: -1})
 	if err != nil {
 		return flow.Position{}, err

@@ -25,7 +25,11 @@ type replyLink struct {
 	done  <-chan struct{}
 }
 
+// property takes bytes for text, since Python's client sends its token so.
 func property(m *amqp.Message, name string) string {
+	if b, ok := m.ApplicationProperties[name].([]byte); ok {
+		return string(b)
+	}
 	text, _ := m.ApplicationProperties[name].(string)
 	return text
 }
