@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -71,10 +72,16 @@ func New() *Dashboard {
 	d.acks.Order = func(a, b *Ack) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) }
 	// What ended a mapping stays on top, whatever has happened since.
 	d.problems.Order = func(a, b *engine.Problem) int {
-		if order := cmp.Or(cmp.Compare(ProblemTone(b), ProblemTone(a)), b.Last.Compare(a.Last)); order != 0 {
-			return order
+		// Spelt out, since it may order ten thousand for each frame.
+		switch x, y := a.Last.UnixNano(), b.Last.UnixNano(); {
+		case a.Fatal != b.Fatal:
+			return cmp.Compare(ProblemTone(b), ProblemTone(a))
+		case x > y:
+			return -1
+		case x < y:
+			return 1
 		}
-		return cmp.Compare(a.What, b.What)
+		return strings.Compare(a.What, b.What)
 	}
 	d.tables = [...]table{&d.mappings, &d.partitions, &d.acks, &d.problems}
 	return d

@@ -25,11 +25,7 @@ type replyLink struct {
 	done  <-chan struct{}
 }
 
-// property takes bytes for text, since Python's client sends its token so.
 func property(m *amqp.Message, name string) string {
-	if b, ok := m.ApplicationProperties[name].([]byte); ok {
-		return string(b)
-	}
 	text, _ := m.ApplicationProperties[name].(string)
 	return text
 }
@@ -100,7 +96,8 @@ func isDone(done <-chan struct{}) bool {
 // manage describes a hub or one of its partitions.
 func (c *client) manage(request *amqp.Message) reply {
 	name := property(request, "name")
-	if _, refusal := c.server.keys.authorize(property(request, "security_token"), strings.ToLower(name)); refusal != nil {
+	// Python's client has only its connection's claim on the hub: what it sends as a token is not one.
+	if _, refusal := c.server.keys.authorize(property(request, "security_token"), strings.ToLower(name)); refusal != nil && !c.mayUse(name) {
 		return *refusal
 	}
 	hub := c.server.Hub(name)
