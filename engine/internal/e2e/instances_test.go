@@ -158,3 +158,15 @@ func TestAStandbyRidesOutAnOutageOfTheStore(t *testing.T) {
 	standby.await("it has tried more often than a newcomer would", func(m engine.Mapping) bool { return m.ProblemCount > 5 })
 	must(0, end())
 }
+
+func TestTheLeasesOfAnEarlierHubsPartitionsAreLeftAlone(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 3}}).keepCheckpoints("postgres")
+	r.catchUp()
+	r.hub = r.Hubs.CreateHub("orders", hubs.HubOptions{})
+	r.produce(5)
+	r.evsnow(0, "reset", "--to", "earliest", "--yes")
+	if m := r.catchUp(); len(m.Partitions) != 1 || m.ProblemCount != 0 {
+		t.Errorf("%d partitions, and %v", len(m.Partitions), m.Problems)
+	}
+	r.wantOnceInOrder()
+}

@@ -75,6 +75,10 @@ type balancerStore struct {
 
 func (b *balancerStore) ListOwnership(ctx context.Context, namespace, hub, group string, _ *azeventhubs.ListOwnershipOptions) ([]azeventhubs.Ownership, error) {
 	leases, err := b.source.Store.Leases(ctx, b.source.Key)
+	// An earlier hub of this name may have had more partitions, and the Processor would claim any that it is shown.
+	b.source.mu.Lock()
+	leases = slices.DeleteFunc(leases, func(l checkpoint.Lease) bool { return !slices.Contains(b.source.partitions, l.Partition) })
+	b.source.mu.Unlock()
 	b.listed = leases
 	ownerships := make([]azeventhubs.Ownership, len(leases))
 	for i, l := range leases {
