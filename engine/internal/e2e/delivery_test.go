@@ -251,17 +251,16 @@ func TestExpiredEventsAreCountedAndReadingGoesOn(t *testing.T) {
 }
 
 func TestThrottlingPausesReadingAndKeepsTheChannel(t *testing.T) {
-	s := setup{env: map[string]string{"MAX_BUFFER_MB": "1", "INGESTION_TIMEOUT_SECONDS": "5"}}
+	s := setup{env: map[string]string{"MAX_BUFFER_MB": "1"}}
 	inBothModes(t, s, func(t *testing.T, r *rig) {
 		throttle := r.Snow.Inject(snow.Rule{Op: r.appendOp(), Status: http.StatusTooManyRequests})
 		r.produce(10_000)
 		e := r.start()
-		// An outage does not count against the ingestion timeout, so this outlasts it.
-		m := e.await("a batch is older than the timeout", func(m engine.Mapping) bool {
+		m := e.await("a batch has been refused five times", func(m engine.Mapping) bool {
 			if m.BufferedBytes > 1<<20+16<<10 {
 				t.Fatalf("%d bytes are held", m.BufferedBytes)
 			}
-			return len(m.Partitions) > 0 && len(m.Partitions[0].Pending) > 0 && time.Since(m.Partitions[0].Pending[0].Since) > 6*time.Second
+			return len(m.Partitions) > 0 && len(m.Partitions[0].Pending) > 0 && m.Partitions[0].Pending[0].Attempts > 5
 		})
 		if m.State != engine.Waiting || m.WaitingOn != "append" || r.hub.Delivered() == 10_000 || r.hub.Receivers() != 1 {
 			t.Errorf("%s on %s, with %d events read by %d links", m.State, m.WaitingOn, r.hub.Delivered(), r.hub.Receivers())

@@ -22,6 +22,8 @@ type world struct {
 	t       *testing.T
 	ordered bool
 	events  int64
+	// Every send is refused until this time.
+	throttled time.Time
 
 	mu   sync.Mutex
 	dice *rand.Rand
@@ -132,7 +134,7 @@ type worldChannel struct {
 }
 
 func (c *worldChannel) Send(ctx context.Context, b Batch) (bool, error) {
-	if c.dawdle(ctx); c.chance(0.15) {
+	if c.dawdle(ctx); c.chance(0.15) || time.Now().Before(c.throttled) {
 		return false, errPassing
 	}
 	lost := c.chance(0.15)
@@ -221,6 +223,19 @@ func TestAnyOrderOfFailuresAndStopsLosesNothing(t *testing.T) {
 				if sequence != int64(i) || len(got) != int(w.events) {
 					t.Fatalf("seed %d: landed %v", seed, w.landed)
 				}
+			}
+		})
+	}
+}
+
+func TestAnOutageDoesNotCountAgainstTheIngestionTimeout(t *testing.T) {
+	for _, ordered := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			w := &world{t: t, ordered: ordered, events: 10, throttled: time.Now().Add(time.Hour), dice: rand.New(rand.NewPCG(1, 0))}
+			route := w.route()
+			route.IngestionTimeout, route.CloseTimeout = 5*time.Minute, time.Minute
+			if err := New(route).Run(t.Context(), func() {}); err != nil || time.Now().Before(w.throttled) {
+				t.Errorf("at %s: %v", time.Now(), err)
 			}
 		})
 	}
