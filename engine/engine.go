@@ -112,6 +112,10 @@ func (e *Engine) run(ctx context.Context, s *slot, stopAll func()) {
 		if !e.options.KeepGoing {
 			return
 		}
+		if err != nil {
+			// Run will not return it for a long while, if ever.
+			s.route.Log.Error(err.Error(), "mapping", s.route.Name)
+		}
 		select {
 		case <-ctx.Done():
 		case <-s.restarts:
