@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -71,37 +70,42 @@ var escapes = func() (table [256]byte) {
 	return table
 }()
 
-var backslashes = [256]byte{'"': 1, '\\': 1}
+// pairs holds each byte as it is written in a string, in one or two bytes, and above those their number.
+// It is 0 for a byte that needs six.
+var pairs = func() (table [256]uint32) {
+	for c, letter := range escapes {
+		switch letter {
+		case 0:
+			table[c] = 1<<16 | uint32(c)
+		case 'u':
+		default:
+			table[c] = 2<<16 | uint32(letter)<<8 | '\\'
+		}
+	}
+	return table
+}()
 
 const hexDigits = "0123456789abcdef"
 
 // appendString quotes text that is known to be UTF-8. Bodies are mostly JSON,
 // with a quote every few bytes, so storing each byte beats copying runs.
 func appendString[T string | []byte](dst []byte, s T) []byte {
-	const piece, widest = 1024, len(`\u0000`)
+	// With a byte as its index, out needs no bounds check.
+	var out [256 + 1]byte
+	const piece = 256/2 - 1
 	dst = append(dst, '"')
 	for len(s) > 0 {
-		part := s[:min(len(s), piece)]
-		s = s[len(part):]
-		dst = slices.Grow(dst, len(part)*widest)
-		out, n := dst[:cap(dst)], len(dst)
-		for i := range len(part) {
-			c := part[i]
-			switch {
-			case c >= ' ':
-				// With no branch to mispredict: a backslash is always written, and kept only if it is needed.
-				out[n] = '\\'
-				n += int(backslashes[c])
-				out[n] = c
-				n++
-			case escapes[c] == 'u':
-				n = len(appendUnicodeEscape(out[:n], rune(c)))
-			default:
-				out[n], out[n+1] = '\\', escapes[c]
-				n += 2
-			}
+		part, i, n := s[:min(len(s), piece)], 0, byte(0)
+		for ; i < len(part) && pairs[part[i]] != 0; i++ {
+			pair := pairs[part[i]]
+			out[n], out[int(n)+1] = byte(pair), byte(pair>>8)
+			n += byte(pair >> 16)
 		}
-		dst = out[:n]
+		if dst = append(dst, out[:n]...); i < len(part) {
+			dst = appendUnicodeEscape(dst, rune(part[i]))
+			i++
+		}
+		s = s[i:]
 	}
 	return append(dst, '"')
 }
