@@ -52,7 +52,8 @@ func measurePartitions() {
 	few, many := newScene(sceneOptions{partitions: 32, events: 400_000, eventBytes: kib}), newScene(sceneOptions{partitions: 320, events: 400_000, eventBytes: kib})
 	defer few.close()
 	defer many.close()
-	r := interleave(few.productCPU(), many.productCPU())
+	r := interleave(few.productCPU(), many.productCPU(), few.floorCPU, many.floorCPU)
+	show("the floor, 320 partitions against 32", r[3].over(r[2]))
 	ratio := r[1].over(r[0])
 	judge("CPU for each event, 320 partitions against 32", ratio, ratio.median() <= 1.3, "at most 1.3")
 }
