@@ -2,7 +2,7 @@ LINTER_VERSION := v2.15.0
 LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
-TEST := go test -parallel 8
+TEST := go test -parallel 12
 
 .PHONY: build demo test test-live race lint vet bench soak pictures generate clean
 
@@ -14,6 +14,7 @@ demo: build ## The console, on local stand-ins
 
 test: ## Every test; it reaches nothing but this machine
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
+	@for program in "$${MINIO:-minio}" kcat; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
 	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
 	$(TEST) $(TESTFLAGS) ./...
 
@@ -40,8 +41,8 @@ bench: build ## The figures of docs/performance.md, on Linux; ONLY=cpu picks som
 SEED ?= 1
 DURATION ?= 2m
 
-soak: build ## Real processes under random faults, then a check of every event; takes SEED and DURATION
-	go run ./engine/internal/soak -seed $(SEED) -duration $(DURATION)
+soak: build ## Real processes under random faults, then a check of every event; takes SEED, DURATION and ONLY
+	go run ./engine/internal/soak -seed $(SEED) -duration $(DURATION) -only '$(ONLY)'
 
 pictures: build ## The pictures in docs/, from the real console; needs tmux
 	go run ./tui/internal/pictures

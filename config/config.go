@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"evsnow/config/internal/envfile"
@@ -27,6 +29,10 @@ type Options struct {
 	Environ []string
 	// Smart says that smart retry is wanted, and so that its variables are read.
 	Smart bool
+	// Offline says that nothing will be connected to, so no login is needed or checked.
+	Offline bool
+	// Shard, if not nil, overrides the setting.
+	Shard *int
 }
 
 // A Config is the settings as resolved, with what follows from them.
@@ -53,6 +59,14 @@ func Load(options Options) (*Config, error) {
 		return &Config{Values: map[string]Value{}, exports: func() map[string]variable { return nil }}, problems
 	}
 	return files.resolve()
+}
+
+// IsEmpty reports whether there is no source and no target.
+func (c *Config) IsEmpty() bool { return len(c.EventHubs)+len(c.KafkaSources)+len(c.Targets) == 0 }
+
+// UsesControl reports whether any mapping keeps its checkpoints where [Control] says. Only hubs do.
+func (c *Config) UsesControl() bool {
+	return slices.ContainsFunc(c.Routes, func(r Route) bool { return r.Hub != nil })
 }
 
 // Export puts the variables from .env files into the process's environment,
@@ -115,15 +129,18 @@ func (f files) newLoader() *loader {
 			l.Files = append(l.Files, file.path)
 		}
 	}
-	const dotEnvLayer, processLayer, envFileLayer = 0, 1, 2
+	const dotEnvLayer, processLayer, envFileLayer, flagLayer = 0, 1, 2, 3
 	for _, pair := range f.options.Environ {
 		name, value, _ := strings.Cut(pair, "=")
 		l.variables[name] = variable{value, Origin{Variable: name}, processLayer}
 	}
 	l.readVariables(f.dotEnv, dotEnvLayer)
 	l.readVariables(f.envFile, envFileLayer)
+	if shard := f.options.Shard; shard != nil {
+		l.variables["EVSNOW_SHARD"] = variable{strconv.Itoa(*shard), Origin{Variable: "--shard"}, flagLayer}
+	}
 	variables := l.variables
-	l.smart, l.exports = f.options.Smart, func() map[string]variable { return variables }
+	l.smart, l.offline, l.exports = f.options.Smart, f.options.Offline, func() map[string]variable { return variables }
 
 	var err error
 	if l.document, err = tomlfile.Parse(f.toml.text); err != nil {

@@ -141,7 +141,7 @@ batch_size = 100.0
 	cfg := valid(t, options)
 	r := cfg.Routes[0]
 	got := fmt.Sprintln(r.Channel("0"), r.Hub.Namespace, r.Hub.StartingPosition, r.Hub.CheckpointInterval, r.Hub.BatchTimeout,
-		r.Target.FullName(), r.Target.Pipe(), r.Target.ChannelMode, r.Target.BatchSize, cfg.Snowflake.Database, cfg.Values["snowflake_connection.schema_name"].From)
+		r.Target.FullName(), r.Target.Pipe().Stored(), r.Target.ChannelMode, r.Target.BatchSize, cfg.Snowflake.Database, cfg.Values["snowflake_connection.schema_name"].From)
 	if want := "TOPIC1-DEVELOPMENT-WEST-EUROPE-MY-HOST-P-0 own.servicebus.usgovcloudapi.net @latest 60 1 INGESTION.PUBLIC.EVENTS-1 EVENTS_PIPE elastic 100 ingestion inferred from the targets\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}

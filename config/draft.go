@@ -76,6 +76,11 @@ func (d *Draft) Text(path string) string {
 		return s.Value(func(name string) (string, bool) { v, ok := variables[name]; return v.value, ok })
 	}
 	if value := d.document.Get(path); value != nil {
+		if n, _ := schema().find(path); n != nil && n.isSetting() && (n.Type == "array" || n.Type == "object") {
+			if several, err := n.coerce(value); err == nil {
+				value = several
+			}
+		}
 		return fmt.Sprint(value)
 	}
 	return ""
@@ -111,6 +116,9 @@ func (d *Draft) assign(path string, value any) error {
 		file, s.Name = d.envFiles()[0], names[0]
 	}
 	if file == nil {
+		if pairs, ok := value.(Pairs); ok {
+			value = map[string]string(pairs)
+		}
 		list, _ := schema().find(parent(parent(path)))
 		return d.setTOML(d.document.Set(path, value, list.Items != nil))
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,41 @@ var formats = map[string]func(string) error{
 	"key-file":                   checkKeyFile,
 	"column-type":                checkColumnType,
 	"channel-pattern":            checkChannelPattern,
+	"host-port":                  checkHostPort,
+	"topic-glob":                 checkTopicGlob,
+	"topic-rule":                 func(text string) error { _, err := compileRule(text); return err },
+	"stream-template":            matching(`^([\w.$-]|\{(table|table_flat|stream)\})+$`, "it may have letters, digits, _, -, dots, {table}, {table_flat} and {stream}"),
+	"plain-table":                matching(`^[A-Z0-9_]+$`, "it may have only upper-case letters, digits and _"),
+	"s3-bucket":                  matching(`^[a-z0-9][a-z0-9.-]+$`, "give the bucket's name alone, without s3://; a folder goes in prefix"),
+}
+
+func matching(pattern, advice string) func(string) error {
+	syntax := regexp.MustCompile(pattern)
+	return func(text string) error {
+		if !syntax.MatchString(text) {
+			return errors.New(advice)
+		}
+		return nil
+	}
+}
+
+var hostPortSyntax = regexp.MustCompile(`^([\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}$`)
+
+func checkHostPort(text string) error {
+	// Not the text itself: a URL may hold a password.
+	if !hostPortSyntax.MatchString(text) {
+		return errors.New(`each broker is a host and a port, with no scheme; write ["kafka1:9092", "kafka2:9092"]`)
+	}
+	return nil
+}
+
+var globSyntax = regexp.MustCompile(`^([\w.*?-]|\[\^?[\w.-]+\])+$`)
+
+func checkTopicGlob(text string) error {
+	if _, err := path.Match(text, ""); err != nil || !globSyntax.MatchString(text) {
+		return fmt.Errorf("%q is not a glob of topics; write one with *, ? or [a-z], such as shop.*", text)
+	}
+	return nil
 }
 
 var (

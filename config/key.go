@@ -99,18 +99,18 @@ func (c *Connection) KeyStatement() (string, error) {
 	return fmt.Sprintf("ALTER USER %s SET RSA_PUBLIC_KEY = '%s';", Identifier(c.User).SQL(), base64.StdEncoding.EncodeToString(public)), err
 }
 
-// RootCAs returns the authorities to trust, or nil for just the system's.
-func (s *Settings) RootCAs() (*x509.CertPool, error) {
-	if s.CAFile == "" {
+// rootsIn returns the system's authorities and those in a file, or with no file nil.
+func rootsIn(path string) (*x509.CertPool, error) {
+	if path == "" {
 		return nil, nil
 	}
-	file, err := readText(s.CAFile)
+	file, err := readText(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s %w", s.CAFile, err)
+		return nil, fmt.Errorf("%s %w", path, err)
 	}
 	roots, err := x509.SystemCertPool()
 	if err == nil && !roots.AppendCertsFromPEM([]byte(file.text)) {
-		err = errors.New(s.CAFile + " holds no certificate; one begins with -----BEGIN CERTIFICATE-----")
+		err = errors.New(path + " holds no certificate; one begins with -----BEGIN CERTIFICATE-----")
 	}
 	return roots, err
 }

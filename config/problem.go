@@ -43,7 +43,7 @@ func (o Origin) isSet() bool { return o.File != "" || o.Variable != "" }
 
 // A Value is a setting as it was resolved.
 type Value struct {
-	// Value is a string, an int64, a float64, a bool, a [Secret], or nil if the setting has none.
+	// Value is a string, an int64, a float64, a bool, a [Secret], a [List], [Pairs], or nil if the setting has none.
 	Value any    `json:"value"`
 	From  Origin `json:"from"`
 }

@@ -15,11 +15,11 @@ import (
 // A loader walks the schema, and takes each setting from the highest layer that has it.
 type loader struct {
 	*Config
-	dir, file string
-	smart     bool
-	variables map[string]variable
-	document  *tomlfile.Document
-	errors    Problems
+	dir, file      string
+	smart, offline bool
+	variables      map[string]variable
+	document       *tomlfile.Document
+	errors         Problems
 	// invalid holds the paths that have been reported, so that no rule reports them again.
 	invalid map[string]bool
 }
@@ -67,6 +67,15 @@ func (l *loader) failAt(from Origin, path, format string, args ...any) {
 
 func (l *loader) warn(path, format string, args ...any) {
 	l.Warnings = append(l.Warnings, problemAt(l.origin(path), path, format, args...))
+}
+
+// onlyWith warns of each of a table's keys that is set although it is not in use.
+func (l *loader) onlyWith(inUse bool, what, at string, keys ...string) {
+	for _, key := range keys {
+		if !inUse && l.Values[at+key].From.isSet() {
+			l.warn(at+key, "has no effect here; it goes with %s", what)
+		}
+	}
 }
 
 func (l *loader) resolve(n *node, at place, raw any) any {
@@ -129,10 +138,15 @@ func (l *loader) require(path, because string) {
 	n, _ := schema().find(path)
 	table, key := parent(path), path[strings.LastIndex(path, ".")+1:]
 	var ways []string
-	if !n.Secret && (table == "" || l.document.Line(table) > 0) {
-		ways = append(ways, "add "+key+` = "…"`)
+	names := variablesOf(path)
+	switch example := map[bool]string{false: `"…"`, true: `["…"]`}[n.Type == "array"]; {
+	case n.Secret:
+	case table == "" || l.document.Line(table) > 0:
+		ways = append(ways, "add "+key+" = "+example)
+	case len(names) == 0:
+		ways = append(ways, "add "+key+" = "+example+" under ["+table+"]")
 	}
-	if names := variablesOf(path); len(names) > 0 {
+	if len(names) > 0 {
 		ways = append(ways, "set "+names[0]+" in .env")
 	}
 	l.fail(path, "is required%s; %s", because, strings.Join(ways, ", or "))
@@ -175,7 +189,7 @@ func compareKeys(a, b string) int {
 }
 
 // discover returns the numbered tables that only variables define. A hub is
-// made by its name alone, and a target by all of its required settings.
+// made by its name alone, and a target by its database, schema and table.
 func (l *loader) discover(n *node, at place, members map[string]any) (keys []string) {
 	mentioned := map[string]Origin{}
 	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
@@ -187,7 +201,10 @@ func (l *loader) discover(n *node, at place, members map[string]any) (keys []str
 	}
 	for key, from := range mentioned {
 		var lacking []string
-		for _, required := range n.Entries.Required {
+		for _, required := range append(slices.Clone(n.Entries.Required), "table_name") {
+			if n.Entries.Properties[required] == nil {
+				continue
+			}
 			name := n.Entries.Properties[required].variables(key, true)[0]
 			if l.variables[name].value == "" {
 				lacking = append(lacking, name)
@@ -241,7 +258,7 @@ func (l *loader) setting(n *node, at place, raw any) any {
 	if v, ok := l.lookUp(names); ok {
 		take(v.value, v.from)
 	}
-	if spelt := at.key + "_" + strings.ToUpper(at.path[strings.LastIndex(at.path, ".")+1:]); at.key != "" && len(names) > 0 && names[0] != spelt {
+	if spelt := at.key + "_" + strings.ToUpper(at.path[strings.LastIndex(at.path, ".")+1:]); strings.HasSuffix(parent(at.path), "."+at.key) && len(names) > 0 && names[0] != spelt {
 		if v, ok := l.variables[spelt]; ok {
 			l.Warnings = append(l.Warnings, problemAt(v.from, at.path, "is ignored; write %s", names[0]))
 		}

@@ -11,19 +11,13 @@ import (
 // applyRules checks what spans several settings, and works out the defaults that depend on others.
 func (l *loader) applyRules() {
 	l.StateDir, l.CAFile = localPath(l.dir, l.StateDir), localPath(l.dir, l.CAFile)
-	if _, err := l.RootCAs(); err != nil {
+	if _, err := rootsIn(l.CAFile); err != nil {
 		l.fail("ca_file", "%v", err)
 	}
 	l.checkControl()
-	for _, key := range sortedKeys(l.EventHubs) {
-		hub := l.EventHubs[key]
-		l.checkHub(key, &hub)
-		l.EventHubs[key] = hub
-	}
 	l.makeRoutes()
-	l.checkConnection()
-	if len(l.EventHubs)+len(l.Targets) == 0 {
-		l.warn("mappings", "there are none in %s or in the environment; name another file with -c, or run evsnow-tui --wizard", l.file)
+	if !l.offline {
+		l.checkConnection()
 	}
 
 	if l.Logfire.Enabled && l.Logfire.Send {
@@ -62,58 +56,9 @@ func (l *loader) checkControl() {
 	}
 }
 
-func (l *loader) checkHub(key string, hub *EventHub) {
-	at := "event_hubs." + key + "."
-	l.checkHubLogin(at, key, hub)
-	if hub.Namespace == "" && !l.invalid[at+"namespace"] && !l.invalid[at+"connection_string"] {
-		l.require("eventhub_namespace", " for the hub "+key)
-	}
-
-	const leaseRounds = 6
-	if path := at + "partition_ownership_expiration_interval"; !l.isSet(path) {
-		hub.OwnershipExpiration = leaseRounds * hub.LoadBalancingInterval
-		l.infer(path, float64(hub.OwnershipExpiration), "load_balancing_interval")
-	} else if least := leaseRounds * hub.LoadBalancingInterval; hub.OwnershipExpiration.Duration().Milliseconds() < least.Duration().Milliseconds() {
-		l.fail(path, "must be at least %d times load_balancing_interval; write %.6g or more", leaseRounds, least)
-	}
-	l.settlePacing(at, &hub.Pacing)
-}
-
-func (l *loader) checkHubLogin(at, key string, hub *EventHub) {
-	path := at + "connection_string"
-	hub.ConnectionString = Secret(strings.TrimSpace(string(hub.ConnectionString)))
-	parsed, err := parseConnectionString(string(hub.ConnectionString))
-	if err != nil {
-		return
-	}
-	elsewhere := hub.Namespace != "" && !strings.EqualFold(hub.Namespace, parsed.host) && !isLoopback(parsed.host)
-	shared := l.Values[path] == l.Values["eventhub_defaults.connection_string"]
-	switch {
-	case elsewhere && shared && !schema().Properties["event_hubs"].isNumbered(key):
-		// In Python EvSnow such a hub keeps its own namespace, and its own login.
-		hub.ConnectionString, l.Values[path] = "", Value{}
-		return
-	case elsewhere:
-		l.warn(path, "is for %s, so the hub %s is read there and not at %s", parsed.host, key, hub.Namespace)
-	case hub.Namespace == "":
-		hub.Namespace = parsed.host
-		l.infer(at+"namespace", parsed.host, "connection_string")
-	}
-	if parsed.hub != "" && hub.Name != "" && !strings.EqualFold(parsed.hub, hub.Name) {
-		l.fail(path, "is only for the hub %s, and %s is %s; use the namespace's connection string, or set %s", parsed.hub, key, hub.Name, variablesOf(path)[0])
-	}
-}
-
-func (l *loader) settlePacing(at string, pacing *Pacing) {
-	const pythonsDefault = 300
-	if pacing.BatchTimeout == pythonsDefault {
-		l.warn(at+"batch_timeout_seconds", "did nothing in Python EvSnow, but here makes an event on a quiet hub wait 5 minutes; remove it for 1 s")
-	}
+func (l *loader) settlePacing(at string, pacing *Pacing, checkpointInterval Seconds) {
 	if path := at + "checkpoint_interval_seconds"; !l.isSet(path) {
-		if pacing.CheckpointInterval = 1; l.Control.Backend == "snowflake" {
-			pacing.CheckpointInterval = 60
-		}
-		l.Values[path] = Value{Value: float64(pacing.CheckpointInterval)}
+		pacing.CheckpointInterval, l.Values[path] = checkpointInterval, Value{Value: float64(checkpointInterval)}
 	}
 }
 
@@ -126,8 +71,9 @@ func (l *loader) checkConnection() {
 	if c.Token == "" {
 		needed = append(needed, "private_key_file")
 	}
-	if l.Control.Backend == "snowflake" {
-		needed = append(needed, "warehouse")
+	because := map[string]string{"private_key_file": " unless SNOWFLAKE_TOKEN is set"}
+	if why := l.NeedsWarehouse(); why != "" {
+		needed, because["warehouse"] = append(needed, "warehouse"), " "+why
 	}
 
 	if l.document.Line(connectionTable) > 0 {
@@ -146,7 +92,6 @@ func (l *loader) checkConnection() {
 		return
 	}
 
-	because := map[string]string{"private_key_file": " unless SNOWFLAKE_TOKEN is set", "warehouse": " for checkpoints on Snowflake"}
 	for _, key := range needed {
 		l.require(at+key, because[key])
 	}
@@ -166,6 +111,17 @@ func (l *loader) checkConnection() {
 	l.inferSession(at+"schema_name", &c.Schema, func(t *Target) Identifier { return t.Schema })
 }
 
+// NeedsWarehouse says what a run needs one for, or is empty.
+func (c *Config) NeedsWarehouse() string {
+	switch {
+	case c.Control.Backend == "snowflake" && (c.UsesControl() || len(c.Routes) == 0):
+		return "for checkpoints on Snowflake"
+	case slices.ContainsFunc(c.Routes, func(r Route) bool { return r.Target.Route != "streaming" && r.Target.Load == "copy" }):
+		return "to load files by COPY"
+	}
+	return ""
+}
+
 // ErrNoConnection is the error for using Snowflake with settings that do not say how to log in.
 var ErrNoConnection = errors.New("no Snowflake login is set; set SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_PRIVATE_KEY_FILE in .env, or run evsnow-tui --wizard")
 
@@ -178,7 +134,10 @@ func (l *loader) inferSession(path string, name *Identifier, of func(*Target) Id
 	if slices.ContainsFunc(l.Routes, func(r Route) bool {
 		return r.Target.Database.Stored() != first.Database.Stored() || r.Target.Schema.Stored() != first.Schema.Stored()
 	}) {
-		l.require(path, fmt.Sprintf(" because the targets are in several schemas (%s will do)", of(first)))
+		if l.UsesControl() {
+			// As in Python EvSnow. Every statement names its objects in full, so nothing else needs it.
+			l.require(path, fmt.Sprintf(" because the targets are in several schemas (%s will do)", of(first)))
+		}
 		return
 	}
 	*name = of(first)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -76,10 +77,13 @@ func (n *node) bind(rules *jsonschema.Schema) {
 	for key, child := range n.Properties {
 		child.bind(rules.Properties[key])
 	}
-	if n.Items != nil {
+	// Texts in a list or in pairs make one setting between them.
+	if n.Items != nil && n.Items.Type == "string" {
+		n.Items = nil
+	} else if n.Items != nil {
 		n.Items.bind(rules.Items2020)
 	}
-	if entries, ok := rules.AdditionalProperties.(*jsonschema.Schema); ok && json.Unmarshal(n.Additional, &n.Entries) == nil {
+	if entries, ok := rules.AdditionalProperties.(*jsonschema.Schema); ok && entries.Properties != nil && json.Unmarshal(n.Additional, &n.Entries) == nil {
 		n.Entries.bind(entries)
 	}
 }
@@ -119,6 +123,12 @@ var booleans = map[string]bool{
 
 // coerce is as lax as Pydantic, which reads Python EvSnow's settings.
 func (n *node) coerce(raw any) (any, error) {
+	switch n.Type {
+	case "array":
+		return coerceList(raw)
+	case "object":
+		return coercePairs(raw)
+	}
 	text, isText := raw.(string)
 	switch raw.(type) {
 	case string:
@@ -157,8 +167,57 @@ func (n *node) coerce(raw any) (any, error) {
 	return text, nil
 }
 
+func coerceList(raw any) (List, error) {
+	if text, ok := raw.(string); ok {
+		return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }), nil
+	}
+	items, ok := raw.([]any)
+	list := make(List, len(items))
+	for i := 0; ok && i < len(items); i++ {
+		list[i], ok = items[i].(string)
+		list[i] = strings.TrimSpace(list[i])
+	}
+	if !ok {
+		return nil, errors.New(`must be a list of texts; write ["a", "b"]`)
+	}
+	return list, nil
+}
+
+func coercePairs(raw any) (Pairs, error) {
+	pairs := Pairs{}
+	if text, ok := raw.(string); ok {
+		for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+			name, value, ok := strings.Cut(pair, "=")
+			if pairs[strings.TrimSpace(name)] = strings.TrimSpace(value); !ok {
+				return nil, errors.New("must be names with values; write a=b, c=d")
+			}
+		}
+		return pairs, nil
+	}
+	members, ok := raw.(map[string]any)
+	for name, value := range members {
+		if pairs[name], ok = value.(string); !ok {
+			break
+		}
+	}
+	if !ok {
+		return nil, errors.New(`must be names with texts, and a name that has a dot goes in quotes; write { "a.b" = "c" }`)
+	}
+	return pairs, nil
+}
+
 // validate puts the validator's verdict in words for a person.
 func (n *node) validate(value any) error {
+	switch several := value.(type) {
+	case Pairs:
+		return nil
+	case List:
+		items := make([]any, len(several))
+		for i, item := range several {
+			items[i] = item
+		}
+		value = items
+	}
 	failure, ok := errors.AsType[*jsonschema.ValidationError](n.rules.Validate(value))
 	if !ok {
 		return nil
@@ -171,7 +230,7 @@ func (n *node) validate(value any) error {
 		return cause.Err
 	case *kind.Enum:
 		return fmt.Errorf("%.40q is not a choice; write %s", value, n.expected())
-	case *kind.MinLength:
+	case *kind.MinLength, *kind.MinItems:
 		return errors.New("must not be empty")
 	}
 	return fmt.Errorf("%v is out of range; write %s", value, n.expected())

@@ -27,13 +27,17 @@ type Settings struct {
 	ErrorPoll Seconds `json:"error_poll_seconds" jsonschema:"default=0,minimum=0"`
 	// A PEM file of certificate authorities to trust besides the system's.
 	CAFile string `json:"ca_file" env:"EVSNOW_CA_FILE"`
+	// Which shard of the Kafka sources this process has. Without it, a run has shard 0 and other commands cover all.
+	Shard *int `json:"shard" env:"EVSNOW_SHARD" jsonschema:"minimum=0"`
 
-	// Where checkpoints are kept.
+	// Where the checkpoints of hubs are kept. Other sources keep their own.
 	Control Control `json:"control"`
 	// Settings for every hub that does not have its own.
 	EventHubDefaults HubOptions `json:"eventhub_defaults" prefix:"EVENTHUB_"`
 	// The hubs to read, each under a key such as EVENTHUBNAME_1.
 	EventHubs map[string]EventHub `json:"event_hubs" prefix:"{KEY}_" numbered:"EVENTHUBNAME_" inherits:"eventhub_defaults" unknown:"warn"`
+	// The Kafka clusters to read, each under a key such as SHOP.
+	KafkaSources map[string]KafkaSource `json:"kafka_sources" prefix:"{KEY}_"`
 	// How to log in to Snowflake. If this table is in the file, it must be complete; otherwise leave it all to .env.
 	Snowflake Connection `json:"snowflake_connection" prefix:"SNOWFLAKE_" unknown:"warn"`
 	// The tables to fill, each under a key such as SNOWFLAKE_1.
@@ -120,9 +124,9 @@ type HubOptions struct {
 
 // Pacing is what every kind of source has.
 type Pacing struct {
-	// The longest that an event waits for others to fill its request.
+	// The longest that an event waits for others to fill its request. On a staged route the default is 60.
 	BatchTimeout Seconds `json:"batch_timeout_seconds" jsonschema:"default=1,minimum=0"`
-	// The least time between checkpoint writes. By default 1, or 60 on Snowflake.
+	// The least time between checkpoint writes. By default 1, or 60 for checkpoints on Snowflake.
 	CheckpointInterval Seconds `json:"checkpoint_interval_seconds" jsonschema:"minimum=0"`
 }
 
@@ -140,7 +144,7 @@ type Connection struct {
 	Token Secret `json:"token"`
 	// The role to use, if not the user's default.
 	Role Identifier `json:"role"`
-	// The warehouse for SQL: set-up, smoke runs and Snowflake checkpoints. Streaming needs none.
+	// The warehouse for SQL: set-up, smoke runs, COPY and Snowflake checkpoints. Streaming needs none.
 	Warehouse Identifier `json:"warehouse"`
 	// The session's database. By default the one that the targets share.
 	Database Identifier `json:"database"`
@@ -164,16 +168,18 @@ type Target struct {
 	Database Identifier `json:"database" jsonschema:"required"`
 	// The table's schema.
 	Schema Identifier `json:"schema_name" env:"SCHEMA" jsonschema:"required"`
-	// The table. With a pipe of your own, the pipe decides where rows go, and this only keys the checkpoints.
-	Table Identifier `json:"table_name" env:"TABLE" jsonschema:"required"`
+	// The table. It is required, except that without it each Kafka topic gets its own. With a pipe of your own, the pipe decides where rows go.
+	Table Identifier `json:"table_name" env:"TABLE"`
+	// streaming is Snowpipe Streaming. stage puts files on an internal stage, and s3 in your bucket, to be loaded from there.
+	Route string `json:"route" jsonschema:"default=streaming,enum=streaming,enum=stage,enum=s3"`
 	// named is exactly once and in order; elastic is at least once. By default the connection's.
 	ChannelMode string `json:"channel_mode" jsonschema:"enum=named,enum=elastic"`
-	// A pipe in the table's schema. By default the connection's; "" is the table's default pipe.
+	// A pipe in the table's schema. For a hub the default is the connection's, and "" is the table's default pipe. For Snowpipe it is TABLE_EVSNOW_PIPE.
 	PipeName Identifier `json:"pipe_name"`
-	// A request leaves once this many rows wait. It takes all that have gathered, so this never caps throughput.
+	// A request leaves once this many rows wait. It takes all that have gathered, so this never caps throughput. On a staged route the default is 100000.
 	BatchSize int `json:"batch_size" env:"BATCH" jsonschema:"default=1000,minimum=1"`
-	// The preset row: evsnow is the 14 keys of Python EvSnow.
-	RowFormat string `json:"row_format" jsonschema:"enum=evsnow"`
+	// The preset row, by default the source's own: evsnow is the 14 keys of Python EvSnow, and envelope is for Kafka.
+	RowFormat string `json:"row_format" jsonschema:"enum=evsnow,enum=envelope"`
 	// The kind of table that plan and apply make: native, or Iceberg in Snowflake's catalog.
 	TableFormat string `json:"table_format" jsonschema:"default=native,enum=native,enum=iceberg"`
 	// Where a new Iceberg table keeps its files. By default Snowflake manages them.
@@ -181,7 +187,38 @@ type Target struct {
 	// The row's columns, in place of a preset.
 	Columns []Column `json:"columns" prefix:"-" jsonschema:"minItems=1"`
 
+	// What loads staged files: copy, which needs a warehouse, or snowpipe, which needs a key pair and is the default with one.
+	Load string `json:"load" jsonschema:"enum=snowpipe,enum=copy"`
+	// The stage for the files, in the table's schema. By default TABLE_EVSNOW_STAGE.
+	StageName Identifier `json:"stage_name"`
+	// The most MiB of rows in one file, before compression.
+	MaxFileMB int `json:"max_file_mb" jsonschema:"default=32,minimum=1,maximum=1024"`
+	// How many of a partition's files may wait to be loaded. Rows gather meanwhile.
+	MaxPendingFiles int `json:"max_pending_files" jsonschema:"default=8,minimum=1,maximum=512"`
+	// What a file that fails to load does: halt fails its mapping or stream, and dead_letter keeps the file and goes on.
+	OnLoadError string `json:"on_load_error" jsonschema:"default=halt,enum=halt,enum=dead_letter"`
+	// The bucket of the s3 route.
+	S3 S3 `json:"s3" prefix:"{KEY}_S3_"`
+
 	inertTargetSettings
+}
+
+// S3 is a place in a bucket. The stage's URL must be that same place.
+type S3 struct {
+	// The bucket's name.
+	Bucket string `json:"bucket" jsonschema:"format=s3-bucket"`
+	// The bucket's region, such as eu-west-1.
+	Region string `json:"region"`
+	// The folder within the bucket.
+	Prefix string `json:"prefix"`
+	// The storage integration with which plan and apply make the stage. Without it, the stage must exist.
+	StorageIntegration Identifier `json:"storage_integration"`
+	// The URL of a store other than AWS. Buckets are then addressed by path.
+	Endpoint string `json:"endpoint" jsonschema:"format=service-url"`
+	// A key to upload with. Without one, AWS's usual chain is tried, starting with AWS_ACCESS_KEY_ID.
+	AccessKeyID Secret `json:"access_key_id"`
+	// That key's secret.
+	SecretAccessKey Secret `json:"secret_access_key"`
 }
 
 // A Column is one key of a row.

@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,6 +37,22 @@ func (s Seconds) Duration() time.Duration {
 	return time.Duration(min(s, century) * Seconds(time.Second))
 }
 
+// A List is several values. In a variable, commas separate them.
+type List []string
+
+func (l List) String() string { return strings.Join(l, ", ") }
+
+// Pairs are values by name. In a variable they are written a=b, c=d.
+type Pairs map[string]string
+
+func (p Pairs) String() string {
+	var pairs List
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		pairs = append(pairs, name+"="+p[name])
+	}
+	return pairs.String()
+}
+
 // An Identifier is the name of a Snowflake object as it was configured. As in
 // SQL, its case matters only if it is in double quotes.
 type Identifier string
@@ -60,6 +78,11 @@ func (id Identifier) Stored() string {
 
 // SQL is the name for a statement. It is always quoted, so no name is ever a keyword or more SQL.
 func (id Identifier) SQL() string { return `"` + strings.ReplaceAll(id.Stored(), `"`, `""`) + `"` }
+
+// With returns the name of another object: this one's as it is stored, and then a suffix.
+func (id Identifier) With(suffix string) Identifier {
+	return Identifier(strings.TrimSuffix(id.SQL(), `"`) + suffix + `"`)
+}
 
 const maxIdentifier = 255
 

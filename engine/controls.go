@@ -10,8 +10,9 @@ import (
 func errNoMapping(name string) error { return fmt.Errorf("no mapping is called %q", name) }
 
 func (e *Engine) slot(name string) *slot {
-	if i := slices.IndexFunc(e.slots, func(s *slot) bool { return s.route.Name == name }); i >= 0 {
-		return e.slots[i]
+	all := e.all()
+	if i := slices.IndexFunc(all, func(s *slot) bool { return s.route.Name == name }); i >= 0 {
+		return all[i]
 	}
 	return nil
 }
@@ -28,7 +29,11 @@ func (e *Engine) Pause(mapping string, paused bool) error {
 	if s == nil {
 		return errNoMapping(mapping)
 	}
-	e.current(s).Pause(paused)
+	for _, each := range e.all() {
+		if each == s || (each.in != nil && each.in == s.family) {
+			e.current(each).Pause(paused)
+		}
+	}
 	return nil
 }
 

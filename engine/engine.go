@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"evsnow/config"
@@ -31,25 +32,35 @@ type Options struct {
 type Engine struct {
 	options  Options
 	services *wire.Services
+	buffer   *flow.Buffer
 	started  time.Time
-	slots    []*slot
+	// running counts the slots' goroutines, and polling those that read error tables.
+	running, polling sync.WaitGroup
+	stop             context.CancelFunc
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// slots has each stream after its mapping. It is replaced, never changed.
+	slots    []*slot
 	failures []*slot // in the order in which they first failed
 }
 
 // A slot is the place of one route, which a restart fills with a new mapping.
 type slot struct {
-	config   config.Route
 	route    flow.Route
 	restarts chan struct{}
 	// looking is held while the error table is read.
 	looking sync.Mutex
+	// A route that has streams has a family, and each of those streams is in that family.
+	family, in *family
+	// settings changes when a stream gains a topic.
+	settings atomic.Pointer[config.Route]
 
 	// Under the engine's lock.
 	lookout *lookout
 	err     error
 }
+
+func (s *slot) config() config.Route { return *s.settings.Load() }
 
 // fill needs the engine's lock, once it runs.
 func (s *slot) fill() {
@@ -61,60 +72,72 @@ func Version() string { return wire.Version() }
 
 // New does no I/O. The configuration must have loaded without an error.
 func New(cfg *config.Config, options Options) *Engine {
-	e := &Engine{options: options, services: &wire.Services{Config: cfg}, started: time.Now()}
-	buffer := flow.NewBuffer(cfg.MaxBufferMB<<20, len(cfg.Routes))
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	e := &Engine{options: options, services: &wire.Services{Config: cfg}, buffer: flow.NewBuffer(cfg.MaxBufferMB << 20), started: time.Now()}
 	for _, r := range cfg.Routes {
-		route := e.services.Route(r)
-		route.Buffer, route.UntilCaughtUp = buffer.Share(), options.UntilCaughtUp
-		route.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-		s := &slot{config: r, route: route, restarts: make(chan struct{}, 1)}
-		s.fill()
-		s.lookout.mapping.Pause(options.Paused)
-		e.slots = append(e.slots, s)
+		e.slots = append(e.slots, e.newSlot(r, nil, options.Paused))
 	}
 	return e
+}
+
+func (e *Engine) newSlot(r config.Route, in *family, paused bool) *slot {
+	s := &slot{in: in, restarts: make(chan struct{}, 1)}
+	s.settings.Store(&r)
+	s.route = e.services.Route(s.config, e.options.Log)
+	s.route.Buffer, s.route.UntilCaughtUp = e.buffer.Share(), e.options.UntilCaughtUp
+	if in != nil {
+		s.route.Connected = &in.connected
+	} else if r.HasStreams() {
+		s.family = &family{head: s, streams: map[string]*slot{}, refused: map[string]*flow.Error{}}
+	}
+	s.fill()
+	s.lookout.mapping.Pause(paused)
+	return s
 }
 
 // Run moves events until ctx ends, and then drains: it stops reading, waits for
 // what was read to become durable, and saves the checkpoints. It returns nil only
 // if no mapping failed and that drain was complete.
 func (e *Engine) Run(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	var running, polling sync.WaitGroup
-	for _, s := range e.slots {
-		running.Go(func() { e.run(ctx, s, stop) })
-		if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 {
-			polling.Go(func() { e.pollRejected(ctx, s, interval) })
-		}
+	ctx, e.stop = context.WithCancel(ctx)
+	defer e.stop()
+	for _, s := range e.all() {
+		e.start(ctx, s)
 	}
 	if e.options.KeepGoing {
 		<-ctx.Done()
 	}
-	running.Wait()
-	stop()
-	polling.Wait()
+	e.running.Wait()
+	e.stop()
+	e.polling.Wait()
 	return errors.Join(e.failure(), e.services.Close())
 }
 
-func (e *Engine) run(ctx context.Context, s *slot, stopAll func()) {
+func (e *Engine) all() []*slot {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.slots
+}
+
+func (e *Engine) start(ctx context.Context, s *slot) {
+	e.running.Go(func() { e.run(ctx, s) })
+	if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 && s.family == nil && s.config().Target.Route == "streaming" {
+		e.polling.Go(func() { e.pollRejected(ctx, s, interval) })
+	}
+}
+
+func (e *Engine) run(ctx context.Context, s *slot) {
 	for {
-		err := e.current(s).Run(ctx, sync.OnceFunc(func() {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			if e.failures = append(e.failures, s); !e.options.KeepGoing {
-				stopAll()
-			}
-		}))
+		err := e.runOnce(ctx, s)
 		e.mu.Lock()
 		s.err = err
 		e.mu.Unlock()
-		if !e.options.KeepGoing {
-			return
-		}
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			// Run will not return it for a long while, if ever.
 			s.route.Log.Error(err.Error(), "mapping", s.route.Name)
+		}
+		if !e.options.KeepGoing {
+			return
 		}
 		select {
 		case <-ctx.Done():
@@ -129,6 +152,22 @@ func (e *Engine) run(ctx context.Context, s *slot, stopAll func()) {
 	}
 }
 
+func (e *Engine) runOnce(ctx context.Context, s *slot) error {
+	failed := sync.OnceFunc(func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.failures = append(e.failures, s)
+		// A stream's failure is its mapping's only once there is no other stream.
+		if !e.options.KeepGoing && (s.in == nil || s.in.allAmong(e.failures)) {
+			e.stop()
+		}
+	})
+	if s.family == nil {
+		return e.current(s).Run(ctx, failed)
+	}
+	return e.current(s).Survey(ctx, failed, s.config().Kafka.DiscoveryInterval.Duration(), func(look context.Context) error { return e.discover(look, ctx, s.family) })
+}
+
 // failure has one line for each thing that must be mended: a wrong key fails every mapping, but is one mistake.
 func (e *Engine) failure() error {
 	e.mu.Lock()
@@ -140,6 +179,11 @@ func (e *Engine) failure() error {
 		if ok && !said[cmp.Or(cause.Next, cause.What)] {
 			said[cmp.Or(cause.Next, cause.What)] = true
 			errs = append(errs, fmt.Errorf("%s: %w", s.route.Name, s.err))
+		}
+	}
+	for _, s := range e.slots {
+		if s.family != nil && s.err == nil {
+			errs = append(errs, s.family.refusals())
 		}
 	}
 	return errors.Join(errs...)

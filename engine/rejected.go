@@ -3,11 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
-	"regexp"
+	"fmt"
 	"slices"
 	"time"
 
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
 	"evsnow/engine/internal/wire"
 )
 
@@ -29,6 +30,9 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 	if s == nil {
 		return errNoMapping(mapping)
 	}
+	if r := s.config(); r.HasStreams() || r.Target.Route != "streaming" {
+		return fmt.Errorf("%s streams into no table of its own, so it has no rejected rows to read", mapping)
+	}
 	s.looking.Lock()
 	defer s.looking.Unlock()
 	e.mu.Lock()
@@ -42,14 +46,11 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 	return err
 }
 
-// quotedValue is the part of a reason that differs from row to row.
-var quotedValue = regexp.MustCompile(`(?s)(variant value ).*( to )|(Error parsing JSON: ).*`)
-
 func (e *Engine) look(ctx context.Context, s *slot, l *lookout) error {
-	total, err := e.services.CountRejections(ctx, s.config, l.since)
+	total, err := e.services.CountRejections(ctx, s.config(), l.since)
 	var rows []wire.Rejection
 	if err == nil && total > l.total {
-		rows, err = e.services.Rejections(ctx, s.config, l.since, "", sampledRejections)
+		rows, err = e.services.Rejections(ctx, s.config(), l.since, "", sampledRejections)
 	}
 	if err != nil {
 		return err
@@ -64,7 +65,7 @@ func (e *Engine) look(ctx context.Context, s *slot, l *lookout) error {
 			}
 		}
 		l.mapping.Report(flow.StageRejected, &flow.Error{
-			What: quotedValue.ReplaceAllString(r.Reason, "$1$3<redacted>$2"), Payload: []byte(r.Row),
+			What: snowflake.Redact(r.Reason), Payload: []byte(r.Row),
 			Next: "The other rows were loaded. These are in ERROR_TABLE(" + s.route.TargetName + ")",
 			Err:  errors.New("column " + r.Column + ": " + r.Reason),
 		}, count)

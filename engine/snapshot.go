@@ -54,10 +54,18 @@ const (
 )
 
 // Snapshot never waits for a request or a disk, so however often it is called it cannot hold the engine up.
+// A Kafka mapping is there as its streams, and itself only while it has none or has trouble of its own.
 func (e *Engine) Snapshot() Snapshot {
-	snapshot := Snapshot{Started: e.started, Taken: time.Now(), Mappings: make([]Mapping, len(e.slots))}
-	for i, s := range e.slots {
-		snapshot.Mappings[i] = e.current(s).Status()
+	all := e.all()
+	snapshot := Snapshot{Started: e.started, Taken: time.Now(), Mappings: make([]Mapping, 0, len(all))}
+	for i, s := range all {
+		m := e.current(s).Status()
+		if s.in != nil {
+			m.Source = s.config().SourceName()
+		}
+		if hasStreams := s.family != nil && i+1 < len(all) && all[i+1].in == s.family; !hasStreams || len(m.Problems) > 0 {
+			snapshot.Mappings = append(snapshot.Mappings, m)
+		}
 	}
 	return snapshot
 }

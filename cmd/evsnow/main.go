@@ -51,7 +51,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		a.run(), a.smoke(), a.send(), a.status(), a.monitor(), a.reset(), a.deadLetters(),
 		a.validateConfig(), a.doctor(), a.checkCredentials(), a.plan(), a.apply(),
-		a.schema(), a.sandbox(), a.version(),
+		a.tables(), a.schema(), a.sandbox(), a.version(),
 	)
 	return root
 }
@@ -68,16 +68,18 @@ func (a *app) reporting(use, short string, run func(context.Context) error) *cob
 
 // configured is reporting for a command that needs valid settings. It shows their warnings first.
 func (a *app) configured(use, short string, run func(context.Context, *config.Config) error) *cobra.Command {
-	return a.reporting(use, short, func(ctx context.Context) error {
-		cfg, err := a.load()
-		for _, warning := range cfg.Warnings {
-			a.note("warning: %s\n", warning)
-		}
-		if err != nil {
-			return err
-		}
-		return run(ctx, cfg)
-	})
+	return a.reporting(use, short, func(ctx context.Context) error { return a.withConfig(ctx, run) })
+}
+
+func (a *app) withConfig(ctx context.Context, run func(context.Context, *config.Config) error) error {
+	cfg, err := a.load()
+	for _, warning := range cfg.Warnings {
+		a.note("warning: %s\n", warning)
+	}
+	if err != nil {
+		return err
+	}
+	return run(ctx, cfg)
 }
 
 func (a *app) load() (*config.Config, error) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"math"
 	"runtime"
@@ -12,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"evsnow/cmd/internal/cli"
-	"evsnow/config"
 	"evsnow/engine"
 )
 
@@ -145,74 +143,3 @@ func (a *app) summarise(snapshot engine.Snapshot) error {
 }
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
-
-// A plannedRoute is what a dry run says of one mapping.
-type plannedRoute struct {
-	Name          string         `json:"name"`
-	SourceKey     string         `json:"source_key"`
-	TargetKey     string         `json:"target_key"`
-	Source        string         `json:"source"`
-	ConsumerGroup string         `json:"consumer_group"`
-	Login         string         `json:"login"`
-	Start         string         `json:"starting_position"`
-	Target        string         `json:"target"`
-	Pipe          string         `json:"pipe"`
-	Mode          string         `json:"channel_mode"`
-	Channel       string         `json:"channel"`
-	Columns       []string       `json:"columns,omitempty"`
-	BatchSize     int            `json:"batch_size"`
-	BatchTimeout  config.Seconds `json:"batch_timeout_seconds"`
-}
-
-func planRoute(r config.Route) plannedRoute {
-	p := plannedRoute{
-		Name: r.Name, SourceKey: r.SourceKey, TargetKey: r.TargetKey,
-		Source: r.Hub.Namespace + "/" + r.Hub.Name, ConsumerGroup: r.Hub.ConsumerGroup, Login: r.Hub.CredentialMode, Start: r.Hub.StartingPosition,
-		Target: r.Target.FullName(), Pipe: r.Target.Pipe(), Mode: r.Target.ChannelMode, Channel: "ELASTIC",
-		BatchSize: r.Target.BatchSize, BatchTimeout: r.Hub.BatchTimeout,
-	}
-	if r.Hub.ConnectionString != "" {
-		p.Login = "connection string"
-	}
-	if p.Mode == "named" {
-		p.Channel = r.Channel("0")
-	}
-	for _, column := range r.Target.Columns {
-		p.Columns = append(p.Columns, column.Name.Bare())
-	}
-	return p
-}
-
-func (a *app) dryRun(cfg *config.Config) error {
-	routes := []plannedRoute{}
-	for _, r := range cfg.Routes {
-		routes = append(routes, planRoute(r))
-	}
-	control := cfg.Control.Backend + ", in " + cfg.StateDir
-	if c := cfg.Control; c.Backend != "sqlite" {
-		control = fmt.Sprintf("%s, in %s.%s.%s", c.Backend, c.Database, c.Schema, c.Table)
-	}
-	return a.report(map[string]any{"mappings": routes, "checkpoints": control}, func() {
-		for _, p := range routes {
-			row, channel := "evsnow (14 keys)", p.Mode
-			if p.Columns != nil {
-				row = fmt.Sprint(p.Columns)
-			}
-			if p.Mode == "named" {
-				channel += "; partition 0 is " + p.Channel
-			}
-			a.say("%s (%s -> %s)\n", p.Name, p.SourceKey, p.TargetKey)
-			a.table([][]string{
-				{"  source", p.Source + ", consumer group " + p.ConsumerGroup},
-				{"  login", p.Login},
-				{"  start", map[string]string{"-1": "the oldest event", "@latest": "new events"}[p.Start] + ", if there is no checkpoint"},
-				{"  target", p.Target + ", through the pipe " + p.Pipe},
-				{"  channel", channel},
-				{"  row", row},
-				{"  batch", fmt.Sprintf("%d rows or %s", p.BatchSize, p.BatchTimeout.Duration())},
-			})
-			a.say("\n")
-		}
-		a.say("Checkpoints: %s.\nThis was a dry run: nothing was contacted.\n", control)
-	})
-}

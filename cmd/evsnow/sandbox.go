@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -19,7 +20,7 @@ const maxPartitions = 1024
 func (a *app) sandbox() *cobra.Command {
 	var options sandbox.Options
 	var faults []string
-	c := a.reporting("sandbox", "Run local stand-ins for Event Hubs and Snowflake", func(ctx context.Context) error {
+	c := a.reporting("sandbox", "Run local stand-ins for the sources and Snowflake", func(ctx context.Context) error {
 		if options.Partitions < 1 || options.Partitions > maxPartitions || options.Rate < 0 || options.CommitDelay <= 0 {
 			return cli.UsageError(fmt.Sprintf("--partitions must be from 1 to %d, --commit-delay above 0, and --rate 0 or more", maxPartitions))
 		}
@@ -29,17 +30,19 @@ func (a *app) sandbox() *cobra.Command {
 		}
 		return a.runSandbox(ctx, options, script)
 	})
-	c.Long = "Run local stand-ins for Event Hubs and Snowflake until stopped, and write an evsnow.toml\nand a .env that point at them. The faults are:\n"
+	c.Long = "Run local stand-ins for the sources and Snowflake until stopped, and write an evsnow.toml\nand a .env that point at them. The faults are:\n"
 	for _, f := range sandbox.Faults() {
 		c.Long += fmt.Sprintf("\n  %-17s%s", f, f.About())
 	}
 	c.Flags().StringVar(&options.Dir, "dir", "", "the `folder` for the files (required)")
-	c.Flags().IntVar(&options.Partitions, "partitions", 4, "partitions in each hub")
+	c.Flags().IntVar(&options.Partitions, "partitions", 4, "partitions in each hub and topic")
 	c.Flags().IntVar(&options.Rate, "rate", 0, "events a second that arrive by themselves")
 	c.Flags().StringSliceVar(&faults, "fault", nil, "a `fault` to inject now and then, or once at a time after the start, as in throttle@30s; may be repeated")
 	c.Flags().DurationVar(&options.CommitDelay, "commit-delay", 500*time.Millisecond, "how long Snowflake takes to commit")
 	c.Flags().Uint64Var(&options.Seed, "seed", 1, "decides the traffic and the faults' timing")
 	c.Flags().BoolVar(&options.TLS, "tls", false, "use TLS, with a certificate that the .env names")
+	c.Flags().StringVar(&options.S3Endpoint, "s3-endpoint", "", "the `URL` of a MinIO for external stages to read, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	options.S3KeyID, options.S3Secret = os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")
 	cobra.CheckErr(c.MarkFlagRequired("dir"))
 	return c
 }
@@ -76,17 +79,18 @@ func (a *app) runSandbox(ctx context.Context, options sandbox.Options, script []
 		defer time.AfterFunc(c.at, func() { _ = s.Inject(c.fault) }).Stop() // readScript has checked it.
 	}
 	flags := fmt.Sprintf("-c %s -e %s", filepath.Join(options.Dir, "evsnow.toml"), filepath.Join(options.Dir, ".env"))
-	a.note("The sandbox is ready; Ctrl+C stops it. In another terminal:\n\n  evsnow send %[1]s\n  evsnow run %[1]s\n  evsnow-tui %[1]s\n\n", flags)
+	a.note("The sandbox is ready; Ctrl+C stops it. In another terminal:\n\n  evsnow send %[1]s\n  evsnow run %[1]s\n  evsnow-tui %[1]s\n\n"+
+		"That is Event Hubs. The other .toml files there are for the other sources, whose addresses are in the .env.\n", flags)
 
 	<-ctx.Done()
 	if err := s.Close(); err != nil {
 		return err
 	}
 	counts := s.Counts()
-	return a.report(map[string]any{"hubs": counts}, func() {
-		rows := [][]string{{"HUB", "PRODUCED", "LANDED", "REJECTED"}}
+	return a.report(map[string]any{"sources": counts}, func() {
+		rows := [][]string{{"SOURCE", "PRODUCED", "LANDED", "REJECTED"}}
 		for _, c := range counts {
-			rows = append(rows, []string{c.Hub, number(c.Produced), number(c.Landed), number(c.Rejected)})
+			rows = append(rows, []string{c.Source, number(c.Produced), number(c.Landed), number(c.Rejected)})
 		}
 		a.table(rows)
 	})

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -19,24 +19,17 @@ func (a *app) send() *cobra.Command {
 		if options.Count < 1 {
 			return cli.UsageError("--count must be 1 or more")
 		}
-		if file == "-" {
-			options.Lines = a.root.InOrStdin()
-		} else if file != "" {
-			f, err := os.Open(file)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = f.Close() }()
-			options.Lines = f
-		}
-		sent, err := ops.Send(ctx, cfg, options)
-		return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
-			for _, s := range sent {
-				if err == nil || s.Events > 0 {
-					a.say("sent %s to %s\n", count(s.Events, "event"), s.Source)
+		return a.reading(file, func(lines io.Reader) error {
+			options.Lines = lines
+			sent, err := ops.Send(ctx, cfg, options)
+			return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
+				for _, s := range sent {
+					if err == nil || s.Events > 0 {
+						a.say("sent %s to %s\n", count(s.Events, "event"), s.Source)
+					}
 				}
-			}
-		}))
+			}))
+		})
 	})
 	c.Flags().IntVar(&options.Count, "count", 100, "how many events to make up")
 	c.Flags().StringVar(&file, "file", "", "send each line of this `file` (- for standard input) as an event; blank lines are skipped")
@@ -46,5 +39,5 @@ func (a *app) send() *cobra.Command {
 }
 
 func mappingFlag(c *cobra.Command, mapping *string) {
-	c.Flags().StringVar(mapping, "mapping", "", "only the mapping with this `name` or key")
+	c.Flags().StringVar(mapping, "mapping", "", "only the mapping with this `name` or key, or one of its streams as mapping/stream")
 }

@@ -55,7 +55,7 @@ func (a *app) showValidation(cfg *config.Config, v validation) {
 	a.say("The configuration is valid: %s, from %s.\n", count(len(cfg.Routes), "mapping"), strings.Join(append(cfg.Files, "the environment"), ", "))
 	var rows [][]string
 	for _, r := range cfg.Routes {
-		rows = append(rows, []string{"  " + r.Name, "-> " + r.Target.FullName(), r.Target.ChannelMode})
+		rows = append(rows, []string{"  " + r.Name, "-> " + r.TargetName(), r.Mode()})
 	}
 	a.table(rows)
 	if v.RBAC != nil {
@@ -75,6 +75,9 @@ func count(n int, noun string) string {
 func roleCommands(cfg *config.Config) []string {
 	commands := []string{}
 	for _, r := range cfg.Routes {
+		if r.Hub == nil {
+			continue
+		}
 		namespace, _, _ := strings.Cut(r.Hub.Namespace, ".")
 		commands = append(commands, `az role assignment create --assignee "$PRINCIPAL" --role "Azure Event Hubs Data Receiver" --scope `+
 			`"/subscriptions/$SUBSCRIPTION/resourceGroups/$GROUP/providers/Microsoft.EventHub/namespaces/`+namespace+"/eventhubs/"+r.Hub.Name+`"`)

@@ -28,18 +28,15 @@ func (a *app) smoke() *cobra.Command {
 		if options.Count < 1 || options.Count > ops.MaxSmokeEvents || options.Timeout < 0 {
 			return cli.UsageError(fmt.Sprintf("--count must be from 1 to %d, and --timeout above 0", ops.MaxSmokeEvents))
 		}
-		routes, err := cfg.Select(options.Mapping)
+		routes, err := ops.Routes(ctx, cfg, options.Mapping)
 		if err != nil {
 			return err
 		}
-		if len(routes) == 0 {
-			return errors.New("there is no mapping to prove")
-		}
 		var question string
 		for _, r := range routes {
-			question += fmt.Sprintf("%d test events go to the hub %s/%s, and stay in the table %s.\n", options.Count, r.Hub.Namespace, r.Hub.Name, r.Target.FullName())
+			question += fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s.\n", options.Count, r.Server(), r.SourceName(), r.TargetName())
 		}
-		if !a.agree(ctx, yes, question+"Any other reader of a hub sees them too. Go on?") {
+		if !a.agree(ctx, yes, question+"Any other reader of a source sees them too. Go on?") {
 			return errDeclined
 		}
 		result := smokeResult{Result: "PASS"}
@@ -57,7 +54,7 @@ func (a *app) smoke() *cobra.Command {
 	})
 	mappingFlag(c, &options.Mapping)
 	c.Flags().IntVar(&options.Count, "count", 100, "how many events to send to each mapping")
-	c.Flags().DurationVar(&options.Timeout, "timeout", 0, "give up on a mapping after this long (default 2m more than the checkpoint interval)")
+	c.Flags().DurationVar(&options.Timeout, "timeout", 0, "give up on a mapping after this long (default 2m more than its checkpoint interval and batch timeout)")
 	c.Flags().StringVar(&file, "report", "", "also save the report, as JSON, in this `file`")
 	c.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	return c

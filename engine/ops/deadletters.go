@@ -1,23 +1,27 @@
 package ops
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"evsnow/config"
+	"evsnow/engine/internal/deadletter"
 	"evsnow/engine/internal/flow"
-	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/sink/staged"
+	"evsnow/engine/internal/snowflake"
 	"evsnow/engine/internal/wire"
 )
 
-// A DeadLetter is an event that could not be sent.
+// A DeadLetter is an event that could not be sent, or a file that failed to load.
 type DeadLetter struct {
 	Mapping   string    `json:"mapping"`
 	ID        string    `json:"id"`
@@ -36,43 +40,55 @@ type DeadLetter struct {
 
 // DeadLetters lists the dead letters of one mapping, or with no name of all. With ids it lists only those.
 func DeadLetters(ctx context.Context, cfg *config.Config, mapping string, ids ...string) ([]DeadLetter, error) {
-	return eachLetter(ctx, cfg, mapping, ids, func(config.Route, flow.Records, *DeadLetter) error { return nil })
+	return eachLetter(ctx, cfg, mapping, ids, func(config.Route, []byte, *DeadLetter) error { return nil })
 }
 
-// Replay sends those letters in the columns that are configured now, and removes each once it is durable.
+// Replay sends those letters in the columns that are configured now, and removes each once it is durable. A file's rows go as they are.
 // It uses the Elastic channel, so it touches no offset token and can run beside the pipeline.
 func Replay(ctx context.Context, cfg *config.Config, mapping string, ids ...string) ([]DeadLetter, error) {
 	services, done := open(cfg)
 	defer done()
-	return eachLetter(ctx, cfg, mapping, ids, func(r config.Route, event flow.Records, letter *DeadLetter) error {
-		sink, err := services.Sink(r)
+	return eachLetter(ctx, cfg, mapping, ids, func(r config.Route, rows []byte, letter *DeadLetter) error {
+		sink, err := services.Streaming(r)
 		if err != nil {
 			return err
 		}
-		sink.Elastic = true
-		row, err := event.AppendRow(nil, 0)
+		requests, err := requestsOf(sink, rows)
 		if err != nil {
 			return err
 		}
-		body := sink.Pack([][]byte{row})
-		if limit := sink.Limits().RequestBytes; len(body) > limit {
-			return fmt.Errorf("its row is still %d bytes after compression, and a request may have %d; columns that send the body once, or not at all, make it smaller", len(body), limit)
+		channel, _, err := sink.Open(ctx, flow.Checkpoint{Channel: snowflake.ElasticChannel})
+		for i := 0; err == nil && i < len(requests); i++ {
+			_, err = channel.Send(ctx, flow.Batch{ID: uuid.NewString(), Body: requests[i]})
 		}
-		channel, _, err := sink.Open(ctx, letter.Partition, "")
-		if err != nil {
-			return err
+		if err == nil {
+			err = os.Remove(letter.Path)
 		}
-		if _, err := channel.Send(ctx, flow.Batch{ID: uuid.NewString(), Body: body}); err != nil {
-			return err
-		}
-		err = os.Remove(letter.Path)
 		letter.Replayed = err == nil
 		return err
 	})
 }
 
+// requestsOf packs all the rows before any is sent, so that one which is too large leaves the letter wholly unsent.
+func requestsOf(sink flow.Sink, rows []byte) (requests [][]byte, err error) {
+	limit := sink.Limits().RequestBytes
+	for len(rows) > 0 {
+		// Whole rows, up to half the limit; or else one row.
+		end := max(bytes.LastIndexByte(rows[:min(len(rows), limit/2)], '\n'), bytes.IndexByte(rows, '\n')) + 1
+		if end == 0 {
+			return nil, errors.New("it is damaged: its last row is cut short")
+		}
+		body := sink.Pack([][]byte{rows[:end]})
+		if len(body) > limit {
+			return nil, fmt.Errorf("its row is still %d bytes after compression, and a request may have %d; columns that send the body once, or not at all, make it smaller", len(body), limit)
+		}
+		requests, rows = append(requests, body), rows[end:]
+	}
+	return requests, nil
+}
+
 // eachLetter holds one letter in memory at a time.
-func eachLetter(ctx context.Context, cfg *config.Config, mapping string, ids []string, do func(config.Route, flow.Records, *DeadLetter) error) ([]DeadLetter, error) {
+func eachLetter(ctx context.Context, cfg *config.Config, mapping string, ids []string, do func(r config.Route, rows []byte, letter *DeadLetter) error) ([]DeadLetter, error) {
 	routes, err := selected(cfg, mapping)
 	if err != nil {
 		return nil, err
@@ -89,16 +105,12 @@ func eachLetter(ctx context.Context, cfg *config.Config, mapping string, ids []s
 				continue
 			}
 			letter := DeadLetter{Mapping: r.Name, ID: id, Path: folder.Path(id)}
-			stored, err := folder.Read(id)
-			var event flow.Records
-			if err == nil {
-				event, err = eventhubs.Revive(&eventhubs.Hub{Namespace: r.Hub.Namespace, Name: r.Hub.Name, Group: r.Hub.ConsumerGroup}, wire.Columns(r), stored.DeadLetter)
+			own, rows, err := letter.read(r, folder)
+			if strings.Contains(mapping, "/") && !strings.EqualFold(mapping, letter.Mapping) {
+				continue
 			}
 			if err == nil {
-				body := event.Body(0)
-				letter.Partition, letter.Sequence, letter.Written, letter.Reason = stored.Partition, stored.Sequence, stored.Written, stored.Reason
-				letter.Size, letter.Body = len(body), slices.Clone(body[:min(len(body), flow.ShownBytes)])
-				err = do(r, event, &letter)
+				err = do(own, rows, &letter)
 			}
 			if err != nil {
 				letter.Error = err.Error()
@@ -115,4 +127,33 @@ func eachLetter(ctx context.Context, cfg *config.Config, mapping string, ids []s
 		}
 	}
 	return letters, cmp.Or(ctx.Err(), err)
+}
+
+// read fills the letter in from its file, and returns the route or the stream that it belongs to, and its rows.
+func (l *DeadLetter) read(r config.Route, folder deadletter.Folder) (_ config.Route, rows []byte, err error) {
+	stored, err := folder.Read(l.ID)
+	if err != nil {
+		return r, nil, err
+	}
+	l.Partition, l.Sequence, l.Written, l.Reason = stored.Partition, stored.Sequence, stored.Written, stored.Reason
+	if r.HasStreams() {
+		topic, _, _ := strings.Cut(stored.Partition, "/")
+		streams := r.Streams(r.Place([]string{topic}))
+		if streams == nil {
+			return r, nil, fmt.Errorf("the settings no longer give its topic %s a table", topic)
+		}
+		r, l.Mapping = streams[0], streams[0].Name
+	}
+	var body []byte
+	if stored.Packed {
+		rows, err = staged.Unpack(stored.Record)
+		body = rows
+	} else if event, failed := wire.KindOf(r).Revive(r, wire.Columns(r), stored.DeadLetter); failed != nil {
+		err = failed
+	} else {
+		body = event.Body(0)
+		rows, err = event.AppendRow(nil, 0)
+	}
+	l.Size, l.Body = len(body), slices.Clone(body[:min(len(body), flow.ShownBytes)])
+	return r, rows, err
 }

@@ -7,12 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"evsnow/config"
 	"evsnow/engine/internal/setup"
-	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/sink/staged"
 	"evsnow/engine/internal/wire"
 )
 
@@ -56,23 +57,26 @@ func (d *doctor) try(name string, severity Verdict, detail string, err error) bo
 }
 
 // Doctor tries each connection, object and grant in turn, and disturbs no running pipeline.
-// It opens and drops a channel of its own on each pipe, and its test of SELECT wakes the warehouse.
+// It opens and drops a channel of its own on each pipe, or uploads and removes an empty file, and its test of SELECT wakes the warehouse.
 func Doctor(ctx context.Context, cfg *config.Config, report func(Check)) error {
-	routes, err := selected(cfg, "")
+	services, done := open(cfg)
+	defer done()
+	routes, troubles, err := resolve(ctx, services, "")
 	if err != nil {
 		return err
 	}
-	services, done := open(cfg)
-	defer done()
 	d := &doctor{Services: services, report: report, usable: map[string]bool{}}
+	for _, t := range troubles {
+		d.try(t.route.Name+": topics", map[bool]Verdict{false: Failed, true: Warned}[errors.Is(t.err, errNoTopic)], "", t.err)
+	}
 	for _, r := range routes {
 		d.checkSource(ctx, r, true)
 	}
-	loggedIn := d.try("Snowflake login", Failed, "as "+cfg.Snowflake.User, ProbeSnowflake(ctx, cfg))
+	loggedIn := d.try("Snowflake login", Failed, "as "+cfg.Snowflake.User, probeLogin(ctx, services, &cfg.Snowflake))
 	if loggedIn {
 		d.checkWarehouse(ctx)
 	}
-	d.checkObjects(ctx, loggedIn)
+	d.checkObjects(ctx, routes, loggedIn)
 	for _, r := range routes {
 		if loggedIn {
 			d.checkTarget(ctx, r)
@@ -84,11 +88,15 @@ func Doctor(ctx context.Context, cfg *config.Config, report func(Check)) error {
 
 // CheckCredentials logs in to each hub. With none configured, it says which of Azure's credentials are at hand, and asks none for a token.
 func CheckCredentials(ctx context.Context, cfg *config.Config, report func(Check)) error {
-	d := &doctor{Services: &wire.Services{Config: cfg}, report: report}
+	services, done := open(cfg)
+	defer done()
+	d := &doctor{Services: services, report: report}
 	for _, r := range cfg.Routes {
-		d.checkSource(ctx, r, false)
+		if r.Hub != nil {
+			d.checkSource(ctx, r, false)
+		}
 	}
-	if len(cfg.Routes) > 0 {
+	if cfg.UsesControl() {
 		return ctx.Err()
 	}
 	atHand := func(name string, found bool, detail, fix string) {
@@ -106,37 +114,29 @@ func CheckCredentials(ctx context.Context, cfg *config.Config, report func(Check
 	return nil
 }
 
-func (d *doctor) checkSource(ctx context.Context, r config.Route, group bool) {
-	name, login := r.Name+": hub", "the "+r.Hub.CredentialMode+" credential"
-	if r.Hub.ConnectionString != "" {
-		login = "a connection string"
-	}
-	hub, err := wire.Hub(d.Config, r.Hub)
+// checkSource stops after the login unless all is set.
+func (d *doctor) checkSource(ctx context.Context, r config.Route, all bool) {
+	server, err := d.Server(r)
 	if err != nil {
-		d.try(name, Failed, "", err)
+		d.try(r.Name+": source", Failed, "", err)
 		return
 	}
-	defer hub.Close()
-	extents, err := hub.Extents(ctx)
-	if !d.try(name, Failed, fmt.Sprintf("%d partitions, with %s", len(extents), login), err) || !group {
-		return
+	for f := range server.Check(ctx, r) {
+		if d.try(r.Name+": "+f.Name, map[bool]Verdict{false: Failed, true: Warned}[f.Warning], f.Detail, f.Err); !all {
+			return
+		}
 	}
-	detail := r.Hub.ConsumerGroup + " can be read"
-	if err = hub.TryGroup(ctx, extents); errors.Is(err, eventhubs.ErrBeingRead) {
-		detail, err = r.Hub.ConsumerGroup+" is being read now; if not by this pipeline, give it a group of its own", nil
-	}
-	d.try(r.Name+": consumer group", Failed, detail, err)
 }
 
 func (d *doctor) checkWarehouse(ctx context.Context) {
 	c := d.Config.Snowflake
 	check := Check{"warehouse", Warned, "none is set, which streaming does not mind", "For smoke runs and rejected rows, set SNOWFLAKE_WAREHOUSE"}
-	if d.Config.Control.Backend == "snowflake" {
+	if d.Config.NeedsWarehouse() != "" {
 		check.Verdict = Failed
 	}
 	if c.Warehouse != "" {
 		check.Detail, check.Fix = c.Warehouse.Stored()+" does not exist, or the role may not use it", setup.Schema{Role: c.Role}.WarehouseGrant(c.Warehouse)
-		if db, err := d.SQL(); err == nil {
+		if db, err := d.SQL(&d.Config.Snowflake); err == nil {
 			shown, _ := setup.Show(ctx, db, "WAREHOUSES", c.Warehouse, "") // The objects' checks report a connection's trouble.
 			d.canQuery = shown != nil
 		}
@@ -147,15 +147,22 @@ func (d *doctor) checkWarehouse(ctx context.Context) {
 	d.report(check)
 }
 
-func (d *doctor) checkObjects(ctx context.Context, loggedIn bool) {
-	p, _ := MakePlan(ctx, d.Config) // It fails only without mappings.
-	for _, step := range p.Steps {
+func (d *doctor) checkObjects(ctx context.Context, routes []config.Route, loggedIn bool) {
+	madeByRun := map[string]bool{}
+	for _, r := range routes {
+		for _, o := range wire.Objects(r) {
+			madeByRun[o.Name] = r.Stream != nil
+		}
+	}
+	for _, step := range inspect(ctx, d.Services, routes, false).Steps {
 		check := Check{step.Kind + " " + step.Name, Failed, step.Error, step.Fix}
 		switch {
 		case step.On == "snowflake" && !loggedIn:
 			continue
 		case step.State == Exists:
 			check.Verdict, check.Detail, d.usable[step.Name] = Passed, "exists", true
+		case step.State == Missing && madeByRun[step.Name]:
+			check.Verdict, check.Detail, check.Fix = Warned, "does not exist yet", "A run makes it if the role may; evsnow apply does so now"
 		case step.State == Missing:
 			check.Detail, check.Fix = "does not exist, or the role may not see it", "Run evsnow apply; evsnow plan shows the statements and the grants"
 		case step.State == Misfit:
@@ -177,16 +184,34 @@ func (d *doctor) checkTarget(ctx context.Context, r config.Route) {
 	if !d.usable[way.Name] {
 		return
 	}
-	sink, err := d.Sink(r)
-	if err == nil {
-		err = sink.TryPipe(ctx)
+	if r.Target.Route == "streaming" {
+		sink, err := d.Streaming(r)
+		if err == nil {
+			err = sink.TryPipe(ctx)
+		}
+		d.try(r.Name+": streaming", Failed, "the pipe "+r.Target.Pipe().Stored()+" takes a channel", err)
+	} else {
+		d.checkStaging(ctx, r)
 	}
-	d.try(r.Name+": streaming", Failed, "the pipe "+r.Target.Pipe()+" takes a channel", err)
 	if d.canQuery && d.usable[table.Name] {
 		name := wire.SchemaOf(r).Qualify(r.Target.Table)
 		d.try(r.Name+": SELECT", Warned, "smoke runs can read the table", d.attempt(ctx, table, "SELECT 1 FROM "+name+" WHERE FALSE"))
-		_, err := d.CountRejections(ctx, r, time.Now())
-		d.try(r.Name+": ERROR_TABLE", Warned, "rejected rows can be read", err)
+		if r.Target.Route == "streaming" {
+			_, err := d.CountRejections(ctx, r, time.Now())
+			d.try(r.Name+": ERROR_TABLE", Warned, "rejected rows can be read", err)
+		}
+	}
+}
+
+func (d *doctor) checkStaging(ctx context.Context, r config.Route) {
+	store, err := d.StoreOf(ctx, r)
+	if err == nil {
+		err = staged.TryStore(ctx, store)
+	}
+	d.try(r.Name+": files", Failed, "can be uploaded, listed and removed", err)
+	if r.Target.Load == "snowpipe" {
+		client, _ := d.Client(r.Connection) // It has logged in.
+		d.try(r.Name+": Snowpipe", Failed, "the reports of "+r.Target.Pipe().Stored()+" can be read", staged.TryPipe(ctx, client, wire.Pipe(r)))
 	}
 }
 
@@ -202,6 +227,20 @@ func (d *doctor) attempt(ctx context.Context, o setup.Object, statements ...stri
 func (d *doctor) checkControl(ctx context.Context, routes []config.Route) {
 	cfg := d.Config
 	d.try("state folder", Failed, cfg.StateDir+" can be written", tryWriting(cfg.StateDir))
+	if cfg.UsesControl() && !d.checkControlTables(ctx) {
+		routes = slices.DeleteFunc(routes, func(r config.Route) bool { return r.Hub != nil })
+	}
+	for _, r := range routes {
+		if log, _ := logOf(d.Services, r); log != nil {
+			saved, err := log.Checkpoints(ctx, r)
+			d.try(r.Name+": checkpoints", Failed, fmt.Sprintf("%d saved", len(saved)), err)
+		}
+	}
+}
+
+// checkControlTables reports whether they are there to be read.
+func (d *doctor) checkControlTables(ctx context.Context) bool {
+	cfg := d.Config
 	if cfg.Control.Backend == "snowflake" {
 		d.report(Check{"checkpoints", Warned, "on Snowflake they keep a warehouse awake: about 24 credits a day for an X-Small",
 			`Set control.backend to "sqlite" for one instance, or "postgres" for several`})
@@ -211,7 +250,7 @@ func (d *doctor) checkControl(ctx context.Context, routes []config.Route) {
 		tables := store.Tables()
 		for i, o := range objects[len(objects)-len(tables):] {
 			if !d.usable[o.Name] || (o.On == "snowflake" && !d.canQuery) {
-				return
+				return false
 			}
 			// These change no row, but need the same privileges as those that do.
 			name := tables[i].Name
@@ -220,11 +259,7 @@ func (d *doctor) checkControl(ctx context.Context, routes []config.Route) {
 				"INSERT INTO "+name+" (partition_id) SELECT partition_id FROM "+name+" WHERE FALSE"))
 		}
 	}
-	w := &Watcher{services: d.Services}
-	for _, r := range routes {
-		saved, err := w.checkpoints(ctx, r)
-		d.try(r.Name+": checkpoints", Failed, fmt.Sprintf("%d saved", len(saved)), err)
-	}
+	return true
 }
 
 // tryWriting makes no folder: it tries the nearest one that exists.

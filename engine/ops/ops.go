@@ -9,13 +9,6 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-func selected(cfg *config.Config, mapping string) ([]config.Route, error) {
-	if len(cfg.Routes) == 0 {
-		return nil, errors.New("the configuration has no mappings; name one with -c, or make one with evsnow-tui --wizard")
-	}
-	return cfg.Select(mapping)
-}
-
 // open returns services that connect only when used, and the function that closes them.
 func open(cfg *config.Config) (*wire.Services, func()) {
 	services := &wire.Services{Config: cfg}

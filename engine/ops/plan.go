@@ -2,6 +2,8 @@ package ops
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 
 	"evsnow/config"
@@ -27,7 +29,7 @@ const (
 
 // A Step is one object that the configuration needs.
 type Step struct {
-	// On is "snowflake" or "postgres".
+	// On is "snowflake" or "postgres"; or "kafka", in a step that only says which topics are not covered.
 	On    string    `json:"on"`
 	Kind  string    `json:"kind"`
 	Name  string    `json:"name"`
@@ -52,9 +54,30 @@ func (p Plan) OK() bool {
 	return !slices.ContainsFunc(p.Steps, func(s Step) bool { return s.State == Misfit || s.State == Unknown })
 }
 
-// PlanOffline lists every object, and connects to nothing.
+// PlanOffline lists every object, and connects to nothing. For a Kafka mapping it can list only those of the topics that the settings name.
 func PlanOffline(cfg *config.Config) (Plan, error) {
-	return plan(cfg, func(setup.Object, Step) Step { return Step{State: Needed} })
+	named, err := selected(cfg, "")
+	var routes []config.Route
+	var unknown []Step
+	for _, r := range named {
+		if !r.HasStreams() {
+			routes = append(routes, r)
+			continue
+		}
+		known := slices.Collect(maps.Keys(r.Kafka.Naming.Map))
+		for _, glob := range r.Kafka.Include {
+			if topicSyntax.MatchString(glob) {
+				known = append(known, glob)
+			}
+		}
+		routes = append(routes, r.Streams(inShard(cfg, r.Place(known)))...)
+		unknown = append(unknown, Step{On: "kafka", Kind: "topics of", Name: r.Name, State: Exists, Cautions: []string{
+			"offline, only the topics that the settings name are known; evsnow plan asks the brokers, and a run makes what each new topic needs",
+		}})
+	}
+	p := plan(cfg, routes, func(setup.Object, Step) Step { return Step{State: Needed} })
+	p.Steps = append(p.Steps, unknown...)
+	return p, err
 }
 
 // MakePlan finds which objects are missing, and which do not fit. It changes nothing, and wakes no warehouse.
@@ -64,23 +87,33 @@ func MakePlan(ctx context.Context, cfg *config.Config) (Plan, error) { return su
 func Apply(ctx context.Context, cfg *config.Config) (Plan, error) { return survey(ctx, cfg, true) }
 
 // plan decides each object once, given the step of the one that it is within.
-func plan(cfg *config.Config, decide func(o setup.Object, within Step) Step) (Plan, error) {
-	routes, err := selected(cfg, "")
-	if err != nil {
-		return Plan{}, err
-	}
+func plan(cfg *config.Config, routes []config.Route, decide func(o setup.Object, within Step) Step) Plan {
 	var objects []setup.Object
 	for _, r := range routes {
 		objects = append(objects, wire.Objects(r)...)
 	}
-	_, control := wire.Control(cfg, nil)
+	for _, r := range cfg.Routes {
+		// A run makes the objects of a topic that is new.
+		if schema := wire.SchemaOf(r); r.HasStreams() {
+			objects = append(objects, schema.ForNewTopics(r.Target)...)
+		}
+	}
+	if cfg.UsesControl() {
+		_, control := wire.Control(cfg, nil)
+		objects = append(objects, control...)
+	}
 
 	p := Plan{Grants: map[string][]string{}}
 	if c := cfg.Snowflake; c.Warehouse != "" {
 		p.Grants["snowflake"] = []string{setup.Schema{Role: c.Role}.WarehouseGrant(c.Warehouse)}
 	}
 	steps, seen := map[string]Step{}, map[string]bool{}
-	for _, o := range append(objects, control...) {
+	for _, o := range objects {
+		for _, grant := range o.Grants {
+			if !seen[grant] {
+				p.Grants[o.On], seen[grant] = append(p.Grants[o.On], grant), true
+			}
+		}
 		// Targets may share a schema, a table or a pipe. One that they would make differently is looked at for each.
 		if seen[o.Create] {
 			continue
@@ -91,19 +124,30 @@ func plan(cfg *config.Config, decide func(o setup.Object, within Step) Step) (Pl
 			step.Cautions = append(step.Cautions, "an earlier step makes it differently, and that one wins; give this target its own table_name or pipe_name")
 		}
 		p.Steps, steps[o.On+o.Name], seen[o.Create], seen[o.Kind+o.Name] = append(p.Steps, step), step, true, true
-		for _, grant := range o.Grants {
-			if !seen[grant] {
-				p.Grants[o.On], seen[grant] = append(p.Grants[o.On], grant), true
-			}
-		}
 	}
-	return p, nil
+	return p
 }
 
 func survey(ctx context.Context, cfg *config.Config, create bool) (Plan, error) {
 	services, done := open(cfg)
 	defer done()
-	return plan(cfg, func(o setup.Object, within Step) Step {
+	routes, troubles, err := resolve(ctx, services, "")
+	if err != nil {
+		return Plan{}, err
+	}
+	p := inspect(ctx, services, routes, create)
+	for _, t := range troubles {
+		step := Step{On: "kafka", Kind: "topics of", Name: t.route.Name, State: Unknown}
+		if step.Error, step.Fix = explain(t.err); errors.Is(t.err, errNoTopic) {
+			step.State, step.Error, step.Cautions = Exists, "", []string{step.Error}
+		}
+		p.Steps = append(p.Steps, step)
+	}
+	return p, nil
+}
+
+func inspect(ctx context.Context, services *wire.Services, routes []config.Route, create bool) Plan {
+	return plan(services.Config, routes, func(o setup.Object, within Step) Step {
 		if within.State == Missing || within.State == Unknown {
 			return Step{State: within.State}
 		}

@@ -1,18 +1,17 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"evsnow/checkpoint"
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
-	"evsnow/engine/internal/snowflake"
-	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/sink/streaming"
+	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/wire"
 )
 
@@ -37,7 +36,7 @@ func ParseDestination(text string) (Destination, error) {
 // A Move is what a reset does to one partition.
 type Move struct {
 	Partition string `json:"partition"`
-	// From is nil if no position is known for the hub as it now is. ReadAgain is then 0, though the table may have those events.
+	// From is nil if no position is known for the source as it now is. ReadAgain is then 0, though the table may have those events.
 	From *int64 `json:"from"`
 	To   int64  `json:"to"`
 	// ReadAgain counts events that will land a second time, Skipped those that never will, and ToRead all that are left.
@@ -57,120 +56,127 @@ type Reset struct {
 // ResetMapping moves a stopped mapping's position, once confirm has agreed to what that means.
 // If it is cut short, running it again finishes the job.
 func ResetMapping(ctx context.Context, cfg *config.Config, mapping string, to Destination, confirm func(Reset) bool) (Reset, error) {
-	routes, err := selected(cfg, mapping)
+	named, err := selected(cfg, mapping)
 	if err != nil {
 		return Reset{}, err
 	}
-	if len(routes) > 1 {
+	if len(named) > 1 {
 		return Reset{}, errors.New("there are several mappings; name one with --mapping")
 	}
 	w := Watch(cfg)
 	defer w.Close()
-	r := &resetter{Watcher: w, route: routes[0], Reset: Reset{Mapping: routes[0].Name, Target: routes[0].Target.FullName()}}
-	// On SQLite this takes the state folder, so no run can start until the reset is over.
-	store, err := w.services.Store(ctx)
-	if err != nil {
-		return r.Reset, err
+	routes, err := resolveAll(ctx, w.services, mapping)
+	if len(routes) == 1 {
+		named = routes
 	}
-	if err := r.prepare(ctx, to); err != nil || !confirm(r.Reset) {
-		return r.Reset, err
+	reset := Reset{Mapping: named[0].Name, Target: named[0].TargetName()}
+	resetters := make([]resetter, len(routes))
+	for i := 0; err == nil && i < len(routes); i++ {
+		resetters[i] = resetter{Watcher: w, route: routes[i]}
+		err = resetters[i].prepare(ctx, to)
+		reset.Moves = append(reset.Moves, resetters[i].moves...)
 	}
-	// A person may have taken a while to answer.
-	if err := r.refuseIfRunning(ctx); err != nil {
-		return r.Reset, err
+	if err != nil || !confirm(reset) {
+		return reset, err
 	}
-
-	// The channels first, since their tokens would outrank the new position, and only the old checkpoints name them all.
-	sink, err := w.services.Sink(r.route)
-	for i := 0; err == nil && i < len(r.channels); i++ {
-		err = sink.Drop(ctx, r.channels[i])
+	for _, r := range resetters {
+		if err := r.carryOut(ctx); err != nil {
+			return reset, err
+		}
 	}
-	if err == nil {
-		err = w.services.ExplainStore(store.Reset(ctx, wire.Key(r.route), r.positions))
-	}
-	// A lease cannot keep an instance out, since instances take partitions from each other.
-	if owners, _ := r.owners(ctx, r.route); err == nil && len(owners) > 0 {
-		err = fmt.Errorf("%s was started during the reset, perhaps from the old position; stop it, and reset again", r.Mapping)
-	}
-	r.Done = err == nil
-	return r.Reset, err
+	reset.Done = true
+	return reset, nil
 }
 
+// A resetter moves one route.
 type resetter struct {
 	*Watcher
-	Reset
-	route     config.Route
-	now       []flow.Extent
-	channels  []string
-	positions []checkpoint.Position
+	route config.Route
+	log   source.Log
+	write func(context.Context, []flow.Checkpoint) error
+
+	moves     []Move
+	channels  map[string]bool
+	positions []flow.Checkpoint
 }
 
 func (r *resetter) refuseIfRunning(ctx context.Context) error {
-	owners, err := r.owners(ctx, r.route)
-	if err != nil {
-		return err
-	}
-	if len(owners) > 0 {
-		return fmt.Errorf("%s is running, as %v; stop it first. After a crash, its leases lapse within %s",
-			r.Mapping, slices.Compact(slices.Sorted(maps.Values(owners))), r.route.Hub.OwnershipExpiration.Duration())
-	}
-	hub, _ := r.hub(r.route) // It has been used already.
-	if err = hub.TryGroup(ctx, r.now); errors.Is(err, eventhubs.ErrBeingRead) {
-		return fmt.Errorf("%s is running: %w; stop it first", r.Mapping, err)
+	err := r.log.Idle(ctx, r.route)
+	if errors.Is(err, source.ErrRunning) {
+		return fmt.Errorf("%w; stop it first", err)
 	}
 	return err
 }
 
 func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
-	if r.now, err = r.extents(ctx, r.route); err != nil {
+	if r.log, err = logOf(r.services, r.route); err != nil {
+		return err
+	}
+	if r.write, err = r.log.Resetter(ctx, r.route); err != nil {
+		return err
+	}
+	extents, err := r.log.Extents(ctx, r.route)
+	if err != nil {
 		return err
 	}
 	if err := r.refuseIfRunning(ctx); err != nil {
 		return err
 	}
 	// Damage is one of the things that a reset is for.
-	saved, err := r.checkpoints(ctx, r.route)
+	saved, err := r.log.Checkpoints(ctx, r.route)
 	if err != nil && !errors.Is(err, checkpoint.ErrDamaged) {
 		return err
 	}
-	tokens, _ := r.tokens(ctx, r.route, r.now) // A token that cannot be read is dropped all the same.
-	hub, _ := r.hub(r.route)
-	route := r.services.Route(r.route)
+	tokens, _ := r.tokens(ctx, r.route, extents) // A token that cannot be read is dropped all the same.
+	route, checkpoints := wire.Describe(r.route), byPartition(saved)
 
-	channels := map[string]bool{}
+	r.channels = map[string]bool{}
 	for _, c := range saved {
-		channels[c.Channel] = true
+		r.channels[c.Channel] = true
 	}
-	for _, extent := range r.now {
+	for _, extent := range extents {
 		position := extent.Newest
 		if !to.latest {
-			if position, err = hub.Before(ctx, extent, to.at); err != nil {
+			if position, err = r.log.Before(ctx, extent, to.at); err != nil {
 				return err
 			}
 		}
-		channels[r.route.Channel(extent.Partition)] = true
-		r.positions = append(r.positions, checkpoint.Position{
-			Partition: extent.Partition, Sequence: position.Sequence, Offset: position.Offset, HubCreated: extent.Created, Account: route.Account,
+		r.channels[r.route.Channel(extent.Partition)] = true
+		r.positions = append(r.positions, flow.Checkpoint{
+			Partition: extent.Partition, Position: position, SourceCreated: extent.Created, SourceID: extent.SourceID, Account: route.Account, Table: route.TargetName,
 		})
 
 		move := Move{Partition: extent.Partition, To: position.Sequence, ToRead: extent.Newest.Sequence - position.Sequence}
-		from := extent.Oldest - 1
-		i := slices.IndexFunc(saved, func(c checkpoint.Position) bool { return c.Partition == extent.Partition })
-		applies := i < 0 || route.Verify(extent, wire.CheckpointOf(saved[i])) == nil
-		if applies && i >= 0 {
-			move.From = &saved[i].Sequence
+		c, isSaved := checkpoints[extent.Partition]
+		applies := !isSaved || route.Verify(extent, c) == nil
+		if applies && isSaved {
+			move.From = &c.Sequence
 		}
-		if token, ok := tokens[extent.Partition]; applies && ok && token.Through <= extent.Newest.Sequence && (move.From == nil || token.Through > *move.From) {
+		if token, ok := tokens[extent.Partition]; applies && ok && route.VerifyToken(extent, token) == nil &&
+			token.Through <= extent.Newest.Sequence && (move.From == nil || token.Through > *move.From) {
 			move.From = &token.Through
 		}
-		if move.From != nil {
-			from = max(from, *move.From)
-		}
+		from := max(extent.Oldest-1, *cmp.Or(move.From, new(flow.Nowhere)))
 		move.ReadAgain, move.Skipped = max(from-move.To, 0), max(move.To-from, 0)
-		r.Moves = append(r.Moves, move)
+		r.moves = append(r.moves, move)
 	}
-	delete(channels, "")
-	delete(channels, snowflake.ElasticChannel)
-	r.channels = slices.Sorted(maps.Keys(channels))
 	return nil
+}
+
+func (r *resetter) carryOut(ctx context.Context) error {
+	// A person may have taken a while to answer.
+	if err := r.refuseIfRunning(ctx); err != nil {
+		return err
+	}
+	// The channels first, since their tokens would outrank the new position, and only the old checkpoints name them all.
+	sink, err := r.services.Streaming(r.route)
+	for channel := range r.channels {
+		if err == nil && streaming.IsNamed(channel) {
+			err = sink.Drop(ctx, channel)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.write(ctx, r.positions)
 }

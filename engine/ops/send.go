@@ -13,13 +13,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"evsnow/config"
 	"evsnow/engine/internal/sample"
-	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/wire"
 )
 
@@ -44,24 +43,30 @@ type Sent struct {
 
 // Send sends the same events to each source. After an error too, it returns what was accepted.
 func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent, error) {
-	routes, err := selected(cfg, options.Mapping)
+	services, done := open(cfg)
+	defer done()
+	routes, err := resolveAll(ctx, services, options.Mapping)
 	if err != nil {
 		return nil, err
 	}
 	var sent []Sent
-	var producers []*eventhubs.Producer
+	var producers []source.Producer
 	seen := map[string]bool{}
 	for _, r := range routes {
-		// Two mappings may read one hub, and each must see an event once.
-		if name := strings.ToLower(r.Hub.Namespace + "/" + r.Hub.Name); !seen[name] {
-			seen[name] = true
-			producer, err := producerOf(cfg, r, "")
-			if err != nil {
-				return nil, err
-			}
-			defer producer.Close()
-			sent, producers = append(sent, Sent{Mapping: r.Name, Source: r.Hub.Name}), append(producers, producer)
+		// Two mappings may read one source, and each must see an event once.
+		name := r.Server() + "/" + r.SourceName()
+		if r.Hub != nil {
+			name = strings.ToLower(name)
 		}
+		if seen[name] {
+			continue
+		}
+		producer, err := producerOf(ctx, services, r, "")
+		if err != nil {
+			return nil, err
+		}
+		defer producer.Close()
+		seen[name], sent, producers = true, append(sent, Sent{Mapping: r.Name, Source: r.SourceName()}), append(producers, producer)
 	}
 
 	events := generated(options.Count)
@@ -79,27 +84,30 @@ func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent,
 	return sent, err
 }
 
-func producerOf(cfg *config.Config, r config.Route, partition string) (*eventhubs.Producer, error) {
-	hub, err := wire.Hub(cfg, r.Hub)
+func producerOf(ctx context.Context, services *wire.Services, r config.Route, partition string) (source.Producer, error) {
+	server, err := services.Server(r)
 	if err != nil {
 		return nil, err
 	}
-	return hub.Producer(partition)
+	return server.Producer(ctx, r, partition)
 }
 
 // A numbered event has the number of its line.
 type numbered struct {
-	number int
-	*azeventhubs.EventData
+	number      int
+	body        []byte
+	contentType string
 }
 
-func sendAll(ctx context.Context, producers []*eventhubs.Producer, events iter.Seq2[numbered, error]) error {
+const typeJSON = "application/json"
+
+func sendAll(ctx context.Context, producers []source.Producer, events iter.Seq2[numbered, error]) error {
 	for event, err := range events {
 		if err != nil {
 			return err
 		}
 		for _, producer := range producers {
-			if err := producer.Add(ctx, event.EventData); errors.Is(err, eventhubs.ErrTooLarge) {
+			if err := producer.Add(ctx, event.body, event.contentType); errors.Is(err, source.ErrTooLarge) {
 				return fmt.Errorf("line %d: %w; shorten it, and send from there", event.number, err)
 			} else if err != nil {
 				return err
@@ -115,7 +123,7 @@ func generated(count int) iter.Seq2[numbered, error] {
 	return func(yield func(numbered, error) bool) {
 		for n := 1; n <= count; n++ {
 			body := sample.Order(dice, fmt.Sprintf("%s-%d", run, n), size)
-			if !yield(numbered{n, &azeventhubs.EventData{Body: body, ContentType: new("application/json")}}, nil) {
+			if !yield(numbered{n, body, typeJSON}, nil) {
 				return
 			}
 		}
@@ -130,7 +138,7 @@ func linesOf(r io.Reader) iter.Seq2[numbered, error] {
 		n := 1
 		for ; lines.Scan(); n++ {
 			line := lines.Bytes()
-			if err := checkLine(n, line); len(bytes.TrimSpace(line)) > 0 && !yield(numbered{n, &azeventhubs.EventData{Body: line}}, err) {
+			if err := checkLine(n, line); len(bytes.TrimSpace(line)) > 0 && !yield(numbered{n, line, ""}, err) {
 				return
 			}
 		}

@@ -11,11 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-
 	"evsnow/config"
 	"evsnow/engine"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/source"
 )
 
 // MaxSmokeEvents bounds a smoke run, which holds every event in memory.
@@ -23,10 +22,11 @@ const MaxSmokeEvents = 100_000
 
 // SmokeOptions describe one smoke run.
 type SmokeOptions struct {
+	// Mapping names one of [Routes].
 	Mapping string
 	// Count is raised, if need be, so that every partition gets an event.
 	Count int
-	// Timeout bounds the whole run. The default is two minutes more than the checkpoint interval.
+	// Timeout bounds the whole run. The default is two minutes more than the checkpoint interval and the batch timeout.
 	Timeout time.Duration
 	// Engine is the one that runs the mapping in this process, if any does.
 	Engine *engine.Engine
@@ -114,6 +114,7 @@ type smoke struct {
 	SmokeOptions
 	*Watcher
 	route  config.Route
+	log    source.Log
 	report SmokeReport
 	began  time.Time
 	ids    *regexp.Regexp
@@ -128,26 +129,27 @@ type smoke struct {
 // Smoke sends tagged events to every partition, follows them into the table, and compares each by id and payload.
 // With no engine running the mapping, it runs it meanwhile. Whatever goes wrong on the way is in the report, as a FAIL.
 func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (SmokeReport, error) {
-	routes, err := selected(cfg, options.Mapping)
-	if err != nil {
-		return SmokeReport{}, err
-	}
 	if options.Count < 1 || options.Count > MaxSmokeEvents {
 		return SmokeReport{}, fmt.Errorf("a smoke run sends from 1 to %d events", MaxSmokeEvents)
 	}
+	w := Watch(cfg)
+	defer w.Close()
+	routes, err := resolveAll(ctx, w.services, options.Mapping)
+	if err != nil {
+		return SmokeReport{}, err
+	}
 	r := routes[0]
-	s := &smoke{SmokeOptions: options, Watcher: Watch(cfg), route: r, stopOwn: func() error { return nil }, report: SmokeReport{
-		Mapping: r.Name, Source: r.Hub.Namespace + "/" + r.Hub.Name, Target: r.Target.FullName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
+	s := &smoke{SmokeOptions: options, Watcher: w, route: r, stopOwn: func() error { return nil }, report: SmokeReport{
+		Mapping: r.Name, Source: r.Server() + "/" + r.SourceName(), Target: r.Target.FullName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
 		Events: options.Count, Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
 	}}
-	defer s.Close()
 	s.ids = regexp.MustCompile(s.report.Tag + `-\d+`)
 	for _, name := range []string{"sent", "received", "appended", "durable", "checkpointed", "visible"} {
 		s.report.Stages = append(s.report.Stages, Stage{Name: name, State: StageWaiting})
 	}
 	s.publish()
 
-	timeout := cmp.Or(options.Timeout, 2*time.Minute+r.Hub.CheckpointInterval.Duration())
+	timeout := cmp.Or(options.Timeout, 2*time.Minute+r.Pacing.CheckpointInterval.Duration()+r.Pacing.BatchTimeout.Duration())
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run was not over after %s", timeout))
 	defer cancel()
 	if err = s.run(ctx); ctx.Err() != nil && err != nil {
@@ -158,11 +160,15 @@ func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (Smoke
 }
 
 func (s *smoke) run(ctx context.Context) error {
-	extents, err := s.extents(ctx, s.route)
+	var err error
+	if s.log, err = logOf(s.services, s.route); err != nil {
+		return err
+	}
+	extents, err := s.log.Extents(ctx, s.route)
 	if err != nil {
 		return err
 	}
-	if err := s.findEngine(ctx, extents); err != nil {
+	if err := s.findEngine(ctx); err != nil {
 		return err
 	}
 	if err := s.send(ctx, extents); err != nil {
@@ -182,9 +188,9 @@ func (s *smoke) conclude(err error) {
 	if i := slices.IndexFunc(r.Stages, func(st Stage) bool { return st.State == StageWaiting }); i >= 0 {
 		r.Stages[i].State = StageFailed
 	}
-	allowed := s.route.Target.ChannelMode == "elastic"
+	allowed := s.route.Mode() != "named"
 	if len(r.Duplicated) > 0 && allowed {
-		r.Notes = append(r.Notes, "the Elastic channel is at least once, so a duplicate alone is no failure")
+		r.Notes = append(r.Notes, "this route is at least once, so a duplicate alone is no failure")
 	}
 	if r.Result = "FAIL"; err == nil && r.Stages[stageVisible].State == StageDone && len(r.Altered) == 0 && (len(r.Duplicated) == 0 || allowed) {
 		r.Result = "PASS"
@@ -215,9 +221,8 @@ func (s *smoke) reach(stage, events int) {
 func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 	s.report.Events = max(s.Count, len(extents))
 	s.began, s.bodies, s.perPartition, s.ends = time.Now(), map[string]string{}, map[string]int{}, map[string]int64{}
-	hub, _ := s.hub(s.route) // It has been used already.
 	for i, extent := range extents {
-		producer, err := hub.Producer(extent.Partition)
+		producer, err := producerOf(ctx, s.services, s.route, extent.Partition)
 		if err != nil {
 			return err
 		}
@@ -226,7 +231,7 @@ func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 			id := fmt.Sprintf("%s-%06d", s.report.Tag, n+1)
 			s.bodies[id] = fmt.Sprintf(`{"evsnow_smoke":%q,"id":%q,"big":9007199254740993,"text":"é \"😀\" \\","random":%q}`, s.report.Tag, id, rand.Text())
 			s.perPartition[extent.Partition]++
-			err = producer.Add(ctx, &azeventhubs.EventData{Body: []byte(s.bodies[id]), ContentType: new("application/json")})
+			err = producer.Add(ctx, []byte(s.bodies[id]), typeJSON)
 		}
 		err = cmp.Or(err, producer.Flush(ctx))
 		if producer.Close(); err != nil {
@@ -234,7 +239,7 @@ func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 		}
 		s.reach(stageSent, len(s.bodies))
 	}
-	after, err := s.extents(ctx, s.route)
+	after, err := s.log.Extents(ctx, s.route)
 	for _, extent := range after {
 		s.ends[extent.Partition] = extent.Newest.Sequence
 	}

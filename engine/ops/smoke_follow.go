@@ -10,22 +10,24 @@ import (
 	"evsnow/checkpoint"
 	"evsnow/engine"
 	"evsnow/engine/internal/flow"
-	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/source"
 )
 
 // Looking at an engine in this process costs nothing; looking from outside costs requests.
 const insideInterval, outsideInterval = 20 * time.Millisecond, 500 * time.Millisecond
 
 // findEngine leaves s.Engine nil if the mapping runs in another process, and starts one if it runs nowhere.
-func (s *smoke) findEngine(ctx context.Context, extents []flow.Extent) error {
+func (s *smoke) findEngine(ctx context.Context) error {
 	if s.Engine == nil {
-		elsewhere, err := s.runsElsewhere(ctx, extents)
+		elsewhere, err := s.runsElsewhere(ctx)
 		if err != nil || elsewhere {
 			s.cannotSeeInside()
 			return err
 		}
 		alone := *s.services.Config
 		alone.Routes = append(alone.Routes[:0:0], s.route)
+		// No more events are coming to fill a file.
+		alone.Routes[0].Pacing.BatchTimeout = min(s.route.Pacing.BatchTimeout, 1)
 		s.Engine = engine.New(&alone, engine.Options{})
 		running, stop := context.WithCancel(context.WithoutCancel(ctx))
 		done := make(chan error, 1)
@@ -46,7 +48,7 @@ func (s *smoke) findEngine(ctx context.Context, extents []flow.Extent) error {
 
 func (s *smoke) cannotSeeInside() {
 	unseen := []int{stageReceived, stageAppended}
-	if s.route.Target.ChannelMode == "elastic" {
+	if s.route.Mode() != "named" {
 		unseen = append(unseen, stageDurable)
 	}
 	for _, stage := range unseen {
@@ -57,15 +59,12 @@ func (s *smoke) cannotSeeInside() {
 	s.publish()
 }
 
-func (s *smoke) runsElsewhere(ctx context.Context, extents []flow.Extent) (bool, error) {
-	cfg := s.services.Config
-	// Without control tables nothing runs, and the engine will make them or say why it cannot.
-	if owners, _ := s.owners(ctx, s.route); len(owners) > 0 || (cfg.Control.Backend == "sqlite" && checkpoint.InUse(cfg.StateDir)) {
+func (s *smoke) runsElsewhere(ctx context.Context) (bool, error) {
+	if cfg := s.services.Config; s.route.Hub != nil && cfg.Control.Backend == "sqlite" && checkpoint.InUse(cfg.StateDir) {
 		return true, nil
 	}
-	hub, _ := s.hub(s.route) // It has been used already.
-	err := hub.TryGroup(ctx, extents)
-	if errors.Is(err, eventhubs.ErrBeingRead) {
+	err := s.log.Idle(ctx, s.route)
+	if errors.Is(err, source.ErrRunning) {
 		return true, nil
 	}
 	return false, err
@@ -74,7 +73,11 @@ func (s *smoke) runsElsewhere(ctx context.Context, extents []flow.Extent) (bool,
 // mapping returns an error if the mapping is not going to deliver.
 func (s *smoke) mapping() (engine.Mapping, error) {
 	mappings := s.Engine.Snapshot().Mappings
-	m := mappings[slices.IndexFunc(mappings, func(m engine.Mapping) bool { return m.Name == s.route.Name })]
+	at := slices.IndexFunc(mappings, func(m engine.Mapping) bool { return m.Name == s.route.Name })
+	if at < 0 {
+		return engine.Mapping{}, errors.New("this process does not run " + s.route.Name)
+	}
+	m := mappings[at]
 	if i := slices.IndexFunc(m.Problems, func(p engine.Problem) bool { return p.Fatal }); i >= 0 {
 		return m, &flow.Error{What: "the mapping has failed: " + m.Problems[i].What, Next: m.Problems[i].Next}
 	}

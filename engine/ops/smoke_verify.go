@@ -29,12 +29,12 @@ const (
 func (s *smoke) verify(ctx context.Context) error {
 	query, err := s.tableQuery(ctx)
 	deadline := time.Now().Add(namedShowing)
-	if s.route.Target.ChannelMode == "elastic" {
+	if s.route.Mode() == "elastic" {
 		deadline = time.Now().Add(elasticShowing)
 	}
 	var unexplained error
 	for err == nil {
-		if err = s.compare(ctx, query); err == nil && len(s.report.Missing) > 0 {
+		if err = s.compare(ctx, query); err == nil && len(s.report.Missing) > 0 && s.route.Target.Route == "streaming" {
 			unexplained = s.findRejected(ctx)
 		}
 		if err != nil || len(s.report.Missing) == 0 || time.Now().After(deadline) {
@@ -51,8 +51,10 @@ func (s *smoke) verify(ctx context.Context) error {
 	return nil
 }
 
+var bodyFields = []string{"body", "event_body", "value"}
+
 func (s *smoke) tableQuery(ctx context.Context) (string, error) {
-	db, err := s.services.SQL()
+	db, err := s.services.SQL(s.route.Connection)
 	if err != nil {
 		return "", err
 	}
@@ -63,7 +65,7 @@ func (s *smoke) tableQuery(ctx context.Context) (string, error) {
 	}
 	for _, c := range wire.Columns(s.route) {
 		i := slices.IndexFunc(have, func(name string) bool { return strings.EqualFold(name, c.Name) })
-		if i >= 0 && (c.Field == "body" || c.Field == "event_body") {
+		if i >= 0 && slices.Contains(bodyFields, c.Field) {
 			body := "TO_VARCHAR(" + config.Identifier(`"`+strings.ReplaceAll(have[i], `"`, `""`)+`"`).SQL() + ")"
 			return "SELECT " + body + " FROM " + schema.Qualify(table) + " WHERE CONTAINS(" + body + ", ?)", nil
 		}

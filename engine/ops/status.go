@@ -1,23 +1,25 @@
 package ops
 
 import (
+	"cmp"
 	"context"
-	"slices"
-	"time"
+	"errors"
 
-	"evsnow/checkpoint"
+	"golang.org/x/sync/errgroup"
+
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
-	"evsnow/engine/internal/source/eventhubs"
 	"evsnow/engine/internal/wire"
 )
 
 // A Standing is how far a mapping has come, as far as can be seen from outside its process.
 type Standing struct {
-	Mapping    string              `json:"mapping"`
-	Source     string              `json:"source"`
-	Target     string              `json:"target"`
-	Mode       string              `json:"mode"`
+	Mapping string `json:"mapping"`
+	Source  string `json:"source"`
+	Target  string `json:"target"`
+	Mode    string `json:"mode"`
+	// Group is a Kafka stream's.
+	Group      string              `json:"group,omitempty"`
 	Lag        int64               `json:"lag"`
 	Partitions []PartitionStanding `json:"partitions"`
 	// Error says why nothing is known, or why the mapping cannot go on. Warning says why the channels are not shown.
@@ -52,113 +54,91 @@ func (p PartitionStanding) Durable() int64 {
 	return durable
 }
 
-// localOwner stands for the one run that has the state folder.
-const localOwner = "local"
-
-// A Watcher looks at pipelines from outside. It joins no consumer group and opens no channel.
-// It keeps its connections between looks, and is not safe for concurrent use.
-type Watcher struct {
-	services *wire.Services
-	hubs     map[string]*eventhubs.Hub
-}
+// A Watcher looks at pipelines from outside. It joins no consumer group and opens no channel. It keeps its connections between looks.
+type Watcher struct{ services *wire.Services }
 
 // Watch does no I/O.
 func Watch(cfg *config.Config) *Watcher { return &Watcher{services: &wire.Services{Config: cfg}} }
 
 // Close ends its connections.
-func (w *Watcher) Close() {
-	for _, hub := range w.hubs {
-		hub.Close()
-	}
-	_ = w.services.Close() // It has written nothing.
-}
+func (w *Watcher) Close() { _ = w.services.Close() } // It has written nothing.
+
+// atOnce bounds the routes that an operation works on at a time.
+const atOnce = 16
 
 // Status looks at one mapping, or with no name at all of them. A mapping that cannot be seen says so in its Error.
 func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error) {
-	routes, err := selected(w.services.Config, mapping)
+	routes, troubles, err := resolve(ctx, w.services, mapping)
 	standings := make([]Standing, len(routes))
+	var looks errgroup.Group
+	looks.SetLimit(atOnce)
 	for i, r := range routes {
-		s := &standings[i]
-		*s = Standing{Mapping: r.Name, Source: r.Hub.Name, Target: r.Target.FullName(), Mode: r.Target.ChannelMode, Partitions: []PartitionStanding{}}
-		if err := w.look(ctx, r, s); err != nil {
-			s.Error = err.Error()
+		looks.Go(func() error {
+			standings[i] = standingOf(r)
+			if err := w.look(ctx, r, &standings[i]); err != nil {
+				standings[i].Error = err.Error()
+			}
+			return nil
+		})
+	}
+	_ = looks.Wait() // Each has put its error in its place.
+	for _, t := range troubles {
+		if n := len(standings); n > 0 && standings[n-1].Mapping == t.route.Name {
+			standings[n-1].Error += "\n" + t.err.Error()
+		} else if standings = append(standings, standingOf(t.route)); errors.Is(t.err, errNoTopic) {
+			standings[n].Warning = t.err.Error()
+		} else {
+			standings[n].Error = t.err.Error()
 		}
 	}
 	return standings, err
 }
 
-func (w *Watcher) hub(r config.Route) (hub *eventhubs.Hub, err error) {
-	if hub = w.hubs[r.SourceKey]; hub == nil {
-		if hub, err = wire.Hub(w.services.Config, r.Hub); err != nil {
-			return nil, err
-		}
-		if w.hubs == nil {
-			w.hubs = map[string]*eventhubs.Hub{}
-		}
-		w.hubs[r.SourceKey] = hub
+func standingOf(r config.Route) Standing {
+	s := Standing{Mapping: r.Name, Source: r.SourceName(), Target: r.TargetName(), Mode: r.Mode(), Partitions: []PartitionStanding{}}
+	if r.Stream != nil {
+		s.Group = r.Stream.Group
 	}
-	return hub, nil
-}
-
-func (w *Watcher) extents(ctx context.Context, r config.Route) ([]flow.Extent, error) {
-	hub, err := w.hub(r)
-	if err != nil {
-		return nil, err
-	}
-	return hub.Extents(ctx)
-}
-
-func (w *Watcher) checkpoints(ctx context.Context, r config.Route) ([]checkpoint.Position, error) {
-	store, err := w.services.Reader(ctx)
-	if store == nil {
-		return nil, err
-	}
-	saved, err := store.Load(ctx, wire.Key(r))
-	return saved, w.services.ExplainStore(err)
-}
-
-// owners returns the holder of each lease that has not lapsed.
-func (w *Watcher) owners(ctx context.Context, r config.Route) (map[string]string, error) {
-	store, err := w.services.Reader(ctx)
-	if store == nil {
-		return nil, err
-	}
-	leases, err := store.Leases(ctx, wire.Key(r))
-	owners := map[string]string{}
-	for _, l := range leases {
-		if l.Owner != "" && time.Since(l.Renewed) < r.Hub.OwnershipExpiration.Duration() {
-			owners[l.Partition] = l.Owner
-		}
-	}
-	return owners, w.services.ExplainStore(err)
+	return s
 }
 
 func (w *Watcher) tokens(ctx context.Context, r config.Route, extents []flow.Extent) (map[string]flow.Progress, error) {
-	sink, err := w.services.Sink(r)
-	if err != nil || sink.Elastic {
+	if r.Mode() != "named" {
+		return nil, nil
+	}
+	sink, err := w.services.Streaming(r)
+	if err != nil {
 		return nil, err
 	}
-	return sink.Peek(ctx, partitionsOf(extents))
-}
-
-func partitionsOf(extents []flow.Extent) []string {
 	partitions := make([]string, len(extents))
 	for i, extent := range extents {
 		partitions[i] = extent.Partition
 	}
-	return partitions
+	return sink.Peek(ctx, partitions)
+}
+
+func byPartition(saved []flow.Checkpoint) map[string]flow.Checkpoint {
+	all := make(map[string]flow.Checkpoint, len(saved))
+	for _, c := range saved {
+		all[c.Partition] = c
+	}
+	return all
 }
 
 func (w *Watcher) look(ctx context.Context, r config.Route, s *Standing) error {
-	saved, err := w.checkpoints(ctx, r)
+	log, err := logOf(w.services, r)
 	if err != nil {
 		return err
 	}
-	owners, err := w.owners(ctx, r)
+	saved, err := log.Checkpoints(ctx, r)
 	if err != nil {
 		return err
 	}
-	extents, err := w.extents(ctx, r)
+	owners, err := log.Owners(ctx, r)
+	if err != nil {
+		return err
+	}
+	extents, err := log.Extents(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -166,21 +146,15 @@ func (w *Watcher) look(ctx context.Context, r config.Route, s *Standing) error {
 	if unseen != nil {
 		s.Warning = "the channels cannot be seen: " + unseen.Error()
 	}
-	cfg := w.services.Config
-	local := cfg.Control.Backend == "sqlite" && checkpoint.InUse(cfg.StateDir)
-	route := w.services.Route(r)
+	route, checkpoints := wire.Describe(r), byPartition(saved)
 	for _, extent := range extents {
 		p := PartitionStanding{ID: extent.Partition, Head: extent.Newest.Sequence, Owner: owners[extent.Partition]}
-		if local {
-			p.Owner = localOwner
-		}
-		if i := slices.IndexFunc(saved, func(c checkpoint.Position) bool { return c.Partition == p.ID }); i >= 0 {
-			if p.Checkpoint = &saved[i].Sequence; err == nil {
-				err = route.Verify(extent, wire.CheckpointOf(saved[i]))
-			}
+		if c, ok := checkpoints[p.ID]; ok {
+			p.Checkpoint, err = &c.Sequence, cmp.Or(err, route.Verify(extent, c))
 		}
 		if token, ok := tokens[p.ID]; ok {
 			p.Channel, p.Committed, p.Rejected = token.Channel, &token.Through, token.Rejected
+			err = cmp.Or(err, route.VerifyToken(extent, token))
 		}
 		// The tokens were read after the heads, so they may be further.
 		p.Lag = max(p.Head-max(p.Durable(), extent.Oldest-1), 0)

@@ -18,7 +18,10 @@ import (
 // signature begins each file, and is what allows the next sandbox to replace it.
 const signature = "# Written by evsnow sandbox, which replaces this file each time it starts.\n"
 
-const settings = `eventhub_namespace = "sandbox.servicebus.windows.net"
+// allFile has the mappings of all the others.
+const allFile = "all.toml"
+
+const commonSettings = `eventhub_namespace = "sandbox.servicebus.windows.net"
 environment = "sandbox"
 region = "local"
 # The hubs are new each time, so earlier checkpoints do not apply.
@@ -26,7 +29,9 @@ state_dir = %q
 
 [control]
 backend = "sqlite"
+`
 
+const hubSettings = `
 [event_hubs.EVENTHUBNAME_1]
 name = "orders"
 consumer_group = "$Default"
@@ -57,14 +62,23 @@ event_hub_key = "EVENTHUBNAME_2"
 snowflake_key = "SNOWFLAKE_2"
 `
 
-func writeFiles(dir string, cloud *standin.Cloud) (config.Options, error) {
+// others are the settings of the other kinds of source, by file.
+var others = [][2]string{{"kafka.toml", kafkaSettings}}
+
+func (s *Sandbox) writeFiles(dir string) (config.Options, error) {
+	cloud := s.cloud
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return config.Options{}, err
 	}
 	toml, env := filepath.Join(dir, "evsnow.toml"), filepath.Join(dir, ".env")
 	key, certificate := filepath.Join(dir, "sandbox-key.p8"), filepath.Join(dir, "sandbox-ca.pem")
-	for _, path := range []string{toml, env, key, certificate} {
+	mappings := map[string]string{filepath.Join(dir, allFile): hubSettings}
+	for _, other := range others {
+		mappings[filepath.Join(dir, other[0])] = other[1]
+		mappings[filepath.Join(dir, allFile)] += other[1]
+	}
+	for _, path := range slices.AppendSeq([]string{toml, env, key, certificate}, maps.Keys(mappings)) {
 		if old, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) && !bytes.HasPrefix(old, []byte(signature)) {
 			return config.Options{}, errors.Join(err, fmt.Errorf("%s is not the sandbox's to replace; choose another folder", path))
 		}
@@ -80,6 +94,7 @@ func writeFiles(dir string, cloud *standin.Cloud) (config.Options, error) {
 	variables := cloud.Variables(filepath.ToSlash(key))
 	variables["SNOWFLAKE_DATABASE"], variables["SNOWFLAKE_SCHEMA_NAME"] = "INGESTION", "SALES"
 	variables["SNOWFLAKE_ACK_TIMEOUT_SECONDS"] = "2"
+	variables["SHOP_BROKERS"] = s.shop.Brokers()
 	if cloud.CertificatePEM != nil {
 		variables["EVSNOW_CA_FILE"] = filepath.ToSlash(certificate)
 		err = write(certificate, string(cloud.CertificatePEM))
@@ -88,8 +103,12 @@ func writeFiles(dir string, cloud *standin.Cloud) (config.Options, error) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		fmt.Fprintf(&lines, "%s=%q\n", name, variables[name])
 	}
+	common := fmt.Sprintf(commonSettings, filepath.ToSlash(state))
+	for path, settings := range mappings {
+		err = errors.Join(err, write(path, common+settings))
+	}
 	// The TOML last: a script may be waiting for it to appear.
-	err = errors.Join(err, write(key, string(cloud.KeyPEM)), write(env, lines.String()), write(toml, fmt.Sprintf(settings, filepath.ToSlash(state))))
+	err = errors.Join(err, write(key, string(cloud.KeyPEM)), write(env, lines.String()), write(toml, common+hubSettings))
 	return config.Options{Dir: dir, File: toml}, err
 }
 

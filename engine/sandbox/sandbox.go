@@ -1,4 +1,4 @@
-// Package sandbox runs local stand-ins for Event Hubs and Snowflake. They speak
+// Package sandbox runs local stand-ins for Event Hubs, Kafka and Snowflake. They speak
 // the real protocols on loopback ports, so the engine runs against them unchanged.
 package sandbox
 
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,7 +29,7 @@ const (
 type Options struct {
 	// Dir is where evsnow.toml, .env and the key are written.
 	Dir string
-	// Partitions is how many each hub has; the default is 4.
+	// Partitions is how many each hub and topic has; the default is 4.
 	Partitions int
 	// CommitDelay is how long Snowflake takes to commit an append; the default is half a second.
 	CommitDelay time.Duration
@@ -39,14 +40,18 @@ type Options struct {
 	Faults []Fault
 	// Seed decides the traffic and the faults' timing.
 	Seed uint64
+	// S3Endpoint, with its key, is a store that you run, such as MinIO. External stages read from it.
+	S3Endpoint, S3KeyID, S3Secret string
 }
 
 // A Sandbox has two hubs and two tables: orders is mapped on Named channels, and payments on the Elastic one.
+// Other sources have settings files of their own.
 // Its methods are safe for concurrent use.
 type Sandbox struct {
 	cloud            *standin.Cloud
 	settings         config.Options
 	orders, payments stream
+	shop             *shop
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -75,9 +80,11 @@ func Start(options Options) (*Sandbox, error) {
 	if options.Rate > 0 {
 		hubBytes, tableRows = busyHubBytes, busyTableRows
 	}
-	cloud, err := standin.Start(options.TLS, snow.Options{
-		CommitDelay: cmp.Or(options.CommitDelay, 500*time.Millisecond), KeepRows: tableRows, Seed: options.Seed,
-	})
+	account := snow.Options{CommitDelay: cmp.Or(options.CommitDelay, 500*time.Millisecond), KeepRows: tableRows, Seed: options.Seed}
+	if options.S3Endpoint != "" {
+		account.ReadS3 = standin.S3{Endpoint: options.S3Endpoint, KeyID: options.S3KeyID, Secret: options.S3Secret}.Reader()
+	}
+	cloud, err := standin.Start(options.TLS, account)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +98,10 @@ func Start(options Options) (*Sandbox, error) {
 	}
 	create(&s.orders, "orders", "SALES", "ORDERS", standin.WideColumns)
 	create(&s.payments, "payments", "BILLING", "PAYMENTS", standin.LeanColumns)
-	if s.settings, err = writeFiles(options.Dir, cloud); err != nil {
+	if s.shop, err = openShop(partitions, hubBytes); err != nil {
+		return nil, errors.Join(err, cloud.Close())
+	}
+	if s.settings, err = s.writeFiles(options.Dir); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 
@@ -107,28 +117,34 @@ func Start(options Options) (*Sandbox, error) {
 // Settings loads the sandbox's configuration, and nothing from this process's environment.
 func (s *Sandbox) Settings() config.Options { return s.settings }
 
-// A Count is the sandbox's own record of one hub and its table.
+// AllSettings is like Settings, with the mappings of every kind of source.
+func (s *Sandbox) AllSettings() config.Options {
+	return config.Options{Dir: s.settings.Dir, File: filepath.Join(s.settings.Dir, allFile)}
+}
+
+// A Count is the sandbox's own record of one source and where it goes.
 type Count struct {
-	Hub      string `json:"hub"`
+	Source   string `json:"source"`
 	Produced int64  `json:"produced"`
 	Landed   int64  `json:"landed"`
 	Rejected int64  `json:"rejected"`
 }
 
-// Counts returns what has gone into each hub, and what has reached its table.
+// Counts returns what has gone into each source, and what has reached its tables.
 func (s *Sandbox) Counts() []Count {
 	var counts []Count
 	for _, st := range []*stream{&s.orders, &s.payments} {
 		landed, rejected := st.table.Counts()
-		counts = append(counts, Count{Hub: st.name, Produced: st.hub.Produced(), Landed: landed, Rejected: rejected})
+		counts = append(counts, Count{Source: st.name, Produced: st.hub.Produced(), Landed: landed, Rejected: rejected})
 	}
-	return counts
+	return append(counts, s.shop.count(s.cloud.Snow))
 }
 
 // Close stops the stand-ins, and leaves the files.
 func (s *Sandbox) Close() error {
 	s.stop()
 	s.running.Wait()
+	s.shop.close()
 	return s.cloud.Close()
 }
 

@@ -15,11 +15,13 @@ const (
 	tick = 50 * time.Millisecond
 	// Of all events, this share are orders.
 	ordersShare = 0.75
+	// Each other kind of source gets this much besides.
+	otherShare = 0.1
 )
 
 // trade produces events at a rate that swells and ebbs around the given mean.
 func (s *Sandbox) trade(rate float64) {
-	var orders, payments float64
+	var orders, payments, others float64
 	for ticks := 0; s.sleep(tick); ticks++ {
 		wave := func(period time.Duration) float64 {
 			return math.Sin(2 * math.Pi * float64(ticks) * float64(tick) / float64(period))
@@ -28,7 +30,11 @@ func (s *Sandbox) trade(rate float64) {
 		payments += rate * tick.Seconds() * (1 - ordersShare) * (1 - 0.6*wave(17*time.Second))
 		s.produce(&s.orders, int(orders), "application/json")
 		s.produce(&s.payments, int(payments), "application/json")
-		orders, payments = math.Mod(orders, 1), math.Mod(payments, 1)
+		others += rate * tick.Seconds() * otherShare * (1 + 0.5*wave(13*time.Second))
+		s.mu.Lock()
+		s.shop.produce(s.dice, int(others))
+		s.mu.Unlock()
+		orders, payments, others = math.Mod(orders, 1), math.Mod(payments, 1), math.Mod(others, 1)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -29,12 +30,19 @@ type UsageError string
 
 func (e UsageError) Error() string { return string(e) }
 
-// SettingsFlags adds -c and -e, and returns the options that they fill.
+// SettingsFlags adds -c, -e and --shard, and returns the options that they fill.
 func SettingsFlags(root *cobra.Command) *config.Options {
 	options := &config.Options{Environ: os.Environ()}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&options.File, "config-file", "c", "", "the TOML `file` (default config/evsnow.toml, if it is there)")
 	flags.StringVarP(&options.EnvFile, "env-file", "e", "", "a `file` of variables that override the environment and .env")
+	flags.Func("shard", "only this shard of the Kafka sources, a `number` from 0; it overrides EVSNOW_SHARD", func(text string) error {
+		shard, err := strconv.ParseUint(text, 10, 31)
+		if options.Shard = new(int(shard)); err != nil {
+			return errors.New("it must be a whole number, 0 or more")
+		}
+		return nil
+	})
 	return options
 }
 

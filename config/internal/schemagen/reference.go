@@ -44,7 +44,7 @@ func writeTable(page, inert *bytes.Buffer, path, title, about string, table *jso
 			nested = append(nested, func() {
 				writeTable(page, inert, full+".KEY", "`["+full+".KEY]`", s.Description, s.AdditionalProperties)
 			})
-		case s.Type == "object":
+		case s.Type == "object" && s.Properties != nil:
 			nested = append(nested, func() { writeTable(page, inert, full, "`["+full+"]`", s.Description, s) })
 		case strings.HasSuffix(from, "."+key):
 			inherited = true

@@ -45,7 +45,9 @@ func annotate(table *jsonschema.Schema, t reflect.Type, in scope) {
 		switch field.Type.Kind() {
 		case reflect.Map:
 			members, memberType = s.AdditionalProperties, field.Type.Elem()
-			s.PropertyNames = &jsonschema.Schema{Pattern: "^[A-Z0-9_]+$"}
+			if memberType.Kind() == reflect.Struct {
+				s.PropertyNames = &jsonschema.Schema{Pattern: "^[A-Z0-9_]+$"}
+			}
 			if numbered := field.Tag.Get("numbered"); numbered != "" {
 				s.Extras["x-numbered"] = numbered
 			}

@@ -1,6 +1,7 @@
 package tomlfile
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -44,7 +45,14 @@ func literal(value any) string {
 	if number, ok := value.(float64); ok && number == float64(int32(number)) {
 		value = int64(number)
 	}
-	text, _ := toml.Marshal(map[string]any{"v": value}) // Text, numbers and booleans cannot fail.
+	if table, ok := value.(map[string]string); ok {
+		var members []string
+		for _, key := range slices.Sorted(maps.Keys(table)) {
+			members = append(members, dotted([]string{key})+" = "+literal(table[key]))
+		}
+		return "{ " + strings.Join(members, ", ") + " }"
+	}
+	text, _ := toml.Marshal(map[string]any{"v": value}) // Text, numbers, booleans and lists of them cannot fail.
 	return strings.TrimSuffix(strings.TrimPrefix(string(text), "v = "), "\n")
 }
 

@@ -11,15 +11,15 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"evsnow/config"
-	"evsnow/engine/internal/wire"
+	"evsnow/engine/internal/source/eventhubs"
 )
 
-// floor is the least that any such pipeline does: receive every event with the SDK, and compress the bodies.
-func floor(hubName string) {
+// hubFloor is the least that any such pipeline does: receive every event with the SDK, and compress the bodies.
+func hubFloor(args []string) {
 	const batch = 1000
 	ctx := context.Background()
-	hub := must(wire.Hub(&config.Config{Settings: config.Settings{CAFile: os.Getenv("EVSNOW_CA_FILE")}}, &config.EventHub{
-		Name: hubName, ConsumerGroup: "$Default", HubOptions: config.HubOptions{ConnectionString: config.Secret(os.Getenv("AZURE_EVENTHUB_CONNECTION_STRING"))},
+	hub := must(eventhubs.HubOf(&config.Config{Settings: config.Settings{CAFile: os.Getenv("EVSNOW_CA_FILE")}}, &config.EventHub{
+		Name: args[0], ConsumerGroup: "$Default", HubOptions: config.HubOptions{ConnectionString: config.Secret(os.Getenv("AZURE_EVENTHUB_CONNECTION_STRING"))},
 	}))
 	client := must(hub.Consumer(""))
 	encoder := must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest)))

@@ -33,12 +33,16 @@ var measures = []struct {
 	{"console", measureConsole},
 	{"python", measurePython},
 	{"postgres", measurePostgres},
+	{"kafka", measureKafka},
+	{"topics", measureTopics},
 }
+
+var floors = map[string]func(args []string){"hub": hubFloor, "kafka": kafkaFloor}
 
 func main() {
 	log.SetFlags(0)
-	if flag.Parse(); flag.Arg(0) == "floor" {
-		floor(flag.Arg(1))
+	if flag.Parse(); flag.NArg() > 0 {
+		floors[flag.Arg(0)](flag.Args()[1:])
 		return
 	}
 	for _, m := range measures {

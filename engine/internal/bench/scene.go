@@ -60,6 +60,7 @@ func newScene(o sceneOptions) *scene {
 }
 
 func (s *scene) write(name string, content []byte) string {
+	check(os.MkdirAll(filepath.Dir(filepath.Join(s.dir, name)), 0o700))
 	check(os.WriteFile(filepath.Join(s.dir, name), content, 0o600))
 	return filepath.Join(s.dir, name)
 }
@@ -139,17 +140,22 @@ func (c *child) kill() {
 	_ = c.Wait() // It says that the child was killed.
 }
 
-// microsPerEvent waits for the child, and counts all the CPU time of its life.
-func (s *scene) microsPerEvent(c *child) float64 {
+// micros waits for the child, and counts all the CPU time of its life.
+func (c *child) micros() float64 {
 	c.wait()
-	return float64((c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Microseconds()) / float64(s.hub.Produced())
+	return float64((c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Microseconds())
 }
 
-func (s *scene) floorCPU() float64 {
-	c := s.command(nil, must(os.Executable()), "floor", "orders")
+func (s *scene) microsPerEvent(c *child) float64 { return c.micros() / float64(s.hub.Produced()) }
+
+// startFloor runs one of the floors in a process of its own.
+func (s *scene) startFloor(name string, args ...string) *child {
+	c := s.command(nil, must(os.Executable()), append([]string{name}, args...)...)
 	check(c.Start())
-	return s.microsPerEvent(c)
+	return c
 }
+
+func (s *scene) floorCPU() float64 { return s.microsPerEvent(s.startFloor("hub", "orders")) }
 
 // productCPU also makes sure that the work was done.
 func (s *scene) productCPU(args ...string) func() float64 {

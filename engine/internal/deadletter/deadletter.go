@@ -2,6 +2,8 @@
 package deadletter
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +20,9 @@ import (
 
 // formatVersion is stored in every file. A change to the format needs a new one.
 const formatVersion = 1
+
+// packedEncoding is that of a staged file which failed to load.
+const packedEncoding = "ndjson.gz"
 
 // file is a dead letter as it is stored.
 type file struct {
@@ -47,9 +53,13 @@ func (f Folder) dir() string { return filepath.Join(f.stateDir, "dead-letters", 
 
 // Put implements [flow.DeadLetters].
 func (f Folder) Put(letter flow.DeadLetter) (string, error) {
+	encoding := f.encoding
+	if letter.Packed {
+		encoding = packedEncoding
+	}
 	content, err := json.Marshal(file{
 		Version: formatVersion, Mapping: f.mapping, Partition: letter.Partition, Sequence: letter.Sequence, Offset: letter.Offset,
-		Reason: letter.Reason, Time: time.Now().UTC(), Encoding: f.encoding, Record: letter.Record,
+		Reason: letter.Reason, Time: time.Now().UTC(), Encoding: encoding, Record: letter.Record,
 	})
 	if err != nil {
 		return "", err
@@ -58,8 +68,13 @@ func (f Folder) Put(letter flow.DeadLetter) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	// A source that is made again counts from 0 again, so its age is part of the key.
-	path := filepath.Join(dir, fmt.Sprintf("%s_%d_%d.json", escape(letter.Partition), letter.Sequence, letter.SourceCreated.UnixMilli()))
+	// A source that is made again counts from 0 again, so its ID or its age is part of the key.
+	life := cmp.Or(letter.SourceID, strconv.FormatInt(letter.SourceCreated.UnixMilli(), 10))
+	if letter.Packed {
+		// A file that is made again may hold fewer rows than the one that it would replace.
+		life += fmt.Sprintf("_%.4x", sha256.Sum256(letter.Record))
+	}
+	path := filepath.Join(dir, fmt.Sprintf("%s_%d_%s.json", escape(letter.Partition), letter.Sequence, life))
 	if err := writeWhole(path, append(content, '\n')); err != nil {
 		return "", err
 	}
@@ -69,7 +84,12 @@ func (f Folder) Put(letter flow.DeadLetter) (string, error) {
 
 // escape makes a name one harmless part of a path.
 func escape(name string) string {
-	return strings.ReplaceAll(url.QueryEscape(name), ".", "%2E")
+	const longest = 160
+	escaped := strings.ReplaceAll(url.QueryEscape(name), ".", "%2E")
+	if len(escaped) > longest {
+		return fmt.Sprintf("%s-%.8x", escaped[:longest], sha256.Sum256([]byte(name)))
+	}
+	return escaped
 }
 
 // writeWhole leaves either all of content at path, or what was there before.

@@ -50,10 +50,11 @@ func (f Folder) decode(content []byte) (Letter, error) {
 	switch err := json.Unmarshal(content, &stored); {
 	case stored.Version > formatVersion:
 		return Letter{}, fmt.Errorf("it has format %d, from a newer evsnow; this one reads up to %d", stored.Version, formatVersion)
-	case err != nil || stored.Version < 1 || stored.Encoding != f.encoding || len(stored.Record) == 0:
+	case err != nil || stored.Version < 1 || (stored.Encoding != f.encoding && stored.Encoding != packedEncoding) || len(stored.Record) == 0:
 		return Letter{}, errors.New("it is damaged, or is not a dead letter of this mapping")
 	}
 	return Letter{Written: stored.Time, DeadLetter: flow.DeadLetter{
-		Partition: stored.Partition, Position: flow.Position{Sequence: stored.Sequence, Offset: stored.Offset}, Reason: stored.Reason, Record: stored.Record,
+		Partition: stored.Partition, Position: flow.Position{Sequence: stored.Sequence, Offset: stored.Offset}, Reason: stored.Reason,
+		Record: stored.Record, Packed: stored.Encoding == packedEncoding,
 	}}, nil
 }

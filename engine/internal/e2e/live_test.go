@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,13 +28,10 @@ import (
 // liveRig has a new table of its own, in the schema that the environment names if this is a live run.
 func liveRig(t *testing.T) (*rig, *wire.Services) {
 	r := newRig(t, setup{snow: slowCommits.snow})
-	if os.Getenv("EVSNOW_LIVE") != "" {
-		r.env = map[string]string{"CONTROL_TABLE_BACKEND": "sqlite"}
-		for _, pair := range os.Environ() {
-			name, value, _ := strings.Cut(pair, "=")
-			r.env[name] = value
-		}
+	if r.goLive() && os.Getenv("EVENTHUBNAME_1") == "" {
+		t.Skip("EVENTHUBNAME_1 is not set")
 	}
+	r.env["CONTROL_TABLE_BACKEND"] = cmp.Or(r.env["CONTROL_TABLE_BACKEND"], "sqlite")
 	r.env["SNOWFLAKE_1_TABLE"], r.env["SNOWFLAKE_1_PIPE_NAME"], r.env["SNOWFLAKE_1_CHANNEL_MODE"] = "EVSNOW_TEST_"+rand.Text(), "", "named"
 	cfg := r.config()
 	if len(cfg.Routes) != 1 || (cfg.Routes[0].Hub.ConnectionString == "" && cfg.Routes[0].Hub.CredentialMode != "azure_cli") {
@@ -47,7 +47,7 @@ func liveRig(t *testing.T) (*rig, *wire.Services) {
 
 func bodiesIn(services *wire.Services) (bodies []string) {
 	route := services.Config.Routes[0]
-	rows := must(must(services.SQL()).Query("SELECT body FROM " + wire.SchemaOf(route).Qualify(route.Target.Table) + " ORDER BY body"))
+	rows := must(must(services.SQL(route.Connection)).Query("SELECT body FROM " + wire.SchemaOf(route).Qualify(route.Target.Table) + " ORDER BY body"))
 	for rows.Next() {
 		var body string
 		must(0, rows.Scan(&body))
@@ -83,8 +83,8 @@ func TestLiveEveryEventLandsOnceAcrossAKill(t *testing.T) {
 
 func TestLiveChannelsBehaveAsTheClientAssumes(t *testing.T) {
 	_, services := liveRig(t)
-	ctx, client, route := t.Context(), must(services.Client()), services.Config.Routes[0]
-	pipe, sink, name := wire.Pipe(route), must(services.Sink(route)), route.Channel("0")
+	ctx, client, route := t.Context(), must(services.Client(&services.Config.Snowflake)), services.Config.Routes[0]
+	pipe, sink, name := wire.Pipe(route), must(services.Streaming(route)), route.Channel("0")
 	send := func(continuation, end, row string) (string, error) {
 		return client.Append(ctx, pipe, name, continuation, end, end, snowflake.Rows{Body: sink.Pack([][]byte{[]byte(row + "\n")}), RequestID: uuid.NewString()})
 	}
@@ -125,4 +125,46 @@ func TestLiveCheckpointsMeetTheContract(t *testing.T) {
 	r.env["CONTROL_TABLE_BACKEND"], r.env["TARGET_DB"], r.env["TARGET_SCHEMA"] = "snowflake", r.env["SNOWFLAKE_1_DATABASE"], r.env["SNOWFLAKE_1_SCHEMA"]
 	r.env["TARGET_TABLE"] = r.env["SNOWFLAKE_1_TABLE"] + "_STATUS"
 	conform(t, r.store())
+}
+
+// With EVSNOW_LIVE, the variables of SHOP name a real broker, and its topic evsnow-test must exist.
+func TestLiveKafkaOnEachRoute(t *testing.T) {
+	t.Parallel()
+	for _, route := range []string{"named", "copy", "snowpipe"} {
+		t.Run(route, func(t *testing.T) {
+			s := newShop(inSeries{t}, route, slowly)
+			must(0, s.kafka.CreateTopic("evsnow-test", 2, nil))
+			if s.goLive() && os.Getenv("SHOP_BROKERS") == "" {
+				t.Skip("SHOP_BROKERS is not set")
+			}
+			s.env["SHOP_INCLUDE"], s.env["SHOP_START_FROM"], s.env["SHOP_CONSUMER_GROUP"] = "evsnow-test", "latest", "evsnow-test-"+rand.Text()
+			s.settle(s.liveTarget(shopSettings))
+			s.evsnow(0, "apply")
+			s.evsnow(0, "doctor")
+			s.evsnow(0, "smoke", "--yes", "--timeout", "80s")
+		})
+	}
+}
+
+// goLive gives the rig the variables of this process, if this is a live run.
+func (r *rig) goLive() bool {
+	if os.Getenv("EVSNOW_LIVE") == "" {
+		return false
+	}
+	maps.DeleteFunc(r.env, func(name, _ string) bool { return !strings.HasPrefix(name, "RAW_") })
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		r.env[name] = value
+	}
+	return true
+}
+
+// liveTarget moves the target RAW to a new table, in the schema of SNOWFLAKE_1, and leaves RAW's mapping the only one.
+func (r *rig) liveTarget(settings string) string {
+	place := fmt.Sprintf("database = %q\nschema_name = %q\ntable_name = %q\n",
+		cmp.Or(r.env["SNOWFLAKE_1_DATABASE"], "DB"), cmp.Or(r.env["SNOWFLAKE_1_SCHEMA"], "PUBLIC"), "EVSNOW_TEST_"+rand.Text())
+	maps.DeleteFunc(r.env, func(name, _ string) bool {
+		return strings.HasPrefix(name, "EVENTHUBNAME_") || strings.HasPrefix(name, "SNOWFLAKE_1_")
+	})
+	return regexp.MustCompile(`database = .*\nschema_name = .*\n(table_name = .*\n)?`).ReplaceAllLiteralString(settings, place)
 }

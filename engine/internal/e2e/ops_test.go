@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -188,7 +189,7 @@ func TestAResetThatIsKilledHalfWayIsFinishedByAnother(t *testing.T) {
 
 // sqlglot has no grammar for some statements, and for some words in others. Those words are taken out, so that the rest is checked.
 var (
-	unparsed     = regexp.MustCompile(`^SHOW PIPES|^GRANT .* ON (PIPE|EXTERNAL VOLUME) `)
+	unparsed     = regexp.MustCompile(`^SHOW PIPES|^REMOVE |^GRANT .* ON (PIPE|EXTERNAL VOLUME|INTEGRATION) `)
 	unknownWords = regexp.MustCompile(`^(CREATE )HYBRID |^(ALTER )ICEBERG |^CREATE PIPE .* AS\n`)
 )
 
@@ -209,6 +210,18 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 	r.evsnow(0, "doctor")
 	r.evsnow(0, "smoke", "--yes")
 	must((&wire.Services{Config: r.config()}).Rejections(t.Context(), r.config().Routes[0], time.Now(), "", 1))
+	staged := newShop(inSeries{t}, "copy", snow.Options{DocumentedReplies: true})
+	staged.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool { statements.Store(q.SQL, true); return false }})
+	staged.Snow.Inject(snow.Rule{Op: snow.Query, When: statement("COPY"), LoseReply: true, Times: 3})
+	staged.fill("shop.a", 1)
+	staged.evsnow(0, "run", "--until-caught-up")
+	maps.Copy(staged.env, map[string]string{"RAW_ROUTE": "s3", "RAW_LOAD": "snowpipe", "RAW_S3_BUCKET": "b1", "RAW_S3_REGION": "r"})
+	staged.settle(shopSettings)
+	for _, o := range wire.Objects(must(ops.Routes(t.Context(), staged.config(), ""))[0]) {
+		for _, statement := range slices.Concat([]string{o.Create}, o.Grants, o.Making) {
+			statements.Store(statement, true)
+		}
+	}
 	for _, variables := range []string{"", "USE_HYBRID_TABLE=true", "SNOWFLAKE_1_TABLE_FORMAT=iceberg", "SNOWFLAKE_1_EXTERNAL_VOLUME=v"} {
 		name, value, _ := strings.Cut(variables, "=")
 		r.env[name] = value

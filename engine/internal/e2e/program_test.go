@@ -251,7 +251,7 @@ func TestSendTakesAFileHoweverItWasSaved(t *testing.T) {
 	wantText(t, &r.evsnow(1, "send", "--file", r.write("events", "a\rb\r")).stderr, "carriage return")
 	p := r.spawnWith("c\n"+strings.Repeat("x", 2<<20)+"\nd\n", "send", "--file", "-")
 	p.wantStatus(1)
-	wantText(t, p.stdout.String()+p.stderr.String(), "sent 1 event to", "line 2", "larger than the hub allows")
+	wantText(t, p.stdout.String()+p.stderr.String(), "sent 1 event to", "line 2", "larger than the source allows")
 	r.produced["0"] = append(r.produced["0"], "c")
 	r.catchUp()
 	r.wantOnceInOrder()

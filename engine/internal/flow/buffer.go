@@ -6,19 +6,17 @@ import "sync"
 // Half is reserved, in equal shares, so that a stuck mapping starves no other;
 // the rest goes to whoever needs it.
 type Buffer struct {
-	reserve int // of each share
-	common  int
+	size int
 
-	mu         sync.Mutex
-	commonUsed int
-	full       map[*Share]bool
+	mu     sync.Mutex
+	shares []*Share
+	// reserve is each share's.
+	reserve, common, commonUsed int
+	full                        map[*Share]bool
 }
 
-// NewBuffer returns a buffer of the given size, to be divided among that many shares.
-func NewBuffer(bytes, shares int) *Buffer {
-	reserve := max(bytes/2/max(shares, 1), 1)
-	return &Buffer{reserve: reserve, common: bytes - reserve*shares, full: map[*Share]bool{}}
-}
+// NewBuffer returns a buffer of the given size.
+func NewBuffer(bytes int) *Buffer { return &Buffer{size: bytes, full: map[*Share]bool{}} }
 
 // A Share is one mapping's part of a [Buffer].
 type Share struct {
@@ -27,9 +25,18 @@ type Share struct {
 	changed chan struct{}
 }
 
-// Share returns a new share.
+// Share returns a new share, for which the others' reserves shrink.
 func (b *Buffer) Share() *Share {
-	return &Share{buffer: b, changed: make(chan struct{})}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := &Share{buffer: b, changed: make(chan struct{})}
+	b.shares = append(b.shares, s)
+	b.reserve = max(b.size/2/len(b.shares), 1)
+	b.common, b.commonUsed = b.size-b.reserve*len(b.shares), 0
+	for _, each := range b.shares {
+		b.commonUsed += max(each.used-b.reserve, 0)
+	}
+	return s
 }
 
 // take claims n bytes if there is any room at all. Asking for room for all n
@@ -84,7 +91,11 @@ func (s *Share) held() int {
 }
 
 // limit is the most that the share can hold, if no other wants any.
-func (s *Share) limit() int { return s.buffer.reserve + s.buffer.common }
+func (s *Share) limit() int {
+	s.buffer.mu.Lock()
+	defer s.buffer.mu.Unlock()
+	return s.buffer.reserve + s.buffer.common
+}
 
 func (s *Share) hasRoom() bool {
 	return s.used < s.buffer.reserve || s.buffer.commonUsed < s.buffer.common

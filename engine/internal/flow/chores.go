@@ -8,7 +8,6 @@ import (
 
 const (
 	// Heads cost a request each, and services ration those.
-	minHeadsInterval     = time.Second
 	headsPerPartition    = 100 * time.Millisecond
 	caughtUpInterval     = 50 * time.Millisecond
 	othersCheckpointsAge = time.Second
@@ -26,7 +25,7 @@ func (m *Mapping) saveRegularly(ctx context.Context, o *outage) error {
 // watchHeads keeps each partition's end up to date, for its lag and for telling
 // a stall from silence. It also notices a stream that was made again under a live link.
 func (m *Mapping) watchHeads(ctx context.Context, o *outage) error {
-	for count := len(m.goal); sleep(ctx, max(minHeadsInterval, time.Duration(count)*headsPerPartition)); {
+	for count := len(m.goal); sleep(ctx, untilHeads(count)); {
 		extents, err := retry(ctx, o, func(ctx context.Context) ([]Extent, error) { return m.Source.Extents(ctx) })
 		if err != nil {
 			return err
@@ -35,7 +34,7 @@ func (m *Mapping) watchHeads(ctx context.Context, o *outage) error {
 		heads := make(map[string]int64, count)
 		for _, extent := range extents {
 			heads[extent.Partition] = extent.Newest.Sequence
-			if durable, started := m.committer.last(extent.Partition); started && !durable.SourceCreated.Equal(extent.Created) {
+			if durable, started := m.committer.last(extent.Partition); started && extent.cameAfter(durable) {
 				return m.errRemade(extent, "the checkpoint", durable.Sequence)
 			}
 			if p := m.partition(extent.Partition); p != nil {
@@ -47,6 +46,11 @@ func (m *Mapping) watchHeads(ctx context.Context, o *outage) error {
 		m.mu.Unlock()
 	}
 	return nil
+}
+
+// untilHeads keeps to the clock's seconds, so that the mappings of one source ask together.
+func untilHeads(partitions int) time.Duration {
+	return time.Until(time.Now().Add(max(time.Second, time.Duration(partitions)*headsPerPartition)).Truncate(time.Second))
 }
 
 // reachedGoal reports whether a run that stops when caught up has no more to wait for in a partition.

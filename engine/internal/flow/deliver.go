@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func (p *partition) send(now time.Time) bool {
 		return false
 	}
 	b := p.window.first(Queued)
-	if b == nil && (len(p.window.batches) >= maxWindow || !p.ready(now)) {
+	if b == nil && (len(p.window.batches) >= cmp.Or(p.limits.Pending, maxWindow) || !p.ready(now)) {
 		return false
 	}
 	if !p.due(now, p.nextSend) {
@@ -99,9 +100,9 @@ func (p *partition) send(now time.Time) bool {
 
 	channel, request := p.channel, b.Batch
 	b.Attempt++
-	var durable bool
+	var receipt Receipt
 	p.call(func(ctx context.Context) (err error) {
-		durable, err = channel.Send(ctx, request)
+		receipt, err = channel.Send(ctx, request)
 		return err
 	}, func(err error) error {
 		p.inFlight--
@@ -109,8 +110,8 @@ func (p *partition) send(now time.Time) bool {
 			return p.sendFailed(b, explain(err))
 		}
 		p.sending.over()
-		b.state = Accepted
-		if durable {
+		b.state, b.file = Accepted, receipt.File
+		if receipt.Durable {
 			p.finish(b)
 			p.advance()
 		}
@@ -156,9 +157,14 @@ func (p *partition) poll(now time.Time) {
 		return err
 	}, func(err error) error {
 		p.inPoll = false
+		if progress.Queued {
+			p.excuse(now, time.Now())
+		}
+		if err == nil {
+			err = p.progressed(progress, Accepted)
+		}
 		if err == nil {
 			p.polling.over()
-			p.progressed(progress, Accepted)
 			return nil
 		}
 		switch e := explain(err); e.Reaction {
@@ -177,14 +183,21 @@ func (p *partition) poll(now time.Time) {
 // progressed finishes the batches in the given state that the channel's token covers.
 // Outside a reopen that is only accepted ones: a batch whose reply was lost must
 // be sent again even so, since the channel cannot go on without that reply.
-func (p *partition) progressed(progress Progress, state AckState) {
-	for _, b := range p.window.batches {
-		if b.state == state && b.Last <= progress.Through {
-			p.finish(b)
-		}
-	}
-	p.advance()
+func (p *partition) progressed(progress Progress, state AckState) error {
+	defer p.advance()
 	p.countRejected(progress)
+	for _, b := range p.window.batches {
+		if b.state != state || b.Last > progress.Through {
+			continue
+		}
+		if reason := progress.Failed[b.Last]; reason != nil {
+			if err := p.buryBatch(b, reason); err != nil {
+				return err
+			}
+		}
+		p.finish(b)
+	}
+	return nil
 }
 
 func (p *partition) countRejected(progress Progress) {
@@ -223,7 +236,7 @@ func (p *partition) reopen(stage Stage, cause *Error) error {
 	p.publish()
 
 	began := time.Now()
-	channel, progress, err := p.open(p.working, p.outage(stage), "", cause)
+	channel, progress, err := p.open(p.working, p.outage(stage), p.checkpoint(p.window.position), cause)
 	if err != nil {
 		if errors.Is(err, context.Canceled) {
 			return p.unfinished()
@@ -232,16 +245,15 @@ func (p *partition) reopen(stage Stage, cause *Error) error {
 	}
 	p.excuse(began, time.Now())
 	p.channel = channel
-	p.progressed(progress, Queued)
-	if progress.Through > p.window.position.Sequence {
-		// The token is inside a batch or past them all: another writer has been here.
+	if p.progressed(progress, Queued) != nil || progress.Through > p.window.position.Sequence || progress.Channel != p.channelName {
+		// A token inside a batch or past them all shows that another writer has been here. A new name must be saved first.
 		return errRewind
 	}
 	return nil
 }
 
 // open opens a channel. If a failure is the cause, it backs off first.
-func (p *partition) open(ctx context.Context, o *outage, name string, cause error) (Channel, Progress, error) {
+func (p *partition) open(ctx context.Context, o *outage, at Checkpoint, cause error) (Channel, Progress, error) {
 	var progress Progress
 	attempt := func(ctx context.Context) (Channel, error) {
 		// Opening fences the channel's writer, who may be the rightful owner by now.
@@ -256,7 +268,7 @@ func (p *partition) open(ctx context.Context, o *outage, name string, cause erro
 			return nil, p.countReopen(err)
 		}
 		var channel Channel
-		if channel, progress, err = p.mapping.Sink.Open(ctx, p.id, name); err != nil {
+		if channel, progress, err = p.mapping.Sink.Open(ctx, at); err != nil {
 			return nil, p.countReopen(err)
 		}
 		return channel, nil

@@ -30,8 +30,9 @@ type Extent struct {
 	Newest Position
 	// NewestAt is when that record entered the source.
 	NewestAt time.Time
-	// Created tells the stream from an earlier one of the same name.
-	Created time.Time
+	// Created or SourceID, whichever the source has, tells it from an earlier one of the same name.
+	Created  time.Time
+	SourceID string
 }
 
 // An Assignment says who reads each partition.
@@ -39,6 +40,9 @@ type Assignment struct {
 	Mine []string
 	// Owners names each partition's reader, this process included. It is nil where there can be no other.
 	Owners map[string]string
+	// Grace is how long the partitions that are no longer Mine can be kept from their next reader.
+	// For up to that long, the call waits until they have stopped and their checkpoints are saved.
+	Grace time.Duration
 }
 
 // A Source is a partitioned stream. Its methods are called concurrently.
@@ -69,7 +73,8 @@ type Records interface {
 	Len() int
 	// At returns a record's position and the time it entered the source.
 	At(i int) (Position, time.Time)
-	// AppendRow appends the record as the sink takes it. An error makes it a dead letter.
+	// AppendRow appends the record as the sink takes it, or nothing for a mere
+	// place holder such as a transaction's marker. An error makes it a dead letter.
 	AppendRow(dst []byte, i int) ([]byte, error)
 	// Body returns the payload, for a person to look at.
 	Body(i int) []byte
@@ -82,24 +87,35 @@ type Sink interface {
 	Limits() Limits
 	// Pack makes one request body from rows, which come cut into pieces at no particular place.
 	Pack(rows [][]byte) []byte
-	// Open opens the partition's channel, or the one named if name is not empty.
-	// That fences any earlier writer, and discards what was accepted but is not durable.
-	Open(ctx context.Context, partition, name string) (Channel, Progress, error)
+	// Channel names the channel on which a partition goes on from its checkpoint, which may name another or none.
+	Channel(last Checkpoint) string
+	// Open opens the channel that at names, and settles what an earlier writer left
+	// in it. It may give the channel a new name, which is saved before anything is sent.
+	Open(ctx context.Context, at Checkpoint) (Channel, Progress, error)
 }
 
 // A Channel takes one partition's batches.
 type Channel interface {
 	// Send makes one attempt. A batch that is accepted but not yet durable is
 	// watched through Progress. After a Retry the same batch is sent again.
-	Send(ctx context.Context, b Batch) (durable bool, err error)
+	Send(ctx context.Context, b Batch) (Receipt, error)
 	// Progress waits for the sink's next report, which must be at most about a second away.
 	Progress(ctx context.Context) (Progress, error)
 }
 
+// A Receipt is for a batch that a channel has taken.
+type Receipt struct {
+	Durable bool
+	// File is where the batch waits, if it is one.
+	File string
+}
+
 // Limits are what a sink allows each channel.
 type Limits struct {
-	// RequestBytes bounds a packed body.
-	RequestBytes int
+	// RequestBytes bounds a packed body. BatchBytes, if not zero, bounds a batch of several rows before packing.
+	RequestBytes, BatchBytes int
+	// Pending, if not zero, bounds the batches that the position has yet to pass.
+	Pending int
 	// InFlight is how many sends may overlap. 1 keeps batches in order.
 	InFlight int
 	// Interval is the least time between sends, and BytesPerSecond bounds
@@ -115,7 +131,10 @@ type Batch struct {
 	// Attempt counts from 0.
 	Attempt     int
 	First, Last int64
-	Body        []byte
+	// After is the Last of the batch before it, or where reading began.
+	After    int64
+	SourceID string
+	Body     []byte
 }
 
 // Progress is a channel's own account of itself.
@@ -124,6 +143,13 @@ type Progress struct {
 	Created time.Time
 	// Through is the last durable sequence number, or Nowhere if the channel knows none.
 	Through int64
+	// SourceID is that of the batch which ends there, if the channel keeps it.
+	SourceID string
+	// Failed has, by their Last, the batches up to Through that were not stored, each with its cause.
+	// They become dead letters before the position passes them.
+	Failed map[int64]error
+	// Queued says that the rest wait their turn in the service, which is no fault however long it takes.
+	Queued bool
 	// Rejected counts rows refused in the channel's whole life; Reason is the latest cause.
 	Rejected int64
 	Reason   string
@@ -133,10 +159,11 @@ type Progress struct {
 type Checkpoint struct {
 	Partition string
 	Position
-	// SourceCreated, Account and Channel are zero in a row that another tool wrote.
-	SourceCreated time.Time
-	Account       string
-	Channel       string
+	// These are zero in a checkpoint that another tool wrote, and where its store has no need of them.
+	SourceCreated  time.Time
+	SourceID       string
+	Account, Table string
+	Channel        string
 }
 
 // Checkpoints keeps one mapping's positions.
@@ -148,13 +175,16 @@ type Checkpoints interface {
 	Seed(ctx context.Context, checkpoints []Checkpoint) error
 }
 
-// A DeadLetter is a record that cannot be sent.
+// A DeadLetter is a record that cannot be sent, or a batch that could not be stored.
 type DeadLetter struct {
 	Partition string
 	Position
 	SourceCreated time.Time
+	SourceID      string
 	Reason        string
-	Record        []byte
+	// Record is from [Records.Original] or, if Packed, from [Sink.Pack].
+	Record []byte
+	Packed bool
 }
 
 // DeadLetters keeps one mapping's dead letters.

@@ -112,7 +112,9 @@ func (s worldSink) Limits() Limits {
 	return Limits{RequestBytes: 1 << 20, InFlight: 4}
 }
 
-func (s worldSink) Open(context.Context, string, string) (Channel, Progress, error) {
+func (worldSink) Channel(Checkpoint) string { return "c" }
+
+func (s worldSink) Open(context.Context, Checkpoint) (Channel, Progress, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.accepted = nil
@@ -133,9 +135,9 @@ type worldChannel struct {
 	lastID string
 }
 
-func (c *worldChannel) Send(ctx context.Context, b Batch) (bool, error) {
+func (c *worldChannel) Send(ctx context.Context, b Batch) (Receipt, error) {
 	if c.dawdle(ctx); c.chance(0.15) || time.Now().Before(c.throttled) {
-		return false, errPassing
+		return Receipt{}, errPassing
 	}
 	lost := c.chance(0.15)
 	c.mu.Lock()
@@ -150,9 +152,9 @@ func (c *worldChannel) Send(ctx context.Context, b Batch) (bool, error) {
 		}
 	}
 	if c.lastID = b.ID; lost {
-		return false, errPassing
+		return Receipt{}, errPassing
 	}
-	return !c.ordered, nil
+	return Receipt{Durable: !c.ordered}, nil
 }
 
 func (c *worldChannel) Progress(ctx context.Context) (Progress, error) {
@@ -195,7 +197,7 @@ func (w *world) Save(_ context.Context, moved []Checkpoint) error {
 func (w *world) route() Route {
 	return Route{
 		Connect: func(context.Context) (Ends, error) { return Ends{w, worldSink{w}, w}, nil },
-		Buffer:  NewBuffer(1<<20, 1).Share(), Log: slog.New(slog.DiscardHandler), UntilCaughtUp: true,
+		Buffer:  NewBuffer(1 << 20).Share(), Log: slog.New(slog.DiscardHandler), UntilCaughtUp: true,
 		BatchRows: 5, BatchTimeout: time.Second, AckTimeout: time.Second, StallAfter: time.Minute,
 		IngestionTimeout: time.Hour, CloseTimeout: time.Second, CheckpointInterval: time.Second,
 	}

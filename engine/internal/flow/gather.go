@@ -78,6 +78,10 @@ func (p *partition) gatherNext(now time.Time) bool {
 		if err := p.encode(); err != nil {
 			return p.bury(now, position, err)
 		}
+		if len(p.row) == 0 {
+			p.pass(position)
+			return true
+		}
 	}
 	if p.waiting.count > 0 && p.waiting.bytes+len(p.row) > p.maxRaw {
 		p.brimming = true
@@ -109,37 +113,6 @@ func (p *partition) encode() error {
 	return nil
 }
 
-// bury makes the next record a dead letter, and reports whether that is safely stored.
-func (p *partition) bury(now time.Time, position Position, reason error) bool {
-	var where string
-	record, err := p.records.Original(p.next)
-	if err == nil {
-		where, err = p.mapping.DeadLetters.Put(DeadLetter{
-			Partition: p.id, Position: position, SourceCreated: p.sourceCreated, Reason: reason.Error(), Record: record,
-		})
-	}
-	if err != nil {
-		p.nextBury = now.Add(p.burying.failed(&Error{
-			Reaction: Retry,
-			What:     "a dead letter cannot be written",
-			Next:     "Free some space in state_dir, or make it writable; the partition waits until then",
-			Err:      err,
-		}))
-		p.due(now, p.nextBury)
-		return false
-	}
-	p.burying.over()
-	p.mapping.counters.received.Add(1)
-	p.mapping.counters.deadLetters.Add(1)
-	p.mapping.problems.report(StageDeadLetter, p.id, &Error{
-		What: "an event cannot be sent, and was kept as a dead letter",
-		Next: "The whole event is in " + where + "; evsnow dead-letters replays it", Payload: p.records.Body(p.next),
-		Err: fmt.Errorf("sequence number %d: %w", position.Sequence, reason),
-	}, 1)
-	p.pass(position)
-	return true
-}
-
 // pass moves on to a position that has no row. Rows that wait carry it with them.
 func (p *partition) pass(to Position) {
 	p.received = to
@@ -164,7 +137,7 @@ func (p *partition) seal(now time.Time) *batch {
 	w := &p.waiting
 	body := p.mapping.Sink.Pack(w.blocks)
 	b := &batch{
-		Batch: Batch{ID: uuid.NewString(), First: w.first, Last: p.received.Sequence, Body: body},
+		Batch: Batch{ID: uuid.NewString(), First: w.first, Last: p.received.Sequence, After: p.sent, SourceID: p.sourceID, Body: body},
 		end:   p.received, state: Queued, rows: w.count, rawBytes: w.bytes, packedBytes: len(body),
 		enqueued: w.enqueued, sealed: now, excused: p.excused,
 	}

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,9 @@ type Route struct {
 	DeadLetters DeadLetters
 	Buffer      *Share
 	Log         *slog.Logger
+	// Connected is set once a partition has reached both ends. From then on outages
+	// are ridden out. Mappings with the same ends may share one; nil makes a new one.
+	Connected *atomic.Bool
 
 	// StartAtLatest skips what is in the source when the mapping first runs.
 	StartAtLatest bool
@@ -59,12 +63,11 @@ type Ends struct {
 type Mapping struct {
 	Route
 	Ends
-	committer *committer
-	counters  counters
-	problems  problems
-	waits     waits
-	// connected is set once a partition has reached both ends. From then on outages are ridden out.
-	connected               atomic.Bool
+	committer               *committer
+	counters                counters
+	problems                problems
+	waits                   waits
+	greeting                sync.Once
 	paused, rejectedChecked atomic.Bool
 	// goal is each partition's end at the start. It is fixed before any partition runs.
 	goal map[string]int64
@@ -87,6 +90,7 @@ type Mapping struct {
 func New(route Route) *Mapping {
 	m := &Mapping{Route: route, phase: Starting, partitions: map[string]*partition{}}
 	m.committer = newCommitter(func(ctx context.Context, moved []Checkpoint) error { return m.Checkpoints.Save(ctx, moved) })
+	m.Connected = cmp.Or(route.Connected, new(atomic.Bool))
 	m.rejectedChecked.Store(route.CountsRejected)
 	m.Log = route.Log.With("mapping", route.Name)
 	m.problems = problems{mapping: route.Name, log: m.Log}
@@ -96,15 +100,8 @@ func New(route Route) *Mapping {
 // Run moves records until ctx ends or something fails for good, and then drains.
 // It calls failed at the first failure, which it also returns.
 func (m *Mapping) Run(ctx context.Context, failed func()) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	m.stop = func() {
-		stop()
-		if m.failure() != nil {
-			failed()
-		}
-	}
-
+	ctx = m.begin(ctx, failed)
+	defer m.stop()
 	if err := guard(func() error { return m.prepare(ctx) }); err != nil {
 		m.fail("", at(StageConnect, err))
 	} else {
@@ -119,6 +116,31 @@ func (m *Mapping) Run(ctx context.Context, failed func()) error {
 	}
 	m.enter(Stopped)
 	return m.failure()
+}
+
+// Survey is Run for a mapping that moves nothing itself, but finds others that do.
+// It calls look at each interval, through outages, or only once if it stops when caught up.
+func (m *Mapping) Survey(ctx context.Context, failed func(), interval time.Duration, look func(context.Context) error) error {
+	ctx = m.begin(ctx, failed)
+	defer m.stop()
+	for ok := true; ok; ok = !m.UntilCaughtUp && sleep(ctx, interval) {
+		m.fail("", at(StageTopics, guard(func() error { return persist(ctx, m.outage(StageTopics), look) })))
+		m.Connected.Store(true)
+		m.enter(Running)
+	}
+	m.enter(Stopped)
+	return m.failure()
+}
+
+func (m *Mapping) begin(ctx context.Context, failed func()) context.Context {
+	ctx, stop := context.WithCancel(ctx)
+	m.stop = func() {
+		stop()
+		if m.failure() != nil {
+			failed()
+		}
+	}
+	return ctx
 }
 
 // prepare checks every saved position before any partition starts.
@@ -166,7 +188,7 @@ func (m *Mapping) serve(ctx context.Context) {
 		return persist(assigning, o, func(assigning context.Context) error {
 			return m.Source.Assign(assigning, func(a Assignment) {
 				o.over()
-				m.own(ctx, a)
+				m.release(m.own(ctx, a), a.Grace)
 			})
 		})
 	})
@@ -182,73 +204,6 @@ func (m *Mapping) serve(ctx context.Context) {
 	m.running.Wait()
 	end()
 	chores.Wait()
-}
-
-// own starts the partitions that are newly ours, and stops those that no longer are.
-func (m *Mapping) own(ctx context.Context, a Assignment) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	ids := a.Mine
-	if m.owners = a.Owners; len(a.Mine) == 0 && len(a.Owners) > 0 {
-		// It stands by, and has reached all that it needs for that.
-		m.connected.Store(true)
-	}
-	owned := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		owned[id] = true
-	}
-	for id, p := range m.partitions {
-		if !owned[id] {
-			p.regained = false
-			p.stop(ErrNotOwner)
-		}
-	}
-	if ctx.Err() != nil {
-		return
-	}
-	m.phase, m.assigned = Running, true
-	load := m.loadOnce()
-	for _, id := range ids {
-		if p := m.partitions[id]; p == nil {
-			m.start(ctx, id, load)
-		} else if p.handedOver() {
-			// Its drain would wait in vain for batches that the other owner's open threw away.
-			p.regained = true
-			p.abandon()
-		}
-	}
-}
-
-// start needs m.mu.
-func (m *Mapping) start(ctx context.Context, id string, load func(context.Context) ([]Checkpoint, error)) {
-	p := newPartition(ctx, m, id)
-	m.partitions[id], p.loadCheckpoints = p, load
-	m.running.Go(func() { m.runPartition(ctx, p) })
-}
-
-func (m *Mapping) runPartition(ctx context.Context, p *partition) {
-	p.end(guard(p.run))
-	p.done.Store(true)
-	if !p.handedOver() {
-		return
-	}
-	m.Log.Info("handed over", "partition", p.id)
-	// The new owner starts from this. If it fails, the regular save tries again and reports it.
-	_ = m.committer.flush(ctx)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if delete(m.partitions, p.id); p.regained && ctx.Err() == nil {
-		m.start(ctx, p.id, m.Checkpoints.Load)
-	}
-}
-
-// end starts the partition's drain because of err. Any goroutine may call it.
-func (p *partition) end(err error) {
-	if errors.Is(err, ErrNotOwner) {
-		p.stop(ErrNotOwner)
-	} else if !p.handedOver() {
-		p.mapping.fail(p.id, err)
-	}
 }
 
 // saveLast saves the final positions, riding out an outage for as long as ctx allows.

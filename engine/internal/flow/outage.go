@@ -37,7 +37,7 @@ func (o *outage) failed(e *Error) time.Duration {
 	}
 	o.tries++
 	o.waits.set(o.stage, Waiting)
-	if o.mapping.connected.Load() {
+	if o.mapping.Connected.Load() {
 		o.mapping.problems.report(o.stage, o.partition, e, 1)
 	} else {
 		// Unlogged: either it passes in a moment, or it becomes the run's one error.
@@ -63,14 +63,14 @@ func (o *outage) ride(ctx context.Context, err error) error {
 	if e.Reaction != Retry {
 		return err
 	}
-	if !o.mapping.connected.Load() && o.tries+1 >= firstTries {
+	if !o.mapping.Connected.Load() && o.tries+1 >= firstTries {
 		return e.as(Fail)
 	}
 	select {
 	case <-time.After(o.failed(e)):
 		return nil
 	case <-ctx.Done():
-		if !o.mapping.connected.Load() {
+		if !o.mapping.Connected.Load() {
 			// A short run that never got through must not look like a success.
 			return e.as(Fail)
 		}

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,7 @@ type partition struct {
 
 	loadCheckpoints func(context.Context) ([]Checkpoint, error)
 	sourceCreated   time.Time
+	sourceID        string
 	channelName     string
 	window          window
 	// received is the last record gathered, and sent the last one in a request.
@@ -61,7 +63,7 @@ func newPartition(ctx context.Context, m *Mapping, id string) *partition {
 	p.received.Sequence = Nowhere
 	p.head.Store(Nowhere)
 	p.maxPacked = p.limits.RequestBytes
-	p.maxRaw = p.limits.RequestBytes - packingSlack
+	p.maxRaw = cmp.Or(p.limits.BatchBytes, p.limits.RequestBytes-packingSlack)
 	p.burying, p.sending, p.polling = p.outage(StageDeadLetter), p.outage(StageAppend), p.outage(StageStatus)
 	p.waits.set(StageOpen, Starting)
 	p.publish()
@@ -187,7 +189,7 @@ func (p *partition) advance() {
 func (p *partition) checkpoint(at Position) Checkpoint {
 	return Checkpoint{
 		Partition: p.id, Position: at,
-		SourceCreated: p.sourceCreated, Account: p.mapping.Account, Channel: p.channelName,
+		SourceCreated: p.sourceCreated, SourceID: p.sourceID, Account: p.mapping.Account, Table: p.mapping.TargetName, Channel: p.channelName,
 	}
 }
 

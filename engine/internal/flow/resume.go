@@ -20,18 +20,21 @@ func (p *partition) resume(ctx context.Context) error {
 	}
 	p.loadCheckpoints = m.Checkpoints.Load
 	var saved *Checkpoint
+	last := unsaved(p.id)
 	if i := slices.IndexFunc(all, func(c Checkpoint) bool { return c.Partition == p.id }); i >= 0 {
-		saved = &all[i]
+		saved, last = &all[i], all[i]
 	}
 
-	channel, own, err := p.open(ctx, o, "", nil)
+	next := last
+	next.Channel = m.Sink.Channel(last)
+	channel, own, err := p.open(ctx, o, next, nil)
 	if err != nil {
 		return err
 	}
 	tokens := []Progress{own}
-	if saved != nil && saved.Channel != "" && saved.Channel != own.Channel {
+	if last.Channel != "" && last.Channel != next.Channel {
 		// The last run wrote elsewhere, and may have got further than its checkpoint.
-		_, earlier, err := p.open(ctx, o, saved.Channel, nil)
+		_, earlier, err := p.open(ctx, o, last, nil)
 		if err != nil {
 			return err
 		}
@@ -57,13 +60,16 @@ func (p *partition) resume(ctx context.Context) error {
 		return err
 	}
 
-	p.channel, p.channelName, p.sourceCreated = channel, own.Channel, extent.Created
+	p.channel, p.channelName, p.sourceCreated, p.sourceID = channel, own.Channel, extent.Created, extent.SourceID
 	p.window.position, p.received, p.sent = start, start, start.Sequence
-	if !m.connected.Swap(true) {
-		m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode)
-	}
+	m.Connected.Store(true)
+	m.greeting.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
 	m.committer.start(saved, p.checkpoint(start))
 	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
+}
+
+func unsaved(partition string) Checkpoint {
+	return Checkpoint{Partition: partition, Position: Position{Sequence: Nowhere}}
 }
 
 // loadOnce returns a Load for partitions that start together. Each loading for itself would take quadratic time.
@@ -105,12 +111,11 @@ func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (
 		if token.Through == Nowhere {
 			continue
 		}
-		whose := "the token of channel " + token.Channel
-		if !token.Created.IsZero() && token.Created.Before(extent.Created) {
-			return start, m.errRemade(extent, whose, token.Through)
+		if err := m.VerifyToken(extent, token); err != nil {
+			return start, err
 		}
 		if token.Through > extent.Newest.Sequence {
-			return start, m.errBeyond(extent, whose, token.Through)
+			return start, m.errBeyond(extent, "the token of channel "+token.Channel, token.Through)
 		}
 		if !known || token.Through > start.Sequence {
 			start, known = Position{Sequence: token.Through}, true
@@ -119,15 +124,28 @@ func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (
 	return start, nil
 }
 
+// VerifyToken refuses a token from an earlier source of the same name.
+func (m *Route) VerifyToken(extent Extent, token Progress) error {
+	if token.Through != Nowhere && (extent.isNot(token.SourceID) || (!token.Created.IsZero() && token.Created.Before(extent.Created))) {
+		return m.errRemade(extent, "the token of channel "+token.Channel, token.Through)
+	}
+	return nil
+}
+
 // Verify refuses a checkpoint that was not made for this stream and this destination.
 func (m *Route) Verify(extent Extent, c Checkpoint) error {
 	switch {
 	case c.Account != "" && c.Account != m.Account:
 		return &Error{
 			What: fmt.Sprintf("the checkpoints were written for account %s, and this is %s", c.Account, m.Account),
-			Next: "Give each account its own state_dir or control table. Or, to start afresh here, " + m.resetAdvice(),
+			Next: "Give each account its own state_dir, control table or Kafka consumer group. Or, to start afresh here, " + m.resetAdvice(),
 		}
-	case !c.SourceCreated.IsZero() && !c.SourceCreated.Equal(extent.Created):
+	case c.Table != "" && c.Table != m.TargetName:
+		return &Error{
+			What: fmt.Sprintf("the checkpoints were written for the table %s, and this is %s", c.Table, m.TargetName),
+			Next: "Give each table its own consumer_group. Or, to start afresh here, " + m.resetAdvice(),
+		}
+	case extent.cameAfter(c):
 		return m.errRemade(extent, "the checkpoint", c.Sequence)
 	case c.Sequence > extent.Newest.Sequence:
 		return m.errBeyond(extent, "the checkpoint", c.Sequence)
@@ -135,10 +153,23 @@ func (m *Route) Verify(extent Extent, c Checkpoint) error {
 	return nil
 }
 
+// cameAfter reports whether the checkpoint is from an earlier source of the same name.
+func (e Extent) cameAfter(c Checkpoint) bool {
+	return (!c.SourceCreated.IsZero() && !c.SourceCreated.Equal(e.Created)) || e.isNot(c.SourceID)
+}
+
+func (e Extent) isNot(sourceID string) bool {
+	return sourceID != "" && e.SourceID != "" && sourceID != e.SourceID
+}
+
 func (m *Route) errRemade(extent Extent, whose string, sequence int64) error {
+	var when string
+	if !extent.Created.IsZero() {
+		when = " at " + extent.Created.UTC().Format(time.RFC3339)
+	}
 	return &Error{
-		What: fmt.Sprintf("%s was made again at %s: in partition %s, %s is at %d from before that, and the new one ends at %d",
-			m.SourceName, extent.Created.UTC().Format(time.RFC3339), extent.Partition, whose, sequence, extent.Newest.Sequence),
+		What: fmt.Sprintf("%s was made again%s: in partition %s, %s is at %d from before that, and the new one ends at %d",
+			m.SourceName, when, extent.Partition, whose, sequence, extent.Newest.Sequence),
 		Next: "To read the new one, " + m.resetAdvice(),
 	}
 }
@@ -176,7 +207,9 @@ func (m *Mapping) seedLatest(ctx context.Context, extents []Extent) error {
 	seeds := make([]Checkpoint, len(extents))
 	for i, extent := range extents {
 		token, err := retry(ctx, o, func(ctx context.Context) (Progress, error) {
-			_, progress, err := m.Sink.Open(ctx, extent.Partition, "")
+			first := unsaved(extent.Partition)
+			first.Channel = m.Sink.Channel(first)
+			_, progress, err := m.Sink.Open(ctx, first)
 			return progress, err
 		})
 		if err != nil {
@@ -193,7 +226,7 @@ func (m *Mapping) seedLatest(ctx context.Context, extents []Extent) error {
 		}
 		seeds[i] = Checkpoint{
 			Partition: extent.Partition, Position: start,
-			SourceCreated: extent.Created, Account: m.Account, Channel: token.Channel,
+			SourceCreated: extent.Created, SourceID: extent.SourceID, Account: m.Account, Table: m.TargetName, Channel: token.Channel,
 		}
 	}
 	return persist(ctx, m.outage(StageCheckpoint), func(ctx context.Context) error { return m.Checkpoints.Seed(ctx, seeds) })

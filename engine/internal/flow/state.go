@@ -32,6 +32,7 @@ type Stage string
 // The stages.
 const (
 	StageConnect    Stage = "connect"
+	StageTopics     Stage = "topics"
 	StageOwnership  Stage = "ownership"
 	StageHeads      Stage = "heads"
 	StageOpen       Stage = "open"

@@ -76,6 +76,8 @@ type PendingAck struct {
 	Attempts    int
 	Since       time.Time
 	State       AckState
+	// File is its path on the stage, once it is there.
+	File string
 }
 
 type counters struct {
@@ -191,7 +193,7 @@ func (p *partition) publish() {
 	for _, b := range p.window.batches[:min(s.PendingCount, shownPending)] {
 		s.Pending = append(s.Pending, PendingAck{
 			ID: b.ID, First: b.First, Last: b.Last, Rows: b.rows, Bytes: b.packedBytes,
-			Attempts: b.Attempt, Since: b.sealed, State: b.state,
+			Attempts: b.Attempt, Since: b.sealed, State: b.state, File: b.file,
 		})
 	}
 }

@@ -12,6 +12,7 @@ type batch struct {
 	end   Position
 	state AckState
 	rows  int
+	file  string
 	// rawBytes is the size before packing; packedBytes outlives Body, which is dropped once durable.
 	rawBytes    int
 	packedBytes int

@@ -97,6 +97,9 @@ type column[R any] struct {
 	// saves escaping a body twice. start and end are this column's in the current row.
 	twin       int
 	start, end int
+	// A time is often the same as in the last row, and formatting it costs more than all else in a small one.
+	lastTime time.Time
+	lastText []byte
 }
 
 // NewEncoder binds columns to a source's fields.
@@ -132,14 +135,23 @@ func (e *Encoder[R]) Append(dst []byte, record R) []byte {
 		c.start = len(dst)
 		if c.twin >= 0 {
 			dst = append(dst, dst[e.columns[c.twin].start:e.columns[c.twin].end]...)
+		} else if v := c.field(record); v.kind == timeKind {
+			dst = append(dst, c.format(v.time)...)
 		} else {
-			dst = appendValue(dst, c.field(record), c.family)
+			dst = appendValue(dst, v, c.family)
 		}
 		if c.end = len(dst); c.start == c.end {
 			dst, c.start, c.end = dst[:before], 0, 0
 		}
 	}
 	return append(dst, '}', '\n')
+}
+
+func (c *column[R]) format(t time.Time) []byte {
+	if c.lastText == nil || !t.Equal(c.lastTime) {
+		c.lastTime, c.lastText = t, append(appendTime(append(c.lastText[:0], '"'), t, c.family), '"')
+	}
+	return c.lastText
 }
 
 // appendValue appends nothing if the key should be left out.
@@ -159,8 +171,6 @@ func appendValue(dst []byte, v Value, f family) []byte {
 			return append(dst, v.bytes...)
 		}
 		return appendString(dst, v.bytes)
-	case timeKind:
-		return append(appendTime(append(dst, '"'), v.time, f), '"')
 	}
 	if f == variantFamily {
 		// There, null would be a JSON null. Only a missing key is SQL's NULL.

@@ -12,6 +12,7 @@ import (
 
 	"evsnow/checkpoint"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
 )
 
 // Postgres returns the schema and the tables of a store. The database itself must exist.
@@ -22,7 +23,7 @@ func Postgres(database, schema, user string, tables []checkpoint.Table) []Object
 		On: "postgres", Kind: "schema", Name: quote(schema), Create: "CREATE SCHEMA IF NOT EXISTS " + quote(schema), explain: explainPostgres,
 		Grants: grant("USAGE ON SCHEMA " + quote(schema)), Making: grant("CREATE ON DATABASE " + quote(database)),
 		inspect: func(ctx context.Context, db *sql.DB) (Finding, error) {
-			found, err := records(ctx, db, "SELECT nspname FROM pg_namespace WHERE nspname = $1", schema)
+			found, err := snowflake.Records(ctx, db, "SELECT nspname FROM pg_namespace WHERE nspname = $1", schema)
 			return Finding{Exists: found != nil}, err
 		},
 	}}
@@ -37,7 +38,7 @@ func Postgres(database, schema, user string, tables []checkpoint.Table) []Object
 }
 
 func inspectPostgres(ctx context.Context, db *sql.DB, t checkpoint.Table) (Finding, error) {
-	described, err := records(ctx, db, `
+	described, err := snowflake.Records(ctx, db, `
 		SELECT attname, format_type(atttypid, atttypmod) AS kind, attnotnull AND NOT atthasdef AND attidentity = '' AS required,
 			EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY (indkey)) AS keyed
 		FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, t.Name)

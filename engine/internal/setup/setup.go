@@ -1,11 +1,10 @@
-// Package setup knows the databases, tables and pipes that a configuration
+// Package setup knows the databases, tables, stages and pipes that a configuration
 // needs: how to make each, and whether one that exists will do.
 package setup
 
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"strings"
 
 	"evsnow/engine/internal/flow"
@@ -21,8 +20,10 @@ type Object struct {
 	// Grants are what a role needs to use the object, and Making what it needs to make it.
 	Grants, Making []string
 
-	inspect func(context.Context, *sql.DB) (Finding, error)
-	explain func(err error, grant string) error
+	// unmakeable says why Create cannot be run as it is.
+	unmakeable error
+	inspect    func(context.Context, *sql.DB) (Finding, error)
+	explain    func(err error, grant string) error
 }
 
 // A Finding is what there is of an object.
@@ -40,6 +41,9 @@ func (o Object) Inspect(ctx context.Context, db *sql.DB) (Finding, error) {
 
 // Make makes the object if it is missing.
 func (o Object) Make(ctx context.Context, db *sql.DB) error {
+	if o.unmakeable != nil {
+		return o.unmakeable
+	}
 	_, err := db.ExecContext(ctx, o.Create)
 	return o.explain(err, advise(append(o.Making, o.Grants...)))
 }
@@ -53,10 +57,21 @@ func advise(grants []string) string {
 
 // Ensure makes whichever objects are missing, and refuses any that does not fit.
 func Ensure(ctx context.Context, db *sql.DB, objects []Object) error {
+	return check(ctx, db, objects, func(o Object) error { return o.Make(ctx, db) })
+}
+
+// Require refuses any object that is missing or does not fit.
+func Require(ctx context.Context, db *sql.DB, objects []Object) error {
+	return check(ctx, db, objects, func(o Object) error {
+		return &flow.Error{What: "the " + o.Kind + " " + o.Name + " does not exist, or the role may not see it", Next: "Run evsnow apply; evsnow plan shows the statements and the grants"}
+	})
+}
+
+func check(ctx context.Context, db *sql.DB, objects []Object, missing func(Object) error) error {
 	for _, o := range objects {
 		finding, err := o.Inspect(ctx, db)
 		if err == nil && !finding.Exists {
-			err = o.Make(ctx, db)
+			err = missing(o)
 		}
 		if err != nil {
 			return err
@@ -64,30 +79,9 @@ func Ensure(ctx context.Context, db *sql.DB, objects []Object) error {
 		if finding.Misfits != nil {
 			return &flow.Error{
 				What: "the " + o.Kind + " " + o.Name + " has the wrong shape: " + strings.Join(finding.Misfits, "; "),
-				Next: "Alter it, or name another with control.target_table; evsnow plan --offline prints the right shape",
+				Next: "Alter it, or name another in the settings; evsnow plan --offline prints the right shape",
 			}
 		}
 	}
 	return nil
-}
-
-// records returns a statement's rows as text by column name, which is how SHOW's are told apart.
-func records(ctx context.Context, db *sql.DB, statement string, values ...any) (all []map[string]string, err error) {
-	rows, err := db.QueryContext(ctx, statement, values...)
-	if err != nil {
-		return nil, err
-	}
-	names, err := rows.Columns()
-	for err == nil && rows.Next() {
-		texts, pointers, record := make([]sql.NullString, len(names)), make([]any, len(names)), map[string]string{}
-		for i := range texts {
-			pointers[i] = &texts[i]
-		}
-		err = rows.Scan(pointers...)
-		for i, name := range names {
-			record[name] = texts[i].String
-		}
-		all = append(all, record)
-	}
-	return all, errors.Join(err, rows.Err(), rows.Close())
 }

@@ -48,7 +48,7 @@ var notInPatterns = regexp.MustCompile(`[^A-Za-z0-9]`)
 // Show returns what SHOW says of one object, or nil if it does not list it.
 func Show(ctx context.Context, db *sql.DB, kinds string, name config.Identifier, in string) (map[string]string, error) {
 	// A wildcard in place of every other character leaves nothing to escape.
-	listed, err := records(ctx, db, strings.TrimSpace("SHOW "+kinds+" LIKE '"+notInPatterns.ReplaceAllString(name.Stored(), "_")+"' "+in))
+	listed, err := snowflake.Records(ctx, db, strings.TrimSpace("SHOW "+kinds+" LIKE '"+notInPatterns.ReplaceAllString(name.Stored(), "_")+"' "+in))
 	if i := slices.IndexFunc(listed, func(r map[string]string) bool { return r["name"] == name.Stored() }); i >= 0 {
 		return listed[i], err
 	}
@@ -80,7 +80,7 @@ func (s Schema) table(ctx context.Context, db *sql.DB, name config.Identifier) (
 	if shown, err = Show(ctx, db, "TABLES", name, "IN SCHEMA "+s.sql()); shown == nil {
 		return nil, nil, err
 	}
-	described, err := records(ctx, db, "DESCRIBE TABLE "+s.Qualify(name))
+	described, err := snowflake.Records(ctx, db, "DESCRIBE TABLE "+s.Qualify(name))
 	for _, d := range described {
 		columns = append(columns, column{d["name"], d["type"], d["null?"] == "N" && d["default"] == ""})
 	}

@@ -10,9 +10,10 @@ import (
 
 	"evsnow/config"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/snowflake"
 )
 
-// Target returns a target's table and, if it has one of its own, its pipe.
+// Target returns a target's table, and then any stage and pipe that it needs.
 func (s Schema) Target(t *config.Target, columns []row.Column) []Object {
 	table := s.object("table", t.Table, s.createTable(t, columns), "INSERT, SELECT, SELECT ERROR TABLE")
 	if t.TableFormat == "iceberg" {
@@ -22,21 +23,31 @@ func (s Schema) Target(t *config.Target, columns []row.Column) []Object {
 		table.Grants = append(table.Grants, s.grant("USAGE ON EXTERNAL VOLUME "+t.ExternalVolume.SQL()))
 	}
 	table.inspect = func(ctx context.Context, db *sql.DB) (Finding, error) { return s.inspectTable(ctx, db, t, columns) }
-	if t.PipeName == "" {
+	switch {
+	case t.Route != "streaming" && t.Load == "snowpipe":
+		return []Object{table, s.stage(t), s.snowpipe(t)}
+	case t.Route != "streaming":
+		return []Object{table, s.stage(t)}
+	case t.PipeName == "":
 		return []Object{table}
 	}
 
 	pipe := s.object("pipe", t.PipeName, "CREATE PIPE IF NOT EXISTS "+s.Qualify(t.PipeName)+" AS\n  COPY INTO "+s.Qualify(t.Table)+
 		"\n  FROM TABLE(DATA_SOURCE(TYPE => 'STREAMING'))\n  MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE", "OPERATE, MONITOR")
 	pipe.inspect = func(ctx context.Context, db *sql.DB) (Finding, error) {
-		shown, err := Show(ctx, db, "PIPES", t.PipeName, "IN SCHEMA "+s.sql())
-		f := Finding{Exists: shown != nil}
-		if into := s.destination(shown["definition"]); into != "" && into != t.FullName() {
-			f.Cautions = []string{fmt.Sprintf("it writes to %s, so rows go there and not to %s; give this target a pipe_name of its own", into, t.FullName())}
-		}
+		f, _, err := s.inspectPipe(ctx, db, t)
 		return f, err
 	}
 	return []Object{table, pipe}
+}
+
+func (s Schema) inspectPipe(ctx context.Context, db *sql.DB, t *config.Target) (f Finding, definition string, err error) {
+	shown, err := Show(ctx, db, "PIPES", t.Pipe(), "IN SCHEMA "+s.sql())
+	f.Exists = shown != nil
+	if into := s.destination(shown["definition"]); into != "" && into != t.FullName() {
+		f.Cautions = []string{fmt.Sprintf("it writes to %s, so rows go there and not to %s; give this target a pipe_name of its own", into, t.FullName())}
+	}
+	return f, shown["definition"], err
 }
 
 // ErrorLogging is the statement that makes a table keep the rows that it rejects.
@@ -60,13 +71,13 @@ func (s Schema) inspectTable(ctx context.Context, db *sql.DB, t *config.Target, 
 	if f.Exists = true; pipe == nil || strings.Contains(strings.ToUpper(pipe["definition"]), "MATCH_BY_COLUMN_NAME") {
 		f = compareRow(have, columns, t.Columns == nil)
 	}
-	if slices.Contains([]string{"N", "OFF", "FALSE"}, strings.ToUpper(shown["error_logging"])) {
+	if t.Route == "streaming" && slices.Contains([]string{"N", "OFF", "FALSE"}, strings.ToUpper(shown["error_logging"])) {
 		f.Cautions = append(f.Cautions, "error logging is off, so a rejected row is lost; run: "+s.ErrorLogging(t))
 	}
 	return f, err
 }
 
-// compareRow lets a table take only part of a preset, as long as it takes the body.
+// compareRow lets a table take only part of Python EvSnow's row, as long as it takes the body.
 func compareRow(have []column, columns []row.Column, preset bool) Finding {
 	has := func(c row.Column) bool {
 		return slices.ContainsFunc(have, func(h column) bool { return strings.EqualFold(h.name, c.Name) })
@@ -115,7 +126,7 @@ func (s Schema) createTable(t *config.Target, columns []row.Column) string {
 	if t.TableFormat == "iceberg" {
 		volume := "'SNOWFLAKE_MANAGED'"
 		if t.ExternalVolume != "" {
-			volume = text(t.ExternalVolume.Stored()) + " BASE_LOCATION = " + text(t.FullName())
+			volume = snowflake.Text(t.ExternalVolume.Stored()) + " BASE_LOCATION = " + snowflake.Text(t.FullName())
 		}
 		kind, options = "ICEBERG TABLE", "CATALOG = 'SNOWFLAKE' EXTERNAL_VOLUME = "+volume+" ICEBERG_VERSION = 3 "
 	}
@@ -131,8 +142,6 @@ func (s Schema) createTable(t *config.Target, columns []row.Column) string {
 	}
 	return "CREATE " + kind + " IF NOT EXISTS " + s.Qualify(t.Table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n) " + options + "ERROR_LOGGING = TRUE"
 }
-
-func text(s string) string { return "'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(s) + "'" }
 
 // icebergType is the nearest type that Iceberg has.
 func icebergType(kind string) string {
@@ -154,4 +163,13 @@ func icebergType(kind string) string {
 		return "VARIANT"
 	}
 	return kind
+}
+
+// ForNewTopics returns the database and the schema, with the grants by which a run makes what a new topic needs.
+func (s Schema) ForNewTopics(t *config.Target) []Object {
+	objects := s.Containers()
+	for _, o := range s.Target(t, nil) {
+		objects[1].Grants = append(objects[1].Grants, o.Making...)
+	}
+	return objects
 }

@@ -1,4 +1,4 @@
-// Package snowflake is a client for Snowpipe Streaming's REST API, for which
+// Package snowflake is a client for the REST APIs of Snowpipe Streaming and Snowpipe, for which
 // Snowflake has no Go SDK, and a way to its SQL driver. Each call is one attempt, apart from renewing its token.
 package snowflake
 
@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 )
 
@@ -19,7 +20,7 @@ const (
 	callTimeout = 30 * time.Second
 	dialTimeout = 10 * time.Second
 	// maxReply is far more than any reply that this client asks for.
-	maxReply = 4 << 20
+	maxReply = 32 << 20
 )
 
 // Options say where and as whom to connect.
@@ -46,6 +47,10 @@ type Client struct {
 	// renewing is held while session is read or replaced, so that one exchange serves every caller.
 	renewing chan struct{}
 	session  session
+
+	signing sync.Mutex
+	jwt     string
+	signed  time.Time
 }
 
 // NewClient does no I/O.
@@ -54,14 +59,15 @@ func NewClient(options Options) *Client {
 		options:  options,
 		renewing: make(chan struct{}, 1),
 		http: &http.Client{
-			Transport: newTransport(options.TLS),
+			Transport: NewTransport(options.TLS),
 			// A redirect could carry a token, or rows, to another host.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
 }
 
-func newTransport(config *tls.Config) *http.Transport {
+// NewTransport bounds every step of connecting, and notices a dead connection.
+func NewTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,

@@ -31,7 +31,7 @@ func OpenSQL(options Options, session Session) *sql.DB {
 	tameDriver()
 	port, _ := strconv.Atoi(cmp.Or(options.URL.Port(), map[string]string{"http": "80", "https": "443"}[options.URL.Scheme]))
 	config := gosnowflake.Config{
-		Protocol: options.URL.Scheme, Host: options.URL.Hostname(), Port: port, Transporter: newTransport(options.TLS),
+		Protocol: options.URL.Scheme, Host: options.URL.Hostname(), Port: port, Transporter: NewTransport(options.TLS),
 		Account: options.Account, User: options.User, Authenticator: gosnowflake.AuthTypeJwt, PrivateKey: options.Key,
 		Role: session.Role, Warehouse: session.Warehouse, Database: session.Database, Schema: session.Schema,
 		// The session's database may be one that is about to be made.
@@ -45,9 +45,7 @@ func OpenSQL(options Options, session Session) *sql.DB {
 	if options.Key == nil {
 		config.Authenticator, config.Token = gosnowflake.AuthTypePat, options.Token
 	}
-	db := sql.OpenDB(connector{gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, config)})
-	db.SetMaxOpenConns(4)
-	return db
+	return sql.OpenDB(connector{gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, config)})
 }
 
 // A connector makes connections that say when their session has ended, as Snowflake ends

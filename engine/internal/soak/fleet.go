@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-// A fleet is the processes that should be running. On Postgres the first is never
+// A fleet is the processes that should be running. Where there are several, the first is never
 // ended, so that there is one whose memory and goroutines show the whole soak.
 type fleet struct {
 	lock      sync.Mutex
@@ -29,22 +29,23 @@ type fleet struct {
 }
 
 type instance struct {
-	cmd     *exec.Cmd
-	logFile string
-	done    chan struct{}
+	cmd      *exec.Cmd
+	logFile  string
+	mappings []string
+	done     chan struct{}
 	// doomed says that it has been told to end.
 	doomed atomic.Bool
 }
 
 func (w *world) command(args ...string) *exec.Cmd {
-	c := exec.Command(must(filepath.Abs(*program)), append([]string{"run", "-c", "evsnow.toml"}, args...)...)
+	c := exec.Command(must(filepath.Abs(*program)), append([]string{"-c", "evsnow.toml"}, args...)...)
 	c.Dir, c.Env = w.dir, w.environ()
 	return c
 }
 
 func (w *world) launch() *instance {
 	w.started++
-	i := &instance{cmd: w.command(), logFile: filepath.Join(w.dir, fmt.Sprintf("run-%d.log", w.started)), done: make(chan struct{})}
+	i := &instance{cmd: w.command("run"), mappings: w.mappings, logFile: filepath.Join(w.dir, fmt.Sprintf("run-%d.log", w.started)), done: make(chan struct{})}
 	output := must(os.Create(i.logFile))
 	i.cmd.Stdout, i.cmd.Stderr = output, output
 	must(0, i.cmd.Start())
@@ -57,7 +58,24 @@ func (w *world) launch() *instance {
 
 func (i *instance) log() string { return string(must(os.ReadFile(i.logFile))) }
 
-func (i *instance) connected() bool { return strings.Count(i.log(), "msg=connected") == 2 }
+func (i *instance) connected() bool {
+	text := i.log()
+	return !slices.ContainsFunc(i.mappings, func(name string) bool { return !strings.Contains(text, "msg=connected mapping="+name) })
+}
+
+// A stream's failure does not end its process, so it shows only in the log. The soak causes one, by making a topic again.
+var streamFailure = regexp.MustCompile(`level=ERROR .* mapping=(\w+)/\w+\n`)
+
+// failedStream returns the line of the first that was not meant to fail, and whether its mapping had connected by then.
+func (i *instance) failedStream() (line string, wasConnected bool) {
+	text := i.log()
+	for _, at := range streamFailure.FindAllStringSubmatchIndex(text, -1) {
+		if line = text[at[0]:at[1]]; !strings.Contains(line, remade) {
+			return line, strings.Contains(text[:at[0]], "msg=connected mapping="+text[at[2]:at[3]])
+		}
+	}
+	return "", false
+}
 
 func (i *instance) ended() bool {
 	select {
@@ -81,6 +99,11 @@ func (w *world) supervise(ctx context.Context) {
 				text := i.log()
 				w.fail(fmt.Errorf("%s ended by itself (%s): …%s", i.logFile, i.cmd.ProcessState, text[max(len(text)-700, 0):]))
 			}
+			if line, wasConnected := i.failedStream(); wasConnected {
+				w.fail(fmt.Errorf("in %s a stream failed: %s", i.logFile, line))
+			} else if line != "" && !i.doomed.Swap(true) {
+				i.signal(syscall.SIGKILL)
+			}
 			return ended
 		})
 		for len(w.instances) < w.wanted {
@@ -95,7 +118,7 @@ func (w *world) pick(toEnd bool) *instance {
 	w.lock.Lock()
 	candidates := slices.Clone(w.instances)
 	w.lock.Unlock()
-	if toEnd && w.database != nil && len(candidates) > 0 {
+	if toEnd && w.shared && len(candidates) > 0 {
 		candidates = candidates[1:]
 	}
 	if candidates = slices.DeleteFunc(candidates, func(i *instance) bool { return i.doomed.Load() || !i.connected() }); len(candidates) == 0 {
@@ -110,12 +133,12 @@ func (w *world) disband() {
 		if w.ctx.Err() != nil {
 			i.signal(syscall.SIGKILL)
 		}
-		settled := i.connected() && !i.doomed.Load()
+		settled := i.connected() && !i.doomed.Load() && !strings.Contains(i.log(), "was made again")
 		i.signal(syscall.SIGTERM)
 		if <-i.done; settled && !i.cmd.ProcessState.Success() {
 			w.fail(fmt.Errorf("%s did not stop cleanly", i.logFile))
 		}
-		if n == 0 && w.database != nil {
+		if n == 0 && w.shared {
 			w.checkGrowth(i)
 		}
 	}
@@ -126,7 +149,7 @@ var processLine = regexp.MustCompile(`goroutines=(\d+) heap_mb=(\d+)`)
 // checkGrowth bounds an instance by what its partitions need, however long it has run.
 func (w *world) checkGrowth(i *instance) {
 	samples := processLine.FindAllStringSubmatch(i.log(), -1)
-	partitions := len(w.named.hub.Partitions()) + len(w.elastic.hub.Partitions())
+	partitions := w.story.partitions()
 	for n, measure := range []struct {
 		name  string
 		bound int
@@ -141,6 +164,6 @@ func (w *world) checkGrowth(i *instance) {
 				w.fail(fmt.Errorf("%s had %d %s", i.logFile, peak, measure.name))
 			}
 		}
-		log.Printf("%s: the oldest instance's peak %s, by quarter of its life: %v", w.backend, measure.name, peaks)
+		log.Printf("%s: the oldest instance's peak %s, by quarter of its life: %v", w.name, measure.name, peaks)
 	}
 }

@@ -10,48 +10,68 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"regexp"
 	"sync"
 	"time"
 
+	"evsnow/engine/internal/standin/minio"
 	"evsnow/engine/internal/standin/postgres"
 )
 
 var (
 	program  = flag.String("program", "bin/evsnow", "the program to soak")
 	seed     = flag.Uint64("seed", 1, "decides the faults, their order and their lengths")
+	only     = flag.String("only", "", "run the worlds whose names match this")
 	duration = flag.Duration("duration", 2*time.Minute, "how long the faults go on")
 )
 
 func main() {
 	log.SetFlags(log.Ltime)
 	flag.Parse()
-	if err := soakBoth(); err != nil {
+	if err := soakAll(); err != nil {
 		log.Fatalf("FAIL with seed %d (make soak SEED=%[1]d DURATION=%s)\n%v", *seed, *duration, err)
 	}
 	log.Printf("PASS with seed %d", *seed)
 }
 
-// soakBoth runs one instance on SQLite and, beside it, up to three on Postgres.
-func soakBoth() error {
-	databases := []*postgres.Server{nil}
-	switch database, err := postgres.Start(); {
-	case errors.Is(err, postgres.ErrNotInstalled) && os.Getenv("CI") == "":
-		log.Printf("skipping Postgres: %v", err)
-	case err != nil:
-		return err
-	default:
-		defer func() { _ = database.Close() }() // It holds nothing of worth by then.
-		databases = append(databases, database)
-	}
-	errs := make([]error, len(databases))
+// A starter makes a world, and what must be closed after it. A world that lacks a program is left out, but not in CI.
+type starter func(seed uint64) (*world, func() error, error)
+
+var starters = []struct {
+	name  string
+	start starter
+}{
+	{"sqlite", func(seed uint64) (*world, func() error, error) {
+		return hubWorld(nil, seed), func() error { return nil }, nil
+	}},
+	{"postgres", func(seed uint64) (*world, func() error, error) {
+		database, err := postgres.Start()
+		if err != nil {
+			return nil, nil, err
+		}
+		return hubWorld(database, seed), database.Close, nil
+	}},
+	{"kafka", kafkaWorld},
+}
+
+// soakAll runs the worlds side by side.
+func soakAll() error {
+	errs := make([]error, len(starters))
 	var soaks sync.WaitGroup
-	for i, database := range databases {
-		soaks.Go(func() {
-			w := newWorld(database, *seed<<1|uint64(i))
-			if errs[i] = w.soak(); errs[i] != nil {
-				errs[i] = fmt.Errorf("on %s, with logs in %s: %w", w.backend, w.dir, errs[i])
-			}
-		})
+	for i, s := range starters {
+		if !must(regexp.MatchString(*only, s.name)) {
+			continue
+		}
+		w, done, err := s.start(*seed<<2 | uint64(i))
+		if (errors.Is(err, postgres.ErrNotInstalled) || errors.Is(err, minio.ErrNotInstalled)) && os.Getenv("CI") == "" {
+			log.Printf("skipping %s: %v", s.name, err)
+		} else if errs[i] = err; err == nil {
+			soaks.Go(func() {
+				if err := errors.Join(w.soak(), done()); err != nil {
+					errs[i] = fmt.Errorf("on %s, with logs in %s: %w", w.name, w.dir, err)
+				}
+			})
+		}
 	}
 	soaks.Wait()
 	return errors.Join(errs...)

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"maps"
 	"math/rand/v2"
@@ -16,20 +15,36 @@ import (
 
 	"evsnow/config"
 	"evsnow/engine/internal/standin"
-	"evsnow/engine/internal/standin/postgres"
 	"evsnow/engine/internal/standin/snow"
 )
 
 // commitDelay is within what the real service takes.
 const commitDelay = 2 * time.Second
 
-// A world is the stand-ins, a Named and an Elastic mapping, and the processes that run them.
+// A story is some sources, what goes into them and wrong with them, and how to tell that nothing was lost.
+type story interface {
+	// trade produces a little. It is called again and again while the faults last.
+	trade()
+	faults() map[string]fault
+	// deliveries are the requests that carry its rows.
+	deliveries() []snow.Op
+	partitions() int
+	// watch fails the world if a checkpoint is ever ahead of what is durable.
+	watch(context.Context)
+	caughtUp() bool
+	// check comes when every process has stopped.
+	check()
+}
+
+// A world is the stand-ins, a story, and the processes that run it.
 type world struct {
 	*standin.Cloud
-	backend, dir   string
-	database       *postgres.Server
-	env            map[string]string
-	named, elastic *ledger
+	name, dir string
+	story     story
+	env       map[string]string
+	// mappings are how the names in the log begin. shared says that several instances may run.
+	mappings []string
+	shared   bool
 	fleet
 
 	// ctx ends at the first failure, which is its cause.
@@ -41,34 +56,18 @@ type world struct {
 	fired map[string]int
 }
 
-func newWorld(database *postgres.Server, seed uint64) *world {
-	w := &world{backend: "sqlite", dir: must(os.MkdirTemp("", "evsnow-soak-")), database: database, dice: rand.New(rand.NewPCG(seed, 0)), fired: map[string]int{}}
+func newWorld(name string, s story, seed uint64, options snow.Options) *world {
+	w := &world{name: name, story: s, dir: must(os.MkdirTemp("", "evsnow-soak-")), dice: rand.New(rand.NewPCG(seed, 0)), fired: map[string]int{}}
 	w.ctx, w.fail = context.WithCancelCause(context.Background())
-	w.Cloud = must(standin.Start(false, snow.Options{
-		CommitDelay: commitDelay, Seed: seed, EchoReusedToken: seed&2 != 0, DocumentedReplies: seed&4 != 0,
-		OnElastic: func(rows []byte) { w.elastic.acknowledge(rows) },
-	}))
-	w.named, w.elastic = newLedger(w.Cloud, "named"), newLedger(w.Cloud, "elastic")
-
-	write := func(name, content string) string {
-		return must(filepath.Join(w.dir, name), os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600))
-	}
-	var settings string
-	for n, mode := range []string{"named", "elastic"} {
-		settings += fmt.Sprintf("[event_hubs.EVENTHUBNAME_%[1]d]\nname = %[2]q\nconsumer_group = '$Default'\n"+
-			"[snowflake_configs.SNOWFLAKE_%[1]d]\ndatabase = 'DB'\nschema_name = 'PUBLIC'\ntable_name = %[2]q\nchannel_mode = %[2]q\n", n, mode) + standin.LeanRow
-	}
-	write("evsnow.toml", settings)
-	w.env = w.Variables(write("key.p8", string(w.KeyPEM)))
-	maps.Copy(w.env, map[string]string{
-		"CONTROL_TABLE_BACKEND": "sqlite", "EVENTHUB_LOAD_BALANCING_INTERVAL": "1", "EVENTHUB_BATCH_TIMEOUT_SECONDS": "0.3", "EVENTHUB_CHECKPOINT_INTERVAL_SECONDS": "0.2",
-		"INGESTION_TIMEOUT_SECONDS": "80", "SNOWFLAKE_ACK_TIMEOUT_SECONDS": "1", "SNOWFLAKE_CLOSE_TIMEOUT_SECONDS": "20",
-	})
-	if w.wanted = 1; database != nil {
-		w.backend, w.wanted = "postgres", 2
-		maps.Copy(w.env, must(database.NewDatabase()))
-	}
+	options.CommitDelay, options.Seed, options.EchoReusedToken, options.DocumentedReplies = commitDelay, seed, seed&4 != 0, seed&8 != 0
+	w.Cloud = must(standin.Start(false, options))
+	w.env = w.Variables(w.write("key.p8", string(w.KeyPEM)))
+	maps.Copy(w.env, map[string]string{"INGESTION_TIMEOUT_SECONDS": "80", "SNOWFLAKE_ACK_TIMEOUT_SECONDS": "1", "SNOWFLAKE_CLOSE_TIMEOUT_SECONDS": "20"})
 	return w
+}
+
+func (w *world) write(name, content string) string {
+	return must(filepath.Join(w.dir, name), os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600))
 }
 
 func (w *world) environ() (environ []string) {
@@ -81,8 +80,6 @@ func (w *world) environ() (environ []string) {
 func (w *world) config() *config.Config {
 	return must(config.Load(config.Options{Dir: w.dir, File: "evsnow.toml", Environ: w.environ()}))
 }
-
-func (w *world) ledgers() []*ledger { return []*ledger{w.named, w.elastic} }
 
 func (w *world) intN(n int) int {
 	w.mu.Lock()
@@ -115,33 +112,31 @@ func (w *world) await(what string, condition func() bool) {
 }
 
 func (w *world) soak() error {
+	if w.wanted = 1; w.shared {
+		w.wanted = 2
+	}
 	var watching, trading sync.WaitGroup
 	watch, endWatch := context.WithCancel(w.ctx)
 	storm, endStorm := context.WithCancel(w.ctx)
-	watching.Go(func() { w.watchCheckpoints(watch) })
+	watching.Go(func() { w.story.watch(watch) })
 	watching.Go(func() { w.supervise(watch) })
 	trading.Go(func() {
 		for sleep(storm, 50*time.Millisecond) {
-			for _, l := range w.ledgers() {
-				l.produce(w.intN(1<<20), w.intN(12), map[bool]eventKind{false: plain, true: bad}[w.intN(200) == 0])
-			}
+			w.story.trade()
 		}
 	})
 
 	w.misbehave()
 	endStorm()
 	trading.Wait()
-	w.await("every event is checkpointed", w.caughtUp)
+	w.await("every event is checkpointed", w.story.caughtUp)
 	endWatch()
 	watching.Wait()
 	w.disband()
-	w.checkCounters()
-	for _, l := range w.ledgers() {
-		if w.ctx.Err() == nil {
-			w.check(l)
-		}
+	if w.ctx.Err() == nil {
+		w.story.check()
 	}
-	log.Printf("%s: faults that fired: %v", w.backend, w.fired)
+	log.Printf("%s: faults that fired: %v", w.name, w.fired)
 	if err := errors.Join(context.Cause(w.ctx), w.Close()); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func Start(secure bool, options snow.Options) (*Cloud, error) {
 	c := &Cloud{KeyPEM: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})}
 	options.Account, options.User, options.PublicKey = Account, User, &key.PublicKey
 	if secure {
-		if options.TLS, c.CertificatePEM, err = selfSigned(); err != nil {
+		if options.TLS, c.CertificatePEM, err = SelfSigned(); err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +79,17 @@ func (c *Cloud) Variables(keyFile string) map[string]string {
 	}
 }
 
-func selfSigned() (*tls.Config, []byte, error) {
+// FreeAddress returns a loopback address on which nothing listened a moment ago, for a program that cannot choose its own.
+func FreeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// SelfSigned returns a server's configuration, and the certificate by which to trust it.
+func SelfSigned() (*tls.Config, []byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err

@@ -30,7 +30,7 @@ func Control(cfg *config.Config, db *sql.DB) (*checkpoint.Store, []setup.Object)
 		return store, setup.Postgres(postgresName(c.Database), schema, c.Postgres.User, store.Tables())
 	case "snowflake":
 		schema := setup.Schema{Database: c.Database, Schema: c.Schema, Role: cfg.Snowflake.Role}
-		names := []config.Identifier{c.Table, config.Identifier(strings.TrimSuffix(c.Table.SQL(), `"`) + `_OWNERSHIP"`)}
+		names := []config.Identifier{c.Table, c.Table.With("_OWNERSHIP")}
 		var ownership string
 		if c.OwnershipMode == "durable" {
 			ownership = schema.Qualify(names[1])

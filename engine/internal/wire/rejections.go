@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,11 +23,16 @@ type Rejection struct {
 }
 
 // Table is the route's table, which explains the errors of statements on it.
-func Table(r config.Route) setup.Object { return SchemaOf(r).Target(r.Target, Columns(r))[0] }
+func Table(r config.Route) setup.Object { return object(r, "table") }
+
+func object(r config.Route, kind string) setup.Object {
+	objects := Objects(r)
+	return objects[slices.IndexFunc(objects, func(o setup.Object) bool { return o.Kind == kind })]
+}
 
 // Select runs a query on the route's table, and calls scan for each row. It wakes the warehouse.
 func (s *Services) Select(ctx context.Context, r config.Route, scan func(*sql.Rows) error, statement string, values ...any) error {
-	db, err := s.SQL()
+	db, err := s.SQL(r.Connection)
 	if err != nil {
 		return err
 	}

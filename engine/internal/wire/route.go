@@ -2,13 +2,13 @@ package wire
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"evsnow/config"
 	"evsnow/engine/internal/deadletter"
 	"evsnow/engine/internal/flow"
-	"evsnow/engine/internal/sink/streaming"
-	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/sink/staged"
 )
 
 const (
@@ -19,65 +19,66 @@ const (
 	minCheckpointInterval = 20 * time.Millisecond
 )
 
-// Route describes a route to the core, which supplies the buffer and the log.
-func (s *Services) Route(r config.Route) flow.Route {
-	cfg := s.Config
-	route := flow.Route{
-		Name: r.Name, SourceName: r.Hub.Name, TargetName: r.Target.FullName(), Mode: r.Target.ChannelMode,
-		Connect:     func(ctx context.Context) (flow.Ends, error) { return s.connect(ctx, r) },
-		DeadLetters: DeadLetters(cfg, r),
+// Route describes a route to the core, all but its buffer. current is asked again during the run, since a stream gains topics.
+func (s *Services) Route(current func() config.Route, log *slog.Logger) flow.Route {
+	cfg, r := s.Config, current()
+	route := Describe(r)
+	route.Connect = func(ctx context.Context) (flow.Ends, error) {
+		return s.connect(ctx, current, log.With("mapping", r.Name))
+	}
+	route.DeadLetters, route.Log = DeadLetters(cfg, r), log
+	route.IngestionTimeout = cfg.IngestionTimeout.Duration()
+	route.StallAfter = min(max(route.IngestionTimeout/10, minStall), maxStall)
+	return route
+}
 
-		StartAtLatest:      r.Hub.StartingPosition == "@latest",
+// Describe gives what follows from the route's own settings.
+func Describe(r config.Route) flow.Route {
+	route := flow.Route{
+		Name: r.Name, SourceName: r.SourceName(), TargetName: r.TargetName(), Mode: r.Mode(),
+		// A file is loaded whole or not at all.
+		CountsRejected:     r.Mode() != "elastic",
+		StartAtLatest:      r.StartsAtLatest(),
 		BatchRows:          r.Target.BatchSize,
-		BatchTimeout:       r.Hub.BatchTimeout.Duration(),
-		StallAfter:         min(max(cfg.IngestionTimeout.Duration()/10, minStall), maxStall),
-		IngestionTimeout:   cfg.IngestionTimeout.Duration(),
+		BatchTimeout:       r.Pacing.BatchTimeout.Duration(),
 		CloseTimeout:       r.Connection.CloseTimeout.Duration(),
-		CheckpointInterval: max(r.Hub.CheckpointInterval.Duration(), minCheckpointInterval),
+		CheckpointInterval: max(r.Pacing.CheckpointInterval.Duration(), minCheckpointInterval),
 	}
 	if account, err := r.Connection.Address(); err == nil {
 		route.Account = account.ID
 	}
-	if route.CountsRejected = !isElastic(r); isElastic(r) {
+	if r.Mode() == "elastic" {
 		route.AckTimeout = r.Connection.AckTimeout.Duration()
 	}
 	return route
 }
 
-// DeadLetters is where the route's dead letters are.
+// DeadLetters is where the route's dead letters are. Its streams share the place.
 func DeadLetters(cfg *config.Config, r config.Route) deadletter.Folder {
-	return deadletter.In(cfg.StateDir, r.ID, eventhubs.RecordEncoding)
+	return deadletter.In(cfg.StateDir, r.ID, KindOf(r).Encoding)
 }
 
-func isElastic(r config.Route) bool { return r.Target.ChannelMode == "elastic" }
-
-// Sink returns the route's sink. It does no I/O but to read the key.
-func (s *Services) Sink(r config.Route) (*streaming.Sink, error) {
-	client, err := s.Client()
-	return streaming.New(streaming.Options{Client: client, Pipe: Pipe(r), Elastic: isElastic(r), ChannelName: r.Channel}), err
-}
-
-func (s *Services) connect(ctx context.Context, r config.Route) (flow.Ends, error) {
-	sink, err := s.Sink(r)
+func (s *Services) connect(ctx context.Context, current func() config.Route, log *slog.Logger) (ends flow.Ends, err error) {
+	r := current()
+	var sink flow.Sink
+	if r.Target.Route == "streaming" {
+		sink, err = s.Streaming(r)
+	} else {
+		sink, err = s.staged(ctx, r)
+	}
 	if err != nil {
+		return ends, err
+	}
+	server, err := s.Server(r)
+	if err != nil {
+		return ends, err
+	}
+	if ends, err = server.Join(ctx, current, Columns(r)); err != nil {
 		return flow.Ends{}, err
 	}
-	store, err := s.Store(ctx)
-	if err != nil {
-		return flow.Ends{}, err
+	if files, ok := sink.(*staged.Sink); ok {
+		ends.Checkpoints = tidying{ends.Checkpoints, files, log}
 	}
-	hub, err := Hub(s.Config, r.Hub)
-	if err != nil {
-		return flow.Ends{}, err
-	}
-	source, err := eventhubs.New(eventhubs.Options{
-		Hub: hub, Columns: Columns(r), Prefetch: r.Hub.PrefetchCount, Store: store, Key: Key(r), Explain: s.ExplainStore,
-		// Alone, an instance has nobody to leave a partition to.
-		Greedy:          r.Hub.LoadBalancingStrategy == "greedy" || !store.Shared(),
-		BalanceInterval: r.Hub.LoadBalancingInterval.Duration(), LeaseLife: r.Hub.OwnershipExpiration.Duration(),
-	})
-	if err != nil {
-		return flow.Ends{}, err
-	}
-	return flow.Ends{Source: source, Sink: sink, Checkpoints: checkpoints{store, Key(r), s.ExplainStore}}, nil
+	ends.Sink = sink
+	return ends, nil
 }

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"io/fs"
-	"sync"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
@@ -13,7 +12,9 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/setup"
+	"evsnow/engine/internal/sink/staged"
 	"evsnow/engine/internal/snowflake"
+	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/source/eventhubs"
 )
 
@@ -22,66 +23,53 @@ import (
 type Services struct {
 	Config *config.Config
 
-	client    lazy[*snowflake.Client]
-	warehouse lazy[*sql.DB]
-	postgres  lazy[*sql.DB]
-	writer    lazy[*checkpoint.Store]
-	reader    lazy[*checkpoint.Store]
+	servers lazy[string, source.Server]
+	buckets lazy[config.S3, *staged.Bucket]
+	clients lazy[*config.Connection, *snowflake.Client]
+	// Uploads and COPY have connections of their own, so that they never hold up a checkpoint or a lease.
+	sessions, loading lazy[*config.Connection, *sql.DB]
+	postgres          lazy[struct{}, *sql.DB]
+	writer, reader    lazy[struct{}, *checkpoint.Store]
 }
 
-// A lazy value is made by the first call that succeeds.
-type lazy[T comparable] struct {
-	mu    sync.Mutex
-	value T
-}
+const sessionConnections, loadingConnections = 4, 16
 
-func (l *lazy[T]) get(open func() (T, error)) (value T, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.value == value {
-		if value, err = open(); err == nil {
-			l.value = value
-		}
-	}
-	return l.value, err
-}
+// Settings implements [source.Env].
+func (s *Services) Settings() *config.Config { return s.Config }
 
-func (l *lazy[T]) close(closer func(T) error) (err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var none T
-	if l.value != none {
-		err, l.value = closer(l.value), none
-	}
-	return err
-}
-
-// Client returns the streaming client.
-func (s *Services) Client() (*snowflake.Client, error) {
-	return s.client.get(func() (*snowflake.Client, error) {
-		login, err := Login(s.Config, &s.Config.Snowflake)
+// Client returns a connection's REST client.
+func (s *Services) Client(c *config.Connection) (*snowflake.Client, error) {
+	return s.clients.get(c, func() (*snowflake.Client, error) {
+		login, err := Login(s.Config, c)
 		return snowflake.NewClient(login), err
 	})
 }
 
-// SQL returns Snowflake's SQL connection. Until a statement is run on it, nothing is contacted.
-func (s *Services) SQL() (*sql.DB, error) {
-	return s.warehouse.get(func() (*sql.DB, error) {
-		c := &s.Config.Snowflake
+// SQL returns a connection's pool. Until a statement is run on it, nothing is contacted.
+func (s *Services) SQL(c *config.Connection) (*sql.DB, error) {
+	return s.sessions.get(c, s.openSQL(c, sessionConnections))
+}
+
+func (s *Services) openSQL(c *config.Connection, connections int) func() (*sql.DB, error) {
+	return func() (*sql.DB, error) {
 		login, err := Login(s.Config, c)
 		if err != nil {
 			return nil, err
 		}
-		return snowflake.OpenSQL(login, snowflake.Session{Role: string(c.Role), Warehouse: string(c.Warehouse), Database: string(c.Database), Schema: string(c.Schema)}), nil
-	})
+		db := snowflake.OpenSQL(login, snowflake.Session{Role: string(c.Role), Warehouse: string(c.Warehouse), Database: string(c.Database), Schema: string(c.Schema)})
+		db.SetMaxOpenConns(connections)
+		// Each new one is a login.
+		db.SetMaxIdleConns(connections)
+		return db, nil
+	}
 }
 
 // Database returns the connection to "snowflake" or "postgres".
 func (s *Services) Database(on string) (*sql.DB, error) {
 	if on == "snowflake" {
-		return s.SQL()
+		return s.SQL(&s.Config.Snowflake)
 	}
-	return s.postgres.get(func() (db *sql.DB, err error) {
+	return s.postgres.get(struct{}{}, func() (db *sql.DB, err error) {
 		var credential azcore.TokenCredential
 		if s.Config.Control.Postgres.AuthMode == "azure_token" {
 			if credential, err = eventhubs.DefaultCredential(""); err != nil {
@@ -94,7 +82,7 @@ func (s *Services) Database(on string) (*sql.DB, error) {
 
 // Store returns the checkpoints for writing, and makes their tables if they are missing.
 func (s *Services) Store(ctx context.Context) (*checkpoint.Store, error) {
-	return s.writer.get(func() (*checkpoint.Store, error) {
+	return s.writer.get(struct{}{}, func() (*checkpoint.Store, error) {
 		if s.Config.Control.Backend == "sqlite" {
 			return explainSQLite(checkpoint.OpenSQLite(ctx, s.Config.StateDir))
 		}
@@ -109,7 +97,7 @@ func (s *Services) Store(ctx context.Context) (*checkpoint.Store, error) {
 
 // Reader returns the checkpoints for reading beside a run. It makes nothing; it is nil if there is no SQLite store yet.
 func (s *Services) Reader(ctx context.Context) (*checkpoint.Store, error) {
-	return s.reader.get(func() (*checkpoint.Store, error) {
+	return s.reader.get(struct{}{}, func() (*checkpoint.Store, error) {
 		if s.Config.Control.Backend == "sqlite" {
 			store, err := checkpoint.ReadSQLite(ctx, s.Config.StateDir)
 			if errors.Is(err, fs.ErrNotExist) {
@@ -139,8 +127,8 @@ func explainSQLite(store *checkpoint.Store, err error) (*checkpoint.Store, error
 func (s *Services) Close() error {
 	err := s.writer.close((*checkpoint.Store).Close)
 	_ = errors.Join(
-		s.reader.close((*checkpoint.Store).Close), s.warehouse.close((*sql.DB).Close), s.postgres.close((*sql.DB).Close),
-		s.client.close(func(c *snowflake.Client) error { c.Close(); return nil }),
+		s.reader.close((*checkpoint.Store).Close), s.sessions.close((*sql.DB).Close), s.loading.close((*sql.DB).Close), s.postgres.close((*sql.DB).Close),
+		s.clients.close(func(c *snowflake.Client) error { c.Close(); return nil }), s.servers.close(func(c source.Server) error { c.Close(); return nil }),
 	)
 	return err
 }

@@ -103,7 +103,7 @@ func (m *Model) startDemo() (err error) {
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(m.demoDir))
 	}
-	m.options.Settings = m.demo.Settings()
+	m.options.Settings = m.demo.AllSettings()
 	m.options.Settings.Environ = []string{"ERROR_POLL_SECONDS=5"}
 	m.start()
 	return nil

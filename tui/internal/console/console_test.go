@@ -18,12 +18,13 @@ func TestTheDemoHasSomethingTrueInEachPane(t *testing.T) {
 	u.see("Set up a pipeline")
 	u.choose("Try the demo")
 	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "awaiting commit", "rejected +Failed to cast", `sandbox: [\d,]+ produced`)
+	u.see(`shop/carts +named +running +[1-9]`)
 	u.press("f")
 	u.choose("throttle")
 	u.see("waiting on append", "Snowflake is throttling")
 	u.see(`orders +named +running`, `payments +elastic +running`)
 	u.press("q")
-	if summary, err := u.finish(); err != nil || len(summary) != 2 || !strings.Contains(summary[0], " rejected") {
+	if summary, err := u.finish(); err != nil || len(summary) < 4 || !strings.Contains(summary[0], " rejected") {
 		t.Errorf("%q, %v", summary, err)
 	}
 }

@@ -104,7 +104,7 @@ func (m *Model) faults() tea.Cmd {
 	menu := &ui.Menu{Title: "Inject a fault", Intro: func(width int) []string {
 		lines := ui.Wrap(ui.Plain, "Choose one, and watch the panes. The sandbox keeps its own count:", width)
 		for _, c := range m.demo.Counts() {
-			lines = append(lines, fmt.Sprintf("  %-10s%s produced, %s landed, %s rejected", c.Hub, ui.Number(c.Produced), ui.Number(c.Landed), ui.Number(c.Rejected)))
+			lines = append(lines, fmt.Sprintf("  %-10s%s produced, %s landed, %s rejected", c.Source, ui.Number(c.Produced), ui.Number(c.Landed), ui.Number(c.Rejected)))
 		}
 		return lines
 	}}

@@ -44,6 +44,12 @@ func (m *Model) mapping(name string) engine.Mapping {
 	return mapping
 }
 
+// route is, for a stream, that of its mapping.
+func (m *Model) route(mapping string) config.Route {
+	routes, _ := m.session.config.Select(mapping) // The name is one of its own.
+	return append(routes, config.Route{})[0]
+}
+
 func (m *Model) partition(mapping, id string) (engine.Partition, bool) {
 	return find(m.mapping(mapping).Partitions, func(p engine.Partition) bool { return p.ID == id })
 }
@@ -59,6 +65,7 @@ var explanations = map[string]string{
 	"receive":     "The source cannot be read. The link is being opened again.",
 	"checkpoint":  "Checkpoints cannot be saved. Delivery goes on.",
 	"ownership":   "Leases cannot be renewed. Delivery goes on, and other instances may take partitions.",
+	"topics":      "The brokers do not say which topics there are. The streams that have been found go on.",
 	"dead letter": "A dead letter cannot be written to state_dir.",
 }
 
@@ -95,8 +102,7 @@ func plot(title string, samples []float64, format func(float64) string, width in
 }
 
 func (m *Model) mappingPage(name string) *ui.Page {
-	route, _ := find(m.session.config.Routes, func(r config.Route) bool { return r.Name == name })
-	settings := settingsOf(m.session.config, route)
+	settings := settingsOf(m.session.config, m.route(name))
 	return &ui.Page{Title: "Mapping " + name, Content: func(width int) []string {
 		s := m.mapping(name)
 		counts := fmt.Sprintf("%s received, %s durable, %s dead letters, %s expired", ui.Number(s.Received), ui.Number(s.Durable), ui.Number(s.DeadLetters), ui.Number(s.Expired))
@@ -121,10 +127,10 @@ func (m *Model) mappingPage(name string) *ui.Page {
 
 // settingsOf lists every setting that bears on a route, each with its origin.
 func settingsOf(cfg *config.Config, route config.Route) (facts []fact) {
-	for _, table := range []string{"event_hubs." + route.SourceKey, "snowflake_configs." + route.TargetKey, "snowflake_connection", "control", ""} {
+	for _, table := range []string{route.SourcePath, route.SourcePath + ".naming", route.TargetPath, route.TargetPath + ".s3", "snowflake_connection", "control", ""} {
 		for _, field := range config.Fields(table) {
 			if v := cfg.Values[field.Path]; v.Value != nil && !field.Deprecated {
-				label := strings.NewReplacer("event_hubs."+route.SourceKey, "source", "snowflake_configs."+route.TargetKey, "target", "snowflake_connection", "snowflake").Replace(field.Path)
+				label := strings.NewReplacer(route.SourcePath, "source", route.TargetPath, "target", "snowflake_connection", "snowflake").Replace(field.Path)
 				facts = append(facts, fact{label, fmt.Sprint(v.Value, "  ← ", v.From)})
 			}
 		}
@@ -154,7 +160,7 @@ func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
 			p = now
 		}
 		var token string
-		if m.mapping(mapping).Mode == "named" && p.Durable >= 0 {
+		if m.mapping(mapping).Mode == "named" && p.Durable >= 0 && m.route(mapping).Hub != nil {
 			token = fmt.Sprint(p.ID, "_", p.Durable)
 		}
 		lines := ui.Facts(width,
@@ -191,7 +197,7 @@ func (m *Model) ackPage(a panes.Ack) *ui.Page {
 		return ui.Facts(width,
 			fact{"State", state}, fact{"Waited", waited}, fact{"Partition", a.Partition + " of " + a.Mapping},
 			fact{"Range", ui.Number(a.First) + " to " + ui.Number(a.Last) + ": " + ui.Count(a.Rows, "row") + ", " + ui.Bytes(a.Bytes) + " compressed"},
-			fact{"Attempts", ui.Number(a.Attempts)}, fact{"Holds back", held}, fact{"Request ID", a.ID},
+			fact{"Attempts", ui.Number(a.Attempts)}, fact{"Holds back", held}, fact{"Request ID", a.ID}, fact{"File", a.File},
 		)
 	}}
 }

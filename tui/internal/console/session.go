@@ -50,7 +50,7 @@ func load(options config.Options) *session {
 
 // isBlank reports whether nothing has been set up at all.
 func (s *session) isBlank() bool {
-	return s.err == nil && len(s.config.Routes) == 0 && len(s.config.EventHubs) == 0 && len(s.config.Targets) == 0
+	return s.err == nil && s.config.IsEmpty()
 }
 
 func (s *session) start(options engine.Options) {

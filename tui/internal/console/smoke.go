@@ -12,7 +12,6 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"evsnow/config"
 	"evsnow/engine/ops"
 	"evsnow/tui/internal/ui"
 )
@@ -20,9 +19,9 @@ import (
 const smokeEvents = 100
 
 func (m *Model) askSmoke(mapping string) tea.Cmd {
-	route, _ := find(m.session.config.Routes, func(r config.Route) bool { return r.Name == mapping })
-	question := fmt.Sprintf("%d test events go to the hub %s/%s, and stay in the table %s. Any other reader of the hub sees them too. "+
-		"Checking the table wakes the warehouse.", smokeEvents, route.Hub.Namespace, route.Hub.Name, route.Target.FullName())
+	shown := m.mapping(mapping)
+	question := fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s. Any other reader sees them too. "+
+		"Checking the table wakes the warehouse.", smokeEvents, m.route(mapping).Server(), shown.Source, shown.Target)
 	return ui.Push(ui.Ask("Smoke run", question, "send them", func() tea.Cmd { return m.smoke(mapping) }))
 }
 
@@ -33,7 +32,12 @@ func (m *Model) smoke(mapping string) tea.Cmd {
 	cfg := m.session.config
 	options := ops.SmokeOptions{Mapping: mapping, Count: smokeEvents, Engine: m.session.engine, Progress: func(r ops.SmokeReport) { latest.Store(&r) }}
 
-	page := &ui.Page{Title: "Smoke run: " + mapping, OnClose: task.Cancel, Content: func(width int) []string { return checklist(*latest.Load(), width) }}
+	page := &ui.Page{Title: "Smoke run: " + mapping, OnClose: task.Cancel, Content: func(width int) []string {
+		if task.Err != nil {
+			return ui.Wrap(ui.Bad, task.Err.Error(), width)
+		}
+		return checklist(*latest.Load(), width)
+	}}
 	page.Actions = func() []ui.Key {
 		if latest.Load().Result == "" {
 			return nil
@@ -57,7 +61,7 @@ func saveReport(dir string, report *ops.SmokeReport) tea.Cmd {
 
 func checklist(r ops.SmokeReport, width int) []string {
 	const barWidth = 20
-	lines := append(ui.Facts(width, fact{"Hub", r.Source}, fact{"Table", r.Target}, fact{"Tag", r.Tag}), "")
+	lines := append(ui.Facts(width, fact{"Source", r.Source}, fact{"Table", r.Target}, fact{"Tag", r.Tag}), "")
 	for _, stage := range r.Stages {
 		mark, tone := "·", ui.Faint
 		progress := fmt.Sprintf("%s %4d of %d", ui.Fit(strings.Repeat("■", barWidth*stage.Events/r.Events), barWidth), stage.Events, r.Events)

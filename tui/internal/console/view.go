@@ -71,10 +71,10 @@ func (m *Model) header() string {
 	return ui.Spread(left+"   "+state, right, m.width)
 }
 
-// ends names the namespace and the account, so that nobody takes production for a test.
+// ends names the first source's server and the account, so that nobody takes production for a test.
 func (m *Model) ends() string {
 	route := m.session.config.Routes[0]
-	namespace, _, _ := strings.Cut(route.Hub.Namespace, ".")
+	namespace, _, _ := strings.Cut(route.Server(), ".servicebus.")
 	account, _ := route.Connection.Address()
 	return ui.Safe(namespace + " → " + strings.ToLower(account.ID))
 }

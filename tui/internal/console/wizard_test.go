@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"evsnow/config"
+	"evsnow/engine/ops"
 )
 
 func TestFromAnEmptyFolderToRowsInTheTable(t *testing.T) {
@@ -17,6 +18,7 @@ func TestFromAnEmptyFolderToRowsInTheTable(t *testing.T) {
 	_, key, _ := strings.Cut(strings.Split(secret, ";")[2], "=")
 	u := open(t, Options{Settings: config.Options{Dir: dir}})
 	u.choose("Set up a pipeline")
+	u.choose("Event Hubs")
 
 	u.see("Step 1 of 5: Source", `consumer_group +\$Default`)
 	u.choose("Next")
@@ -29,7 +31,7 @@ func TestFromAnEmptyFolderToRowsInTheTable(t *testing.T) {
 	u.see("failed: the hub missing does not exist")
 	u.fill("name", "orders")
 	u.choose("Test the connection")
-	u.see("ok: it has 2 partitions: 0, 1")
+	u.see("ok: 2 partitions, with a connection string")
 	u.neverSee(key)
 	u.choose("Next")
 
@@ -139,9 +141,10 @@ func TestRemovingAHubAndAddingAPipeline(t *testing.T) {
 	u.goTo("1")
 	u.press("x", "y", "esc")
 	u.choose("Add a pipeline")
+	u.choose("Event Hubs")
 	u.fill("name", "abandoned")
 	u.press("esc", "y")
-	u.choose("Add a pipeline")
+	u.choose("Event Hubs")
 	u.fill("name", "refunds")
 	u.choose("Next")
 	u.choose("Next")
@@ -161,4 +164,30 @@ func TestBrokenTOMLIsLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "config", "evsnow.toml"), "# fine\nregion = west\n")
 	open(t, Options{Settings: config.Options{Dir: dir}, Wizard: true}).see(`evsnow.toml:2:`, `quotes`, "changes nothing")
+}
+
+func TestAKafkaPipelineIsAddedAndShowsAsItsStreams(t *testing.T) {
+	b := newBox(t)
+	all := must(config.Load(b.AllSettings()))
+	must(ops.Send(t.Context(), all, ops.SendOptions{Mapping: "shop/returns", Count: 4}))
+	u := open(t, Options{Settings: b.settings(), Wizard: true})
+	u.choose("Add a pipeline")
+	u.choose("Kafka")
+	u.fill("brokers", "kafka://nowhere")
+	u.see("with no scheme", "sasl_password")
+	u.fill("brokers", all.KafkaSources["SHOP"].Brokers.String())
+	u.goTo("security_protocol")
+	u.press("left", "left")
+	u.fill("include", "shop.returns, shop.none")
+	u.choose("Test the connection")
+	u.see(`ok: topics that match: 1 \(shop.returns\)`)
+	u.choose("Next")
+	u.choose("Next")
+	u.fill("database", "RAW")
+	u.see("without it, one for each topic")
+	u.choose("Next")
+	u.see(`\+ include = \["shop.returns", "shop.none"\]`)
+	u.press("enter")
+	u.choose("Start the pipeline")
+	u.see(`kafka_3/shop__returns .* running .* 4 `)
 }

@@ -2,6 +2,7 @@ package panes
 
 import (
 	"cmp"
+	"path"
 	"strings"
 	"time"
 
@@ -135,6 +136,9 @@ func (a *Ack) Describe() ui.Cell {
 	case engine.Retained:
 		return ui.Cell{Text: "timed out, retained", Tone: ui.Warn}
 	case engine.Accepted:
+		if a.File != "" {
+			return ui.Cell{Text: "awaiting load of " + path.Base(a.File)}
+		}
 		return ui.Cell{Text: "awaiting commit"}
 	case engine.Acked:
 		return ui.Cell{Text: "acked, held behind " + ShortID(a.Behind), Tone: ui.Faint}
@@ -154,7 +158,13 @@ func (d *Dashboard) ackColumns() []ui.Column[Ack] {
 	sequences := counter("SEQUENCES", 13, 1, func(a *Ack) int64 { return a.First })
 	return []ui.Column[Ack]{
 		{Title: "APPEND", Width: 8, Spare: 2, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: ShortID(a.ID), Tone: ui.Faint} }},
-		{Title: "PARTITION", Width: 11, Shrinks: true, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: a.Mapping + "/" + a.Partition} }},
+		{Title: "PARTITION", Width: 11, Shrinks: true, Cell: func(a *Ack) ui.Cell {
+			if strings.Contains(a.Partition, "/") {
+				// It has its topic's name.
+				return ui.Cell{Text: a.Partition}
+			}
+			return ui.Cell{Text: a.Mapping + "/" + a.Partition}
+		}},
 		drawn(sequences, func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Number(a.First) + "–" + ui.Number(a.Last)} }),
 		counter("ROWS", 5, 3, func(a *Ack) int64 { return int64(a.Rows) }),
 		drawn(counter("SIZE", 6, 4, func(a *Ack) int64 { return int64(a.Bytes) }), func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Bytes(a.Bytes)} }),

@@ -99,8 +99,8 @@ func (d *Dashboard) draw(pane int, a area) []string {
 		content = append(content, ui.Faint.Paint("  "+empty))
 	}
 	box := ui.Box{Title: fmt.Sprint(pane+1, " ", title), Note: t.Note(height), Focused: focused}
-	if pane == mappingsPane && box.Note == "" {
-		box.Note = d.Note
+	if pane == mappingsPane {
+		box.Note = strings.TrimSpace(d.Note + "   " + box.Note)
 	}
 	if focused && d.typing {
 		box.Note = "filter: " + t.Filter() + "▏"

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -37,10 +36,8 @@ func (f *form) test(help string, probe func(context.Context, *config.Config) (st
 }
 
 func (f *form) testSource(path string) *row {
-	return f.test("Logs in and lists the partitions. It reads no event.", func(ctx context.Context, cfg *config.Config) (string, error) {
-		const listed = 32
-		partitions, err := ops.ProbeSource(ctx, cfg, keyOf(path))
-		return fmt.Sprintf("it has %s: %s", ui.Count(len(partitions), "partition"), strings.Join(partitions[:min(len(partitions), listed)], ", ")), err
+	return f.test("Logs in, and looks at what is there. It reads no event.", func(ctx context.Context, cfg *config.Config) (string, error) {
+		return ops.ProbeSource(ctx, cfg, keyOf(path))
 	})
 }
 

@@ -36,7 +36,7 @@ func (w *wizard) overview() ui.Screen {
 		}
 		items := []ui.Item{
 			state,
-			{Label: "Add a pipeline", Detail: "A hub, a table and their mapping, step by step.", Do: pushing(func() ui.Screen { return w.guide(false) })},
+			{Label: "Add a pipeline", Detail: "A source, a target and their mapping, step by step.", Do: pushing(w.guide)},
 		}
 		for _, f := range config.Fields("") {
 			if f.Table || f.Collection {
@@ -109,7 +109,7 @@ func (w *wizard) table(path string) *form {
 	switch {
 	case path == connection:
 		f.add(f.keyButtons()...).add(f.testConnection())
-	case collection == "event_hubs":
+	case slices.Contains(collectionsOf("source"), collection):
 		f.add(f.testSource(path))
 	}
 	f.add(button("Done", "Nothing is written until you review and save.", func() tea.Cmd {
@@ -127,10 +127,18 @@ func (w *wizard) table(path string) *form {
 	return f
 }
 
-// references are a mapping's keys, each with the collection that it names a table of, and its other name.
-var references = map[string]struct{ collection, alias string }{
-	"source": {"event_hubs", "event_hub_key"}, "event_hub_key": {"event_hubs", "source"},
-	"target": {"snowflake_configs", "snowflake_key"}, "snowflake_key": {"snowflake_configs", "target"},
+// references are a mapping's keys, each with the end that it names, and its other name.
+var references = map[string]struct{ end, alias string }{
+	"source": {"source", "event_hub_key"}, "event_hub_key": {"source", "source"},
+	"target": {"target", "snowflake_key"}, "snowflake_key": {"target", "target"},
+}
+
+// collectionsOf returns where a mapping's source, or its target, may be.
+func collectionsOf(end string) (collections []string) {
+	for _, k := range kinds {
+		collections = append(collections, map[string]string{"source": k.sources, "target": k.targets}[end])
+	}
+	return slices.Compact(collections)
 }
 
 // offerKeys makes a mapping's source and target a choice, under whichever of their two names the file uses.
@@ -140,9 +148,11 @@ func (w *wizard) offerKeys(r *row) *row {
 	if !ok || !strings.HasPrefix(table, "mappings.") {
 		return r
 	}
-	paths, _ := w.draft.Entries(reference.collection)
-	for _, path := range paths {
-		r.Choices = append(r.Choices, keyOf(path))
+	for _, collection := range collectionsOf(reference.end) {
+		paths, _ := w.draft.Entries(collection)
+		for _, path := range paths {
+			r.Choices = append(r.Choices, keyOf(path))
+		}
 	}
 	used := w.draft.Text(r.Path) != "" || (w.draft.Text(table+"."+reference.alias) == "" && !strings.HasSuffix(key, "_key"))
 	return r.when(func() bool { return used })
@@ -181,7 +191,7 @@ func (w *wizard) askToRemove(path string) ui.Screen {
 	case collection == "mappings" && paired:
 		question += " The hub " + source + " goes too, or it would feed the target of its own number."
 		path = "event_hubs." + source
-	case collection == "event_hubs" || collection == "snowflake_configs":
+	case slices.Contains(append(collectionsOf("source"), collectionsOf("target")...), collection):
 		question += " Any mapping that names it goes too."
 	}
 	return ui.Ask("Remove", question+" Checkpoints and rows stay.", "remove it", func() tea.Cmd { return w.remove(path) })
@@ -191,7 +201,11 @@ func (w *wizard) askToRemove(path string) ui.Screen {
 func (w *wizard) summary(path string) string {
 	var values []string
 	for _, f := range config.Fields(path) {
-		if text, _ := w.config.Values[f.Path].Value.(string); text != "" && len(values) < 3 && f.Key != "channel_name_pattern" {
+		text, _ := w.config.Values[f.Path].Value.(string)
+		if list, ok := w.config.Values[f.Path].Value.(config.List); ok {
+			text = list.String()
+		}
+		if text != "" && len(values) < 3 && f.Key != "channel_name_pattern" {
 			values = append(values, text)
 		}
 	}
@@ -205,7 +219,7 @@ func (w *wizard) remove(path string) tea.Cmd {
 	// From the last, since each removal renumbers those after it.
 	for _, mapping := range slices.Backward(mappings) {
 		for name, reference := range references {
-			if reference.collection == collection && w.draft.Text(mapping+"."+name) == key && !slices.Contains(doomed, mapping) {
+			if slices.Contains(collectionsOf(reference.end), collection) && w.draft.Text(mapping+"."+name) == key && !slices.Contains(doomed, mapping) {
 				doomed = append(doomed, mapping)
 			}
 		}

@@ -2,6 +2,8 @@ package wizard
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -10,22 +12,46 @@ import (
 
 const optional = "optional"
 
-// guide returns the first of the steps that add a hub, a table and the mapping between them.
+// A kind is a kind of pipeline that the guide can add.
+type kind struct {
+	label, about string
+	// sources and targets are its collections, and steps are for the entries at two paths in them.
+	sources, targets string
+	steps            func(w *wizard, source, target string) []*form
+}
+
+var kinds = []kind{
+	{"Event Hubs", "An Azure event hub into a Snowflake table.", "event_hubs", "snowflake_configs", (*wizard).hubSteps},
+	{"Kafka", "Kafka topics, each into a Snowflake table.", "kafka_sources", "snowflake_configs", (*wizard).kafkaSteps},
+}
+
+// guide returns the way to add a source, a target and the mapping between them.
 // If it is all that the wizard shows, leaving it leaves the wizard.
-func (w *wizard) guide(alone bool) ui.Screen {
+func (w *wizard) guide() ui.Screen {
+	return &ui.Menu{
+		Title: "A new pipeline",
+		Intro: func(width int) []string { return ui.Wrap(ui.Plain, "Where do the events come from?", width) },
+		Items: func() (items []ui.Item) {
+			for _, k := range kinds {
+				items = append(items, ui.Item{Label: k.label, Detail: k.about, Do: pushing(func() ui.Screen { return w.firstStep(k) })})
+			}
+			return items
+		},
+	}
+}
+
+func (w *wizard) firstStep(k kind) ui.Screen {
 	before, edits := *w.draft, w.edits
-	_, hub := w.draft.Entries("event_hubs")
-	_, target := w.draft.Entries("snowflake_configs")
+	_, source := w.draft.Entries(k.sources)
+	_, target := w.draft.Entries(k.targets)
 	_, mapping := w.draft.Entries("mappings")
-	if alone {
+	if w.config.IsEmpty() {
 		w.preset("control.backend", "sqlite")
 	}
-	w.preset(hub+".consumer_group", "$Default")
-	w.preset(target+".schema_name", "PUBLIC")
-	w.preset(mapping+".source", keyOf(hub))
+	steps := k.steps(w, source, target)
+	w.preset(mapping+".source", keyOf(source))
 	w.preset(mapping+".target", keyOf(target))
-
-	steps := []*form{w.sourceStep(hub), w.connectionStep(), w.targetStep(target), w.checkpointStep()}
+	steps[0].sync()
 	for i, step := range steps {
 		step.title = fmt.Sprintf("Step %d of %d: %s", i+1, len(steps)+1, step.title)
 		step.add(button("Next", "", func() tea.Cmd {
@@ -63,7 +89,8 @@ func (w *wizard) unset(path string) func() bool {
 	return func() bool { return w.config.Values[path].Value == nil }
 }
 
-func (w *wizard) sourceStep(hub string) *form {
+func (w *wizard) hubSteps(hub, target string) []*form {
+	w.preset(hub+".consumer_group", "$Default")
 	namespace := setting(hub + ".namespace").hinting("or paste a connection string")
 	namespace.Help = "Paste a connection string from the Azure portal, or give the namespace: its name, its host name or its sb:// address."
 	namespace.blames = "eventhub_namespace"
@@ -72,7 +99,38 @@ func (w *wizard) sourceStep(hub string) *form {
 		setting(hub+".credential_mode").when(w.unset(hub+".connection_string")),
 		setting(hub+".starting_position_on_no_checkpoint"),
 	)
-	return f.add(f.testSource(hub))
+	return []*form{f.add(f.testSource(hub)), w.connectionStep(), w.targetStep(target, ""), w.checkpointStep()}
+}
+
+func (w *wizard) kafkaSteps(source, target string) []*form {
+	f := w.form("Source", "Which topics do the records come from?", w.clusterRows(source)...)
+	f.add(setting(source+".include").hinting("such as shop.*"), setting(source+".exclude").hinting(optional), setting(source+".start_from"))
+	return []*form{f.add(f.testSource(source)), w.connectionStep(), w.targetStep(target, "without it, one for each topic")}
+}
+
+// has reports whether a setting's text has a part.
+func (w *wizard) has(path, part string) func() bool {
+	return func() bool { return strings.Contains(fmt.Sprint(w.config.Values[path].Value), part) }
+}
+
+func (w *wizard) clusterRows(at string) []*row {
+	w.preset(at+".security_protocol", "SASL_SSL")
+	sasl, isOAuth := w.has(at+".security_protocol", "SASL"), w.is(at+".sasl_mechanism", "OAUTHBEARER")
+	return slices.Concat(
+		[]*row{setting(at + ".brokers").hinting("host:port, host:port"), setting(at + ".security_protocol")},
+		settings(at, sasl, "sasl_mechanism"),
+		settings(at, func() bool { return sasl() && !isOAuth() }, "sasl_username", "sasl_password"),
+		settings(at, func() bool { return sasl() && isOAuth() }, "oauth_token_url", "oauth_client_id", "oauth_client_secret", "oauth_scopes"),
+		settings(at, w.has(at+".security_protocol", "SSL"), "tls_ca_file", "tls_cert_file", "tls_key_file"),
+	)
+}
+
+// settings returns rows for some of a table's keys, which are shown or hidden together.
+func settings(table string, shown func() bool, keys ...string) (rows []*row) {
+	for _, key := range keys {
+		rows = append(rows, setting(table+"."+key).when(shown))
+	}
+	return rows
 }
 
 func (w *wizard) connectionStep() *form {
@@ -89,23 +147,22 @@ func (w *wizard) connectionStep() *form {
 	return f.add(f.keyButtons()...).add(f.testConnection())
 }
 
-func (w *wizard) targetStep(target string) *form {
-	return w.form("Target", "Which table do they go to, and how?",
-		setting(target+".database"), setting(target+".schema_name"), setting(target+".table_name"),
-		setting(target+".channel_mode"), setting(target+".pipe_name").hinting(optional),
-	)
+// targetStep requires a table unless there is a hint of what happens without one.
+func (w *wizard) targetStep(target, noTable string) *form {
+	w.preset(target+".schema_name", "PUBLIC")
+	streaming, table := w.is(target+".route", "streaming"), setting(target+".table_name").hinting(noTable)
+	table.Required = noTable == ""
+	f := w.form("Target", "Which table do they go to, and how?", setting(target+".database"), setting(target+".schema_name"), table, setting(target+".route"))
+	f.add(setting(target+".channel_mode").when(streaming), setting(target+".load").when(func() bool { return !streaming() }))
+	f.add(setting(target + ".pipe_name").hinting(optional).when(func() bool { return streaming() && w.draft.Text(table.Path) != "" }))
+	return f.add(settings(target+".s3", w.is(target+".route", "s3"), "bucket", "region", "prefix", "storage_integration")...)
 }
 
 func (w *wizard) checkpointStep() *form {
 	f := w.form("Checkpoints", "Where does evsnow note how far it has come?",
 		setting("control.backend"), setting("state_dir").when(w.is("control.backend", "sqlite")))
-	for _, key := range []string{"host", "port", "user", "auth_mode", "password", "sslmode"} {
-		f.add(setting("control.postgres." + key).when(w.is("control.backend", "postgres")))
-	}
+	f.add(settings("control.postgres", w.is("control.backend", "postgres"), "host", "port", "user", "auth_mode", "password", "sslmode")...)
 	onSnowflake := w.is("control.backend", "snowflake")
 	f.add(setting("control.ownership_mode").when(onSnowflake), setting(connection+".warehouse").when(onSnowflake))
-	for _, key := range []string{"target_db", "target_schema", "target_table"} {
-		f.add(setting("control." + key).when(func() bool { return w.config.Control.Backend != "sqlite" }))
-	}
-	return f
+	return f.add(settings("control", func() bool { return w.config.Control.Backend != "sqlite" }, "target_db", "target_schema", "target_table")...)
 }

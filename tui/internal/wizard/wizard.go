@@ -34,8 +34,8 @@ func Open(options config.Options, saved func() tea.Cmd) []ui.Screen {
 	}
 	w := &wizard{options: options, draft: draft, saved: saved}
 	w.reload()
-	if len(w.config.EventHubs) == 0 && len(w.config.Targets) == 0 {
-		return []ui.Screen{w.guide(true)}
+	if w.config.IsEmpty() {
+		return []ui.Screen{w.guide()}
 	}
 	screens := []ui.Screen{w.overview()}
 	if len(w.errors) > 0 {

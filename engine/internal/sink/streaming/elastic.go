@@ -25,11 +25,16 @@ func (s *Sink) reach(ctx context.Context) error {
 	if reached {
 		return nil
 	}
-	_, err := s.Client.Statuses(ctx, s.Pipe, []string{snowflake.ElasticChannel})
-	// Any other answer will do. What this call says of the Elastic channel is not
-	// documented, and a default pipe does not exist before its first rows.
-	if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || r.Login || (s.Pipe.Custom != "" && isMissing(r.Code))) {
-		return s.react(err, opening)
+	if err := s.withTable(ctx, opening, func() error {
+		_, err := s.Client.Statuses(ctx, s.Pipe, []string{snowflake.ElasticChannel})
+		// Any other answer will do. What this call says of the Elastic channel is not
+		// documented, and a default pipe does not exist before its first rows.
+		if r, ok := errors.AsType[*snowflake.Refusal](err); !ok || r.Login || (s.Pipe.Custom != "" && isMissing(r.Code)) {
+			return err
+		}
+		return nil
+	}); err != nil {
+		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -38,11 +43,9 @@ func (s *Sink) reach(ctx context.Context) error {
 }
 
 // Send has no deadline: giving up on a request that may yet be acknowledged would store its rows twice.
-func (e elastic) Send(ctx context.Context, b flow.Batch) (durable bool, err error) {
-	if err := e.sink.Client.AppendElastic(ctx, e.sink.Pipe, rowsOf(b)); err != nil {
-		return false, e.sink.react(err, appendingElastic)
-	}
-	return true, nil
+func (e elastic) Send(ctx context.Context, b flow.Batch) (flow.Receipt, error) {
+	s := e.sink
+	return flow.Receipt{Durable: true}, s.withTable(ctx, appendingElastic, func() error { return s.Client.AppendElastic(ctx, s.Pipe, rowsOf(b)) })
 }
 
 func (elastic) Progress(context.Context) (flow.Progress, error) { return elasticProgress, nil }

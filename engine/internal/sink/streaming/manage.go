@@ -29,15 +29,15 @@ func (s *Sink) TryPipe(ctx context.Context) error {
 // Drop removes a Named channel. One that is not there is no error.
 func (s *Sink) Drop(ctx context.Context, name string) error {
 	err := s.Client.Drop(ctx, s.Pipe, name)
-	if r, ok := errors.AsType[*snowflake.Refusal](err); err == nil || ok && (r.Code == "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" || s.isUnusedDefault(r)) {
+	if r, ok := errors.AsType[*snowflake.Refusal](err); err == nil || ok && (r.Code == "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" || s.isUnused(r)) {
 		return nil
 	}
 	return s.react(err, opening)
 }
 
-// isUnusedDefault reports whether a refusal says only that the default pipe has yet to be made by a first open.
-func (s *Sink) isUnusedDefault(r *snowflake.Refusal) bool {
-	return s.Pipe.Custom == "" && r.Code == "ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED"
+// isUnused reports whether a refusal says only that the pipe has yet to be made by a first open.
+func (s *Sink) isUnused(r *snowflake.Refusal) bool {
+	return (s.Pipe.Custom == "" && r.Code == "ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED") || (s.MakeTable != nil && isMissing(r.Code))
 }
 
 // Peek returns the progress of the partitions whose channels exist. It opens none, so it fences no writer.
@@ -49,7 +49,7 @@ func (s *Sink) Peek(ctx context.Context, partitions []string) (map[string]flow.P
 			names[i] = s.ChannelName(partition)
 		}
 		statuses, err := s.Client.Statuses(ctx, s.Pipe, names)
-		if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || !s.isUnusedDefault(r)) {
+		if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || !s.isUnused(r)) {
 			return nil, s.react(err, opening)
 		}
 		for i, partition := range partitions {

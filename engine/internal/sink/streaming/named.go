@@ -31,14 +31,16 @@ type named struct {
 }
 
 func (s *Sink) openNamed(ctx context.Context, partition, name string) (flow.Channel, flow.Progress, error) {
-	continuation, status, err := s.Client.Open(ctx, s.Pipe, name)
-	if err == nil && (!status.Healthy() || continuation == "") {
-		err = unhealthy(status)
+	c := &named{sink: s, partition: partition, name: name}
+	var status snowflake.ChannelStatus
+	if err := s.withTable(ctx, opening, func() (err error) {
+		if c.continuation, status, err = s.Client.Open(ctx, s.Pipe, name); err == nil && (!status.Healthy() || c.continuation == "") {
+			return unhealthy(status)
+		}
+		return err
+	}); err != nil {
+		return nil, flow.Progress{}, err
 	}
-	if err != nil {
-		return nil, flow.Progress{}, s.react(err, opening)
-	}
-	c := &named{sink: s, partition: partition, name: name, continuation: continuation}
 	progress, err := c.progressOf(status)
 	return c, progress, err
 }
@@ -46,30 +48,31 @@ func (s *Sink) openNamed(ctx context.Context, partition, name string) (flow.Chan
 // Send relies on Snowflake's handling of a continuation token that is used twice:
 // it answers 200 and drops the rows. That makes the same batch safe to send
 // again, and would lose any other.
-func (c *named) Send(ctx context.Context, b flow.Batch) (durable bool, err error) {
+func (c *named) Send(ctx context.Context, b flow.Batch) (flow.Receipt, error) {
 	if c.unanswered != "" && c.unanswered != b.ID {
-		return false, errTokenSpent
+		return flow.Receipt{}, errTokenSpent
 	}
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
 	c.unanswered = b.ID
 	next, err := c.sink.Client.Append(ctx, c.sink.Pipe, c.name, c.continuation,
-		offsetToken(c.partition, b.First), offsetToken(c.partition, b.Last), rowsOf(b))
+		offsetToken(c.partition, b.First, b.SourceID), offsetToken(c.partition, b.Last, b.SourceID), rowsOf(b))
 	if err != nil {
-		return false, c.react(err)
+		return flow.Receipt{}, c.react(err)
 	}
 	// Which token comes back for a repeat is not documented. If it is the
 	// spent one, unanswered stays set, and the next batch reopens the channel.
 	if next != c.continuation {
 		c.continuation, c.unanswered = next, ""
 	}
-	return false, nil
+	return flow.Receipt{}, nil
 }
 
 var errTokenSpent = &flow.Error{Reaction: flow.Reopen, What: "Snowflake gave no new continuation token after a repeated append"}
 
 func (c *named) Progress(ctx context.Context) (flow.Progress, error) {
-	status, found, err := c.sink.statuses.next(ctx, c.name)
+	statuses, err := c.sink.statuses.Ask(ctx, c.name)
+	status, found := statuses[c.name]
 	switch {
 	case err != nil:
 		return flow.Progress{}, c.react(err)
@@ -93,7 +96,7 @@ func (c *named) progressOf(status snowflake.ChannelStatus) (flow.Progress, error
 		return progress, nil
 	}
 	var ok bool
-	if progress.Through, ok = sequenceOf(status.Committed, c.partition); !ok {
+	if progress.Through, progress.SourceID, ok = readToken(status.Committed, c.partition); !ok {
 		return progress, &flow.Error{
 			What: fmt.Sprintf("channel %s holds the offset token %q, which is not one of partition %s", c.name, status.Committed, c.partition),
 			Next: "Another program uses this channel. Set client_id, which gives evsnow channels of its own",
@@ -108,7 +111,7 @@ func (c *named) react(err error) error {
 	if e.What == whatEvicted && c.sink.evictedAgain(c.name) {
 		return &flow.Error{
 			What: "another writer keeps opening the same channels",
-			Next: "Stop the other evsnow or EvSnow that reads this hub into this table, or let both share one control table",
+			Next: "Stop the other evsnow or EvSnow that reads this source into this table, or let both share one control table or consumer group",
 			Err:  fmt.Errorf("channel %s: %w", c.name, err),
 		}
 	}
@@ -128,13 +131,15 @@ func unhealthy(status snowflake.ChannelStatus) error {
 	return &snowflake.Refusal{Status: http.StatusOK, Code: status.Code}
 }
 
-// offsetToken is the form that Python EvSnow uses too, so each reads the other's channels.
-func offsetToken(partition string, sequence int64) string {
-	return partition + "_" + strconv.FormatInt(sequence, 10)
+// offsetToken is, for a hub, the form that Python EvSnow uses too, so each reads the other's channels.
+// A topic's ID is there because Kafka forgets a deleted topic's commits, and the channel does not.
+func offsetToken(partition string, sequence int64, sourceID string) string {
+	return strings.TrimSuffix(partition+"_"+strconv.FormatInt(sequence, 10)+"@"+sourceID, "@")
 }
 
-func sequenceOf(token, partition string) (int64, bool) {
-	digits, ok := strings.CutPrefix(token, partition+"_")
-	sequence, err := strconv.ParseUint(digits, 10, 63)
-	return int64(sequence), ok && err == nil
+func readToken(token, partition string) (sequence int64, sourceID string, ok bool) {
+	rest, ok := strings.CutPrefix(token, partition+"_")
+	digits, sourceID, _ := strings.Cut(rest, "@")
+	n, err := strconv.ParseUint(digits, 10, 63)
+	return int64(n), sourceID, ok && err == nil
 }

@@ -2,20 +2,27 @@
 package streaming
 
 import (
-	"bytes"
 	"context"
-	"runtime"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/sink/pack"
 	"evsnow/engine/internal/snowflake"
+	"evsnow/engine/internal/together"
 )
 
-// requestBytes is Snowflake's limit on a body as sent.
-const requestBytes = 4 << 20
+const (
+	// requestBytes is Snowflake's limit on a body as sent.
+	requestBytes   = 4 << 20
+	statusInterval = 250 * time.Millisecond
+	// No limit on the names in one call is documented, so this keeps to a modest number.
+	namesPerCall = 100
+)
 
 // Options describe one mapping's way into Snowflake.
 type Options struct {
@@ -24,12 +31,18 @@ type Options struct {
 	// Elastic chooses the Elastic channel. Otherwise ChannelName names each partition's own.
 	Elastic     bool
 	ChannelName func(partition string) string
+	// MakeTable, if set, is called when Snowflake first says that the table or its pipe is missing.
+	MakeTable func(context.Context) error
 }
 
 // A Sink implements [flow.Sink].
 type Sink struct {
 	Options
-	statuses watcher
+	statuses together.Caller[string, snowflake.ChannelStatus]
+
+	// making is held during MakeTable, and made says that it has succeeded.
+	making sync.Mutex
+	made   bool
 
 	mu sync.Mutex
 	// evictions are the recent times at which each channel was found opened by someone else.
@@ -40,7 +53,8 @@ type Sink struct {
 // New does no I/O.
 func New(options Options) *Sink {
 	s := &Sink{Options: options, evictions: map[string][]time.Time{}}
-	s.statuses.fetch = func(ctx context.Context, channels []string) (map[string]snowflake.ChannelStatus, error) {
+	s.statuses.Delay, s.statuses.Most = statusInterval, namesPerCall
+	s.statuses.Call = func(ctx context.Context, channels []string) (map[string]snowflake.ChannelStatus, error) {
 		return s.Client.Statuses(ctx, s.Pipe, channels)
 	}
 	return s
@@ -56,51 +70,65 @@ func (s *Sink) Limits() flow.Limits {
 	return flow.Limits{RequestBytes: requestBytes, InFlight: 1, Interval: 105 * time.Millisecond, BytesPerSecond: 19_000_000}
 }
 
+// Channel implements [flow.Sink].
+func (s *Sink) Channel(last flow.Checkpoint) string {
+	if s.Elastic {
+		return snowflake.ElasticChannel
+	}
+	return s.ChannelName(last.Partition)
+}
+
+// IsNamed reports whether a checkpoint's channel is a Named one. Other sinks' names are not in upper case.
+func IsNamed(channel string) bool {
+	return channel != "" && channel != snowflake.ElasticChannel && channel == strings.ToUpper(channel)
+}
+
 // Open implements [flow.Sink].
-func (s *Sink) Open(ctx context.Context, partition, name string) (flow.Channel, flow.Progress, error) {
-	if name == snowflake.ElasticChannel || (name == "" && s.Elastic) {
+func (s *Sink) Open(ctx context.Context, at flow.Checkpoint) (flow.Channel, flow.Progress, error) {
+	if !IsNamed(at.Channel) {
 		return s.openElastic(ctx)
 	}
-	if name == "" {
-		name = s.ChannelName(partition)
-	}
-	return s.openNamed(ctx, partition, name)
+	return s.openNamed(ctx, at.Partition, at.Channel)
 }
 
-// A packer is about a megabyte of tables, so the process keeps one per core, whatever the number of partitions.
-type packer struct {
-	encoder *zstd.Encoder
-	out     bytes.Buffer
+// withTable repeats a call that has found the table missing, once that has been made.
+func (s *Sink) withTable(ctx context.Context, when moment, call func() error) (err error) {
+	if err = call(); err == nil {
+		return nil
+	}
+	if r, ok := errors.AsType[*snowflake.Refusal](err); ok && isMissing(r.Code) && s.MakeTable != nil {
+		if err := s.makeTable(ctx); err != nil {
+			return err
+		}
+		if err = call(); err == nil {
+			return nil
+		}
+	}
+	return s.react(err, when)
 }
 
-var packers = func() chan *packer {
-	idle := make(chan *packer, runtime.GOMAXPROCS(0))
-	for range cap(idle) {
-		idle <- &packer{}
+func (s *Sink) makeTable(ctx context.Context) (err error) {
+	s.making.Lock()
+	defer s.making.Unlock()
+	if !s.made {
+		err = s.MakeTable(ctx)
+		s.made = err == nil
 	}
-	return idle
-}()
+	return err
+}
+
+// Rows repeat their near neighbours, and a small window stays in the cache. The transport has checksums of its own.
+var packers = pack.NewPool(func() pack.Compressor {
+	// The options are constants, so this cannot fail.
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false),
+		// Without this, base64 of noise would not shrink at all.
+		zstd.WithAllLitEntropyCompression(true))
+	return encoder
+})
 
 // Pack implements [flow.Sink].
-func (*Sink) Pack(rows [][]byte) []byte {
-	p := <-packers
-	defer func() { packers <- p }()
-	if p.encoder == nil {
-		// The options are constants and the output is memory, so nothing here can fail.
-		p.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-			// Rows repeat their near neighbours, and a small window stays in the cache. The transport has checksums of its own.
-			zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false),
-			// Without this, base64 of noise would not shrink at all.
-			zstd.WithAllLitEntropyCompression(true))
-	}
-	p.out.Reset()
-	p.encoder.Reset(&p.out)
-	for _, piece := range rows {
-		_, _ = p.encoder.Write(piece)
-	}
-	_ = p.encoder.Close()
-	return bytes.Clone(p.out.Bytes())
-}
+func (*Sink) Pack(rows [][]byte) []byte { return packers.Pack(rows) }
 
 func rowsOf(b flow.Batch) snowflake.Rows {
 	return snowflake.Rows{Body: b.Body, RequestID: b.ID, Attempt: b.Attempt}

@@ -3,11 +3,7 @@ package eventhubs
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +12,7 @@ import (
 	"evsnow/checkpoint"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/source"
 )
 
 // earliestOffset reads as "the oldest event" to the service, and so to Python EvSnow.
@@ -58,14 +55,7 @@ func New(options Options) (*Source, error) {
 	if _, err := row.NewEncoder(options.Columns, fields); err != nil {
 		return nil, err
 	}
-	return &Source{Options: options, instance: instanceName(), listChanged: make(chan struct{}, 1)}, nil
-}
-
-// instanceName tells a person which process this is, and is never used twice.
-func instanceName() string {
-	// The service takes a receiver's name of up to 64 characters.
-	host, _ := os.Hostname()
-	return fmt.Sprintf("%.40s-%d-%.4s", host, os.Getpid(), strings.ToLower(rand.Text()))
+	return &Source{Options: options, instance: source.InstanceName(), listChanged: make(chan struct{}, 1)}, nil
 }
 
 // Extents implements [flow.Source].

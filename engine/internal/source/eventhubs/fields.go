@@ -12,11 +12,8 @@ import (
 	"evsnow/engine/internal/row"
 )
 
-// RecordEncoding names the form of an event in a dead letter: its AMQP 1.0 message.
-const RecordEncoding = "amqp"
-
-// Preset is Python EvSnow's row: its 14 keys, in its order, and in lower case as its pipes expect.
-var Preset = []row.Column{
+// preset is Python EvSnow's row: its 14 keys, in its order, and in lower case as its pipes expect.
+var preset = []row.Column{
 	{Name: "timestamp_ns", Field: "timestamp_ns", Type: "NUMBER(19,0)"},
 	{Name: "eventhub_namespace", Field: "eventhub_namespace", Type: "VARCHAR"},
 	{Name: "eventhub_name", Field: "eventhub_name", Type: "VARCHAR"},

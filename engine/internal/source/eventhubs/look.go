@@ -12,8 +12,8 @@ import (
 	"evsnow/engine/internal/flow"
 )
 
-// ErrBeingRead says that a consumer holds the partition, in this hub's consumer group.
-var ErrBeingRead = errors.New("a consumer is reading the hub in this consumer group")
+// errBeingRead says that a consumer holds the partition, in this hub's consumer group.
+var errBeingRead = errors.New("a consumer is reading the hub in this consumer group")
 
 // look returns the first event from start. It has no owner level, so the
 // service refuses it in favour of any consumer, and none is disturbed.
@@ -42,7 +42,7 @@ func (h *Hub) look(ctx context.Context, partition string, start azeventhubs.Star
 	case err == nil:
 		return flow.Position{Sequence: events[0].SequenceNumber, Offset: events[0].Offset}, nil
 	case isStolen(err):
-		err = ErrBeingRead
+		err = errBeingRead
 	case strings.Contains(err.Error(), "amqp:not-found"):
 		err = h.errNoGroup()
 	default:
@@ -51,8 +51,8 @@ func (h *Hub) look(ctx context.Context, partition string, start azeventhubs.Star
 	return flow.Position{}, err
 }
 
-// TryGroup returns nil if the consumer group can be read and nobody reads it, or else [ErrBeingRead] or the trouble.
-func (h *Hub) TryGroup(ctx context.Context, extents []flow.Extent) error {
+// tryGroup returns nil if the consumer group can be read and nobody reads it, or else [errBeingRead] or the trouble.
+func (h *Hub) tryGroup(ctx context.Context, extents []flow.Extent) error {
 	// In an empty hub, silence is the only sign of success.
 	const silence = 2 * time.Second
 	partition, wait := extents[0].Partition, silence

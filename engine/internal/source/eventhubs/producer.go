@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"evsnow/engine/internal/source"
 )
 
 // A Producer sends events to a hub, in batches. It is not safe for concurrent use.
@@ -37,11 +39,12 @@ func (h *Hub) Producer(partition string) (*Producer, error) {
 	return p, err
 }
 
-// ErrTooLarge is wrapped by the error for an event that the hub's size limit rules out.
-var ErrTooLarge = errors.New("larger than the hub allows")
-
 // Add queues an event, and sends the batch when it is full.
-func (p *Producer) Add(ctx context.Context, event *azeventhubs.EventData) error {
+func (p *Producer) Add(ctx context.Context, body []byte, contentType string) error {
+	event := &azeventhubs.EventData{Body: body}
+	if contentType != "" {
+		event.ContentType = &contentType
+	}
 	if p.batch == nil {
 		batch, err := within(ctx, callTimeout, func(ctx context.Context) (*azeventhubs.EventDataBatch, error) {
 			return p.client.NewEventDataBatch(ctx, &p.options)
@@ -59,12 +62,12 @@ func (p *Producer) Add(ctx context.Context, event *azeventhubs.EventData) error 
 	case !errors.Is(err, azeventhubs.ErrEventDataTooLarge):
 		return err
 	case p.batch.NumEvents() == 0:
-		return fmt.Errorf("an event of %d bytes is %w", len(event.Body), ErrTooLarge)
+		return fmt.Errorf("an event of %d bytes is %w", len(event.Body), source.ErrTooLarge)
 	}
 	if err := p.Flush(ctx); err != nil {
 		return err
 	}
-	return p.Add(ctx, event)
+	return p.Add(ctx, body, contentType)
 }
 
 // Flush sends what is queued.

@@ -6,12 +6,13 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
 
+	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 )
 
-// Revive turns a dead letter's record back into the event that it was, to be encoded in the given columns.
-func Revive(hub *Hub, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {
+// revive turns a dead letter's record back into the event that it was, to be encoded in the given columns.
+func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {
 	encoder, err := row.NewEncoder(columns, fields)
 	if err != nil {
 		return nil, err
@@ -50,5 +51,5 @@ func Revive(hub *Hub, columns []row.Column, letter flow.DeadLetter) (flow.Record
 			event.SystemProperties[name] = value
 		}
 	}
-	return records{[]*azeventhubs.ReceivedEventData{event}, &rowWriter{encoder: encoder, hub: hub, partition: letter.Partition}}, nil
+	return records{[]*azeventhubs.ReceivedEventData{event}, &rowWriter{encoder: encoder, hub: &Hub{Namespace: r.Hub.Namespace, Name: r.Hub.Name, Group: r.Hub.ConsumerGroup}, partition: letter.Partition}}, nil
 }

@@ -3,6 +3,7 @@ package snow
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,10 +17,10 @@ const (
 )
 
 func (s *Server) accountEndpoints() []endpoint {
-	return append(s.sqlEndpoints(), []endpoint{
+	return slices.Concat(s.sqlEndpoints(), s.snowpipeEndpoints(), []endpoint{
 		{op: Hostname, pattern: "GET /v2/streaming/hostname", prepare: s.hostname},
 		{op: Exchange, pattern: "POST /oauth/token", contentType: typeForm, prepare: s.exchange},
-	}...)
+	})
 }
 
 func (s *Server) hostname(c *call) (action, error) {

@@ -36,13 +36,15 @@ type catalog struct {
 	withheld sync.Map // of grant
 
 	// mu also guards every pipe and channel. It is taken before a Table's lock.
-	mu        sync.Mutex
-	schemas   map[schemaName]bool
-	tables    map[objectName]*Table
-	pipes     map[objectName]*pipe
-	queue     []*batch // uncommitted, oldest first
-	holds     int
-	throttled int
+	mu            sync.Mutex
+	schemas       map[schemaName]bool
+	tables        map[objectName]*Table
+	pipes         map[objectName]*pipe
+	stages        map[objectName]*stage
+	losingReports int
+	queue         []*batch // uncommitted, oldest first
+	holds         int
+	throttled     int
 }
 
 // pipe refers to its table by name, so it outlives a replaced or dropped one.
@@ -51,6 +53,8 @@ type pipe struct {
 	paths      map[string]string
 	definition string
 	channels   map[string]*channel
+	// inbox is set only for a pipe from a stage.
+	inbox *inbox
 
 	// Either the pipe can load its table, or broken says why not.
 	loader *loader
@@ -64,6 +68,7 @@ func newCatalog(keepRows int, commitDelay time.Duration) *catalog {
 		wake:        make(chan struct{}, 1),
 		schemas:     map[schemaName]bool{},
 		tables:      map[objectName]*Table{},
+		stages:      map[objectName]*stage{},
 		pipes:       map[objectName]*pipe{},
 	}
 }
@@ -78,6 +83,19 @@ func (s *Server) CreateTable(db, schema, name string, columns ...Column) *Table 
 		panic(fmt.Sprintf("snow: create table %s: %v", name, err))
 	}
 	return table
+}
+
+// Tables returns a schema's tables by name.
+func (s *Server) Tables(db, schema string) map[string]*Table {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	tables := map[string]*Table{}
+	for name, table := range s.catalog.tables {
+		if name.schemaName == (schemaName{db, schema}) {
+			tables[name.name] = table
+		}
+	}
+	return tables
 }
 
 // DropTable drops a table, if it exists. As with the service, appends to its
@@ -187,7 +205,9 @@ func (c *catalog) pipeNamed(db, schema, pipe string) (name objectName, writable 
 // findPipe looks a pipe up. A table's default pipe does not exist until a
 // request that may make it has asked for it. It needs c.mu.
 func (c *catalog) findPipe(name objectName, makeDefault bool) (*pipe, error) {
-	if p := c.pipes[name]; p != nil {
+	if p := c.pipes[name]; p != nil && p.inbox != nil {
+		return nil, refuse(http.StatusBadRequest, codeBadRequest, "Pipe %s is not a streaming pipe.", name)
+	} else if p != nil {
 		return p, nil
 	}
 	if !c.schemas[name.schemaName] {

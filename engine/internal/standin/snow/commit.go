@@ -20,7 +20,7 @@ type batch struct {
 
 // HoldCommits stops named channels from committing until end is called, while
 // they go on accepting appends and reporting good health. Holds may overlap.
-// Elastic appends are not held.
+// Snowpipe's loads are held too, and Elastic appends are not.
 func (s *Server) HoldCommits() (end func()) {
 	s.catalog.addHolds(1)
 	return sync.OnceFunc(func() { s.catalog.addHolds(-1) })

@@ -27,6 +27,8 @@ func (s *session) create(p *sqltext.Parser, text string) {
 		c.schemas[schemaName{names[0], names[1]}] = true
 	case p.Take("PIPE IF NOT EXISTS"):
 		c.createPipeFrom(p, text)
+	case p.Take("STAGE IF NOT EXISTS"):
+		c.createStageFrom(p)
 	case p.Take("HYBRID"):
 		if s.opts.NoHybridTables {
 			sqltext.Fail("391404", "0A000", "Hybrid tables are currently not available to trial accounts.")
@@ -105,7 +107,12 @@ func (c *catalog) createPipeFrom(p *sqltext.Parser, text string) {
 	name := qualified(p)
 	p.Need("AS COPY INTO")
 	table := qualified(p)
-	p.Need("FROM TABLE ( DATA_SOURCE ( TYPE => 'STREAMING' ) ) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE")
+	var in *inbox
+	if p.Need("FROM"); !p.Take("TABLE ( DATA_SOURCE ( TYPE => 'STREAMING' ) ) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE") {
+		in = &inbox{seen: map[string]bool{}}
+		in.stage, _ = c.stageAt(p, "READ")
+		p.Need(fileOptions)
+	}
 	p.End()
 	c.needSchema(name.schemaName)
 	c.need("CREATE PIPE", "schema", name.schemaName.String())
@@ -113,7 +120,8 @@ func (c *catalog) createPipeFrom(p *sqltext.Parser, text string) {
 		failMissing("Table", table.String())
 	}
 	if c.pipes[name] == nil {
-		c.createPipe(name, table, nil).definition = text[strings.LastIndex(text, "COPY INTO"):]
+		made := c.createPipe(name, table, nil)
+		made.definition, made.inbox = text[strings.LastIndex(text, "COPY INTO"):], in
 	}
 }
 
@@ -165,6 +173,14 @@ func (s *session) show(p *sqltext.Parser) result {
 		for name, table := range c.tables {
 			if name.schemaName == schema && c.may("ALL", name.String()) {
 				add(name.name, yes[table.key != nil], yes[table.logsErrors])
+			}
+		}
+	case "STAGES":
+		r.columns = append(r.columns, "url")
+		schema := inSchema()
+		for name, stage := range c.stages {
+			if name.schemaName == schema {
+				add(name.name, stage.url)
 			}
 		}
 	case "PIPES":

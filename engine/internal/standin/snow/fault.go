@@ -24,6 +24,11 @@ const (
 	Status   Op = "status"
 	Drop     Op = "drop"
 
+	// These are Snowpipe's.
+	InsertFiles Op = "insert files"
+	Report      Op = "report"
+	History     Op = "history"
+
 	// These are the SQL driver's.
 	Login  Op = "login"
 	Query  Op = "query"

@@ -1,6 +1,7 @@
 package snow
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -96,6 +97,8 @@ func (s *session) source(p *sqltext.Parser) relation {
 			r.columns = append(r.columns, fmt.Sprint("COLUMN", i+1))
 		}
 		return r.relation()
+	case p.Take("TABLE ("):
+		return s.copyHistory(p)
 	case p.Take("ERROR_TABLE ("):
 		t := s.table(p, "SELECT", "SELECT ERROR TABLE")
 		p.Need(")")
@@ -132,7 +135,8 @@ func (s *session) selection(p *sqltext.Parser) (r result) {
 		return result{columns: []string{"COUNT(*)"}, rows: r.rows}
 	}
 	items := sqltext.List(p, func() sqltext.Expression {
-		item, name := p.Expression(), strconv.Itoa(len(r.columns)+1)
+		name := cmp.Or(p.LoneName(), strconv.Itoa(len(r.columns)+1))
+		item := p.Expression()
 		if p.Take("AS") {
 			name = p.Name()
 		}

@@ -1,5 +1,5 @@
 // Package snow is a loopback stand-in for Snowflake's Snowpipe Streaming
-// (high-performance) REST API, and for the SQL that evsnow sends.
+// (high-performance) REST API, for Snowpipe's, and for the SQL that evsnow sends.
 //
 // It is strict on purpose: it checks every credential, enforces the service's
 // limits, commits late and loses uncommitted rows on reopen. Where the
@@ -55,6 +55,8 @@ type Options struct {
 	EchoReusedToken bool
 	// OnElastic, if set, is told of each Elastic append as it becomes durable, which is before its rows show.
 	OnElastic func(rows []byte)
+	// ReadS3, if set, reads an external stage's file by its URL.
+	ReadS3 func(ctx context.Context, url string) (body []byte, etag string, err error)
 	// NoHybridTables makes it a trial account.
 	NoHybridTables bool
 	// Seed drives Rule.Chance.
@@ -171,7 +173,7 @@ func (s *Server) Close() error {
 	s.catalog.mu.Lock()
 	defer s.catalog.mu.Unlock()
 	s.catalog.commitWhere(func(b *batch) bool { return b.channel == nil })
-	return err
+	return errors.Join(err, s.catalog.abandonUploads())
 }
 
 // enter counts a request and makes Close wait for it, since an HTTP/2 handler

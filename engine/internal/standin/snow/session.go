@@ -161,6 +161,14 @@ func (s *session) run(text string, binds []any) result {
 	case p.Take("CREATE"):
 		s.create(p, text)
 		return result{columns: []string{"status"}, rows: [][]any{{"Statement executed successfully."}}}
+	case p.Take("PUT"):
+		return s.put(p)
+	case p.Take("LIST"):
+		return s.list(p)
+	case p.Take("REMOVE"):
+		return s.remove(p)
+	case p.Take("COPY INTO"):
+		return s.copyInto(p)
 	case p.Take("SHOW"):
 		return s.show(p)
 	case p.Take("DESCRIBE TABLE"):
@@ -176,13 +184,18 @@ type result struct {
 	columns []string
 	rows    [][]any
 	dml     bool
+	// instructions take the place of all that, for a PUT.
+	instructions map[string]any
 }
 
 func changed(n int) result {
-	return result{columns: []string{"number of rows changed"}, rows: [][]any{{sqltext.Number(strconv.Itoa(n))}}, dml: true}
+	return result{columns: []string{"number of rows changed"}, rows: [][]any{{number(n)}}, dml: true}
 }
 
 func (r result) wire() map[string]any {
+	if r.instructions != nil {
+		return r.instructions
+	}
 	types, rows := make([]map[string]any, len(r.columns)), make([][]any, len(r.rows))
 	for i, name := range r.columns {
 		types[i] = map[string]any{"name": name, "type": "text", "nullable": true}

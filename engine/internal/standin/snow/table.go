@@ -12,7 +12,7 @@ import (
 
 // Row is a row that landed.
 type Row struct {
-	Channel string // "ELASTIC" for an Elastic append
+	Channel string // "ELASTIC" for an Elastic append, and its path for a file
 	// Values holds the JSON exactly as it was sent, by column name. A SQL NULL
 	// is absent; a JSON null in a VARIANT is not one.
 	Values map[string]json.RawMessage
@@ -38,6 +38,10 @@ type Table struct {
 	key        []string
 	logsErrors bool
 
+	// copying is held by a COPY, and copies is their history, by path.
+	copying sync.Mutex
+	copies  map[string][]fileLoad
+
 	mu               sync.Mutex
 	rows             []storedRow
 	rejections       []Rejection
@@ -52,7 +56,7 @@ type storedRow struct {
 }
 
 func newTable(name objectName, columns []Column, keep int) (*Table, error) {
-	t := &Table{name: name, keep: keep}
+	t := &Table{name: name, keep: keep, copies: map[string][]fileLoad{}}
 	for _, declared := range columns {
 		if t.columnIndex(declared.Name) >= 0 {
 			return nil, fmt.Errorf("column %s is declared twice", declared.Name)

@@ -115,6 +115,14 @@ func (p *Parser) Name() string {
 	return strings.ToUpper(p.next())
 }
 
+// LoneName returns, without taking it, the name that is all of the next item of a SELECT; or else "".
+func (p *Parser) LoneName() string {
+	if len(p.tokens) < 2 || (p.tokens[1] != "," && !strings.EqualFold(p.tokens[1], "FROM")) || !unquotedName.MatchString(strings.Trim(p.tokens[0], `"`)) {
+		return ""
+	}
+	return strings.ToUpper(strings.Trim(p.tokens[0], `"`))
+}
+
 // Names returns the n parts of a qualified name. The stand-in has no current database, so all must be there.
 func (p *Parser) Names(n int) []string {
 	names := []string{p.Name()}

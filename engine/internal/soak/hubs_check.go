@@ -17,25 +17,26 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"evsnow/checkpoint"
+	"evsnow/engine/internal/source/eventhubs"
 	"evsnow/engine/internal/wire"
 )
 
 // checkpoints returns nothing while the store is down, or not there yet.
-func (w *world) checkpoints(services *wire.Services, mapping int) []checkpoint.Position {
+func (w *hubStory) checkpoints(services *wire.Services, mapping int) []checkpoint.Position {
 	store, _ := services.Reader(w.ctx)
 	if store == nil {
 		return nil
 	}
-	saved, _ := store.Load(w.ctx, wire.Key(services.Config.Routes[mapping]))
+	saved, _ := store.Load(w.ctx, eventhubs.Key(services.Config.Routes[mapping]))
 	return saved
 }
 
-func (w *world) letterFiles(l *ledger, at place) []string {
+func (w *hubStory) letterFiles(l *ledger, at place) []string {
 	return must(filepath.Glob(filepath.Join(w.dir, ".evsnow", "*", l.mode+"-*", fmt.Sprint(at.Partition, "_", at.Sequence, "_*.json"))))
 }
 
-// watchCheckpoints reads each checkpoint first, and only then what is durable. So one that is ahead is caught, and none is falsely accused.
-func (w *world) watchCheckpoints(ctx context.Context) {
+// watch reads each checkpoint first, and only then what is durable. So one that is ahead is caught, and none is falsely accused.
+func (w *hubStory) watch(ctx context.Context) {
 	services := &wire.Services{Config: w.config()}
 	defer func() { _ = services.Close() }()
 	checked := []map[string]int64{{}, {}}
@@ -57,7 +58,7 @@ func (w *world) watchCheckpoints(ctx context.Context) {
 	}
 }
 
-func (w *world) token(l *ledger, partition string) int64 {
+func (w *hubStory) token(l *ledger, partition string) int64 {
 	for _, channel := range w.Snow.Channels() {
 		if sequence, ok := strings.CutPrefix(channel.Token, partition+"_"); ok && l == w.named {
 			return must(strconv.ParseInt(sequence, 10, 64))
@@ -67,7 +68,7 @@ func (w *world) token(l *ledger, partition string) int64 {
 }
 
 // isDurable is for an event that no token covers.
-func (w *world) isDurable(l *ledger, at place) bool {
+func (w *hubStory) isDurable(l *ledger, at place) bool {
 	l.mu.Lock()
 	acknowledged := l.acknowledged[at]
 	l.mu.Unlock()
@@ -75,7 +76,7 @@ func (w *world) isDurable(l *ledger, at place) bool {
 	return acknowledged || w.letterFiles(l, at) != nil || w.letterFiles(l, at) != nil
 }
 
-func (w *world) caughtUp() bool {
+func (w *hubStory) caughtUp() bool {
 	services := &wire.Services{Config: w.config()}
 	defer func() { _ = services.Close() }()
 	for mapping, l := range w.ledgers() {
@@ -91,7 +92,7 @@ func (w *world) caughtUp() bool {
 }
 
 // checkCounters makes one clean run, whose summary must agree with the tables.
-func (w *world) checkCounters() {
+func (w *hubStory) checkCounters() {
 	const plainEvents, badEvents = 500, 3
 	showing := func() bool { return sleep(w.ctx, commitDelay+time.Second) }
 	if !showing() {
@@ -111,7 +112,7 @@ func (w *world) checkCounters() {
 			DeadLetters            int64 `json:"dead_letters"`
 		}
 	}
-	out, err := w.command("--until-caught-up", "--max-duration", "2m", "--json").Output()
+	out, err := w.command("run", "--until-caught-up", "--max-duration", "2m", "--json").Output()
 	if err != nil || json.Unmarshal(out, &summary) != nil || !showing() {
 		w.fail(fmt.Errorf("the last run failed: %w\n%s", err, out))
 		return
@@ -126,8 +127,17 @@ func (w *world) checkCounters() {
 	}
 }
 
-// check finds each event where its kind belongs, with its payload, and nothing else anywhere.
-func (w *world) check(l *ledger) {
+func (w *hubStory) check() {
+	w.checkCounters()
+	for _, l := range w.ledgers() {
+		if w.ctx.Err() == nil {
+			w.checkLedger(l)
+		}
+	}
+}
+
+// checkLedger finds each event where its kind belongs, with its payload, and nothing else anywhere.
+func (w *hubStory) checkLedger(l *ledger) {
 	copies, last := map[place]int{}, map[string]int64{}
 	found := func(at place, kind eventKind, body []byte) {
 		if kinds := l.kinds[at.Partition]; at.Sequence >= int64(len(kinds)) || kinds[at.Sequence] != kind || !bytes.Equal(body, l.body(at, kind)) {
@@ -168,6 +178,6 @@ func (w *world) check(l *ledger) {
 	landed, rejected := l.table.Counts()
 	if w.ctx.Err() == nil {
 		log.Printf("%s, %s: %d produced = %d landed + %d rejected + %d dead letters; %d rows came twice",
-			w.backend, l.mode, l.hub.Produced(), counts[plain], counts[bad], counts[huge], landed+rejected-int64(counts[plain]+counts[bad]))
+			w.name, l.mode, l.hub.Produced(), counts[plain], counts[bad], counts[huge], landed+rejected-int64(counts[plain]+counts[bad]))
 	}
 }

@@ -1,11 +1,20 @@
-package wire
+package eventhubs
 
 import (
 	"context"
 
 	"evsnow/checkpoint"
+	"evsnow/config"
 	"evsnow/engine/internal/flow"
 )
+
+// Key names the route's checkpoints.
+func Key(r config.Route) checkpoint.Key {
+	return checkpoint.Key{
+		Namespace: r.Hub.Namespace, Hub: r.Hub.Name, Group: r.Hub.ConsumerGroup,
+		Database: string(r.Target.Database), Schema: string(r.Target.Schema), Table: string(r.Target.Table),
+	}
+}
 
 // checkpoints is one route's part of a store, as a [flow.Checkpoints].
 type checkpoints struct {
@@ -18,7 +27,7 @@ func (c checkpoints) Load(ctx context.Context) ([]flow.Checkpoint, error) {
 	positions, err := c.store.Load(ctx, c.key)
 	loaded := make([]flow.Checkpoint, len(positions))
 	for i, p := range positions {
-		loaded[i] = CheckpointOf(p)
+		loaded[i] = checkpointOf(p)
 	}
 	return loaded, c.explain(err)
 }
@@ -31,8 +40,7 @@ func (c checkpoints) Seed(ctx context.Context, seeds []flow.Checkpoint) error {
 	return c.explain(c.store.Seed(ctx, c.key, positionsOf(seeds)))
 }
 
-// CheckpointOf is a stored position as the core knows it.
-func CheckpointOf(p checkpoint.Position) flow.Checkpoint {
+func checkpointOf(p checkpoint.Position) flow.Checkpoint {
 	return flow.Checkpoint{
 		Partition: p.Partition, Position: flow.Position{Sequence: p.Sequence, Offset: p.Offset},
 		SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel,

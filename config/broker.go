@@ -1,0 +1,56 @@
+package config
+
+import (
+	"crypto/tls"
+	"fmt"
+)
+
+func (l *loader) checkOAuth(at string, o *OAuth, used bool, with string) {
+	l.onlyWith(used, with, at, "oauth_token")
+	l.onlyWith(used && o.OAuthToken == "", with+", and no oauth_token", at, "oauth_token_url", "oauth_client_id", "oauth_client_secret", "oauth_scopes")
+	if used && o.OAuthToken == "" {
+		for _, key := range []string{"oauth_token_url", "oauth_client_id", "oauth_client_secret"} {
+			l.require(at+key, " unless oauth_token is set")
+		}
+	}
+}
+
+func (l *loader) checkTLS(at string, t *TLS, used bool, with string) {
+	if l.onlyWith(used, with, at, "tls_ca_file", "tls_cert_file", "tls_key_file", "tls_server_name"); !used {
+		return
+	}
+	t.TLSCAFile, t.TLSCertFile, t.TLSKeyFile = localPath(l.dir, t.TLSCAFile), localPath(l.dir, t.TLSCertFile), localPath(l.dir, t.TLSKeyFile)
+	if _, err := rootsIn(t.TLSCAFile); err != nil {
+		l.fail(at+"tls_ca_file", "%v", err)
+	}
+	if (t.TLSCertFile == "") != (t.TLSKeyFile == "") {
+		l.require(at+"tls_cert_file", " with tls_key_file")
+		l.require(at+"tls_key_file", " with tls_cert_file")
+	} else if _, err := t.certificates(); err != nil {
+		l.fail(at+"tls_cert_file", "%v", err)
+	}
+}
+
+func (t TLS) certificates() ([]tls.Certificate, error) {
+	if t.TLSCertFile == "" {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(t.TLSCertFile, t.TLSKeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("the client certificate cannot be used (%w); give it and its key as PEM files, the key not encrypted", err)
+	}
+	return []tls.Certificate{pair}, nil
+}
+
+// ClientTLS reads the files that t names. The zero TLS is for a service that needs only ca_file.
+func (c *Config) ClientTLS(t TLS) (*tls.Config, error) {
+	if t.TLSCAFile == "" {
+		t.TLSCAFile = c.CAFile
+	}
+	roots, err := rootsIn(t.TLSCAFile)
+	if err != nil {
+		return nil, err
+	}
+	certificates, err := t.certificates()
+	return &tls.Config{RootCAs: roots, Certificates: certificates, ServerName: t.TLSServerName, MinVersion: tls.VersionTLS12}, err
+}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+var kafkaRow = rowKind{
+	preset: "envelope", of: "a Kafka record",
+	fields: map[string]string{
+		"topic": "", "key": "", "value": "", "null": "", "headers": "OBJECT",
+		"partition": numberTypes, "offset": numberTypes, "timestamp": numberTypes, "timestamp_type": numberTypes,
+		"exported_at": timeTypes, "date": timeTypes,
+	},
+}
+
+func (l *loader) checkKafka(at string, k *KafkaSource) {
+	if !l.offline {
+		l.checkCluster(at, &k.KafkaCluster)
+	}
+	l.settlePacing(at, &k.Pacing, 1)
+	if l.Shard != nil && *l.Shard >= k.Shards && !l.invalid[at+"shards"] {
+		l.fail("shard", "%d must be below %sshards, which is %d; shards count from 0", *l.Shard, at, k.Shards)
+	}
+
+	n := &k.Naming
+	for _, topic := range slices.Sorted(maps.Keys(n.Map)) {
+		if err := checkTableName(n.TablePrefix + n.Map[topic]); err != nil {
+			l.fail(at+"naming.map", "the table %s, for %s, %v; write a name such as %q", n.TablePrefix+n.Map[topic], topic, err, "T_"+normalise(n.Map[topic]))
+		}
+	}
+	if err := checkTableName(n.TablePrefix + n.Fallback); n.Fallback != "" && err != nil {
+		l.fail(at+"naming.fallback", "%s %v", n.TablePrefix+n.Fallback, err)
+	}
+	for i, rule := range n.Rules {
+		at := fmt.Sprintf("%snaming.rules.%d.", at, i)
+		if rule.Skip == (rule.Table != "") {
+			l.fail(at+"table", "a rule has either a table or skip = true")
+		}
+		match, err := compileRule(rule.Match)
+		for _, used := range rulePlaceholder.FindAllString(rule.Table, -1) {
+			if err == nil && rule.Match != "" && match.SubexpIndex(strings.Trim(used, "{*}")) < 0 {
+				l.fail(at+"table", "%s is not in the rule's match", used)
+			}
+		}
+	}
+}
+
+func (l *loader) checkCluster(at string, c *KafkaCluster) {
+	sasl, secure := strings.HasPrefix(c.SecurityProtocol, "SASL"), strings.HasSuffix(c.SecurityProtocol, "SSL")
+	oauth := sasl && c.SASLMechanism == "OAUTHBEARER"
+	if sasl && !oauth && !l.invalid[at+"security_protocol"] {
+		because := " for " + c.SecurityProtocol + ` (a broker with no login takes security_protocol = "PLAINTEXT")`
+		l.require(at+"sasl_username", because)
+		l.require(at+"sasl_password", because)
+	}
+	l.onlyWith(sasl, "a SASL security_protocol", at, "sasl_mechanism")
+	l.onlyWith(sasl && !oauth, "SASL's PLAIN or SCRAM", at, "sasl_username", "sasl_password")
+	l.checkOAuth(at, &c.OAuth, oauth, `sasl_mechanism = "OAUTHBEARER"`)
+	l.checkTLS(at, &c.TLS, secure, "an SSL security_protocol")
+}
+
+// bindKafka checks a Kafka source against its target. The route stands for all its streams.
+func (l *loader) bindKafka(r *Route) {
+	k, t := r.Kafka, r.Target
+	source, target := r.SourcePath+".", r.TargetPath+"."
+	r.Name, r.Pacing = strings.ToLower(r.SourceKey), k.Pacing
+	r.ID = r.Name + "-" + digest(t.Database.SQL(), t.Schema.SQL())
+	l.checkRow(r, kafkaRow)
+	l.onlyWith(t.Columns == nil, `the envelope row; among columns, use the field "headers"`, source, "include_headers")
+	l.onlyWith(t.Route != "streaming", "a staged route", source, "naming.stage")
+	l.onlyWith(t.Route == "streaming" || t.Load == "snowpipe", "streaming or Snowpipe", source, "naming.pipe")
+
+	l.onlyWith(t.Table == "", "a target that has no table_name", source+"naming.", "map", "unmatched", "strip_prefix", "table_prefix", "fallback")
+	switch varies := func(template string) bool { return strings.Contains(template, "{") }; {
+	case t.Table != "" && k.Naming.Rules != nil:
+		l.fail(target+"table_name", "would take every topic, whatever naming.rules say; remove one of them")
+	case t.Table != "":
+	case t.PipeName != "":
+		l.fail(target+"pipe_name", `one pipe cannot fill several tables; under [%snaming] write pipe = "{table}_PIPE"`, source)
+	case k.Naming.Pipe != "" && !varies(k.Naming.Pipe):
+		l.fail(source+"naming.pipe", "one pipe cannot fill several tables; put {table} in it")
+	case !varies(k.ConsumerGroup):
+		l.fail(source+"consumer_group", "each stream needs a group of its own; write %q", k.ConsumerGroup+"-{stream}")
+	}
+
+	l.checkUnwrap(source+"unwrap", k.Unwrap, t)
+	for i, topic := range k.Topics {
+		l.checkUnwrap(fmt.Sprintf("%stopics.%d.unwrap", source, i), topic.Unwrap, t)
+	}
+}
+
+func (l *loader) checkUnwrap(path string, unwrap Pairs, t *Target) {
+	columns := t.Columns
+	if columns == nil {
+		columns = []Column{{Name: "KEY", Field: "key"}, {Name: "VALUE", Field: "value"}}
+	}
+	for name := range unwrap {
+		if !slices.ContainsFunc(columns, func(c Column) bool {
+			return strings.EqualFold(c.Name.Bare(), name) && (c.Field == "key" || c.Field == "value")
+		}) {
+			l.fail(path, "%s is not a column that takes the key or the value", name)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// own starts the partitions that are newly ours, and stops and returns those that no longer are.
+func (m *Mapping) own(ctx context.Context, a Assignment) (leaving []*partition) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	ids := a.Mine
+	if m.owners = a.Owners; len(a.Mine) == 0 && len(a.Owners) > 0 {
+		// It stands by, and has reached all that it needs for that.
+		m.Connected.Store(true)
+	}
+	owned := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		owned[id] = true
+	}
+	for id, p := range m.partitions {
+		if !owned[id] {
+			p.regained, leaving = false, append(leaving, p)
+			p.stop(ErrNotOwner)
+		}
+	}
+	if ctx.Err() != nil {
+		return leaving
+	}
+	m.phase, m.assigned = Running, true
+	load := m.loadOnce()
+	for _, id := range ids {
+		if p := m.partitions[id]; p == nil {
+			m.start(ctx, id, load)
+		} else if p.handedOver() {
+			// Its drain would wait in vain for batches that the other owner's open threw away.
+			p.regained = true
+			p.abandon()
+		}
+	}
+	return leaving
+}
+
+// release waits for partitions to stop, and saves how far they came. With a slow sink, it settles for what is durable by then.
+func (m *Mapping) release(leaving []*partition, grace time.Duration) {
+	if grace == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	late := time.AfterFunc(grace/2, func() {
+		for _, p := range leaving {
+			p.abandon()
+		}
+	})
+	defer late.Stop()
+	for _, p := range leaving {
+		<-p.working.Done()
+	}
+	// If it fails, the regular save tries again and reports it.
+	_ = m.committer.flush(ctx)
+}
+
+// start needs m.mu.
+func (m *Mapping) start(ctx context.Context, id string, load func(context.Context) ([]Checkpoint, error)) {
+	p := newPartition(ctx, m, id)
+	m.partitions[id], p.loadCheckpoints = p, load
+	m.running.Go(func() { m.runPartition(ctx, p) })
+}
+
+func (m *Mapping) runPartition(ctx context.Context, p *partition) {
+	p.end(guard(p.run))
+	p.done.Store(true)
+	if !p.handedOver() {
+		return
+	}
+	m.Log.Info("handed over", "partition", p.id)
+	// The new owner starts from this. If it fails, the regular save tries again and reports it.
+	_ = m.committer.flush(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if delete(m.partitions, p.id); p.regained && ctx.Err() == nil {
+		m.start(ctx, p.id, m.Checkpoints.Load)
+	}
+}
+
+// end starts the partition's drain because of err. Any goroutine may call it.
+func (p *partition) end(err error) {
+	if errors.Is(err, ErrNotOwner) {
+		p.stop(ErrNotOwner)
+	} else if !p.handedOver() {
+		p.mapping.fail(p.id, err)
+	}
+}

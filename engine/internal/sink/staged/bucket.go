@@ -1,0 +1,98 @@
+package staged
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+)
+
+// A Bucket is a [Store] in S3, which an external stage reads.
+type Bucket struct {
+	client       *s3.Client
+	name, prefix string
+}
+
+// OpenBucket does no I/O but to read AWS's own settings.
+func OpenBucket(ctx context.Context, settings config.S3, transport http.RoundTripper) (*Bucket, error) {
+	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithRegion(settings.Region), awsconfig.WithLogger(logging.Nop{})}
+	if settings.AccessKeyID != "" {
+		options = append(options, awsconfig.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(string(settings.AccessKeyID), string(settings.SecretAccessKey), "")))
+	}
+	loaded, err := awsconfig.LoadDefaultConfig(ctx, options...)
+	if err != nil {
+		return nil, &flow.Error{What: "AWS's settings cannot be read", Next: "Check AWS_PROFILE and the files in ~/.aws", Err: err}
+	}
+	return &Bucket{name: settings.Bucket, prefix: settings.Prefix, client: s3.NewFromConfig(loaded, func(o *s3.Options) {
+		// The core retries, and shows that it does.
+		o.Retryer, o.HTTPClient = aws.NopRetryer{}, &http.Client{Transport: transport}
+		if settings.Endpoint != "" {
+			o.BaseEndpoint, o.UsePathStyle = &settings.Endpoint, true
+		}
+	})}, nil
+}
+
+// Put implements [Store].
+func (b *Bucket) Put(ctx context.Context, path string, body []byte) error {
+	_, err := b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: new(b.prefix + path), Body: bytes.NewReader(body), IfNoneMatch: new("*")})
+	if statusOf(err) == http.StatusPreconditionFailed {
+		return nil
+	}
+	return b.explain(err)
+}
+
+// List implements [Store].
+func (b *Bucket) List(ctx context.Context, folder string) (files []File, err error) {
+	for pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: new(b.prefix + folder)}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, b.explain(err)
+		}
+		for _, object := range page.Contents {
+			files = append(files, File{strings.TrimPrefix(aws.ToString(object.Key), b.prefix), aws.ToTime(object.LastModified)})
+		}
+	}
+	return files, nil
+}
+
+// Remove implements [Store].
+func (b *Bucket) Remove(ctx context.Context, path string) error {
+	_, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: new(b.prefix + path)})
+	return b.explain(err)
+}
+
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+		return e.HTTPStatusCode()
+	}
+	return 0
+}
+
+func (b *Bucket) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	e := &flow.Error{Err: err}
+	switch status := statusOf(err); {
+	case status == http.StatusNotFound:
+		e.What, e.Next = "the bucket "+b.name+" does not exist", "Make it, or correct s3.bucket"
+	case status == http.StatusForbidden || status == http.StatusUnauthorized:
+		e.What, e.Next = "S3 refuses access to the bucket "+b.name, "Check the key, and allow it s3:PutObject, s3:DeleteObject and s3:ListBucket under s3.prefix"
+	case status == http.StatusMovedPermanently || status == http.StatusBadRequest && !strings.Contains(err.Error(), "RequestTimeout") && !strings.Contains(err.Error(), "ExpiredToken"):
+		e.What, e.Next = "S3 refused a request to the bucket "+b.name, "Check s3.region and s3.endpoint"
+	default:
+		e.Reaction, e.What, e.Next = flow.Retry, "S3 is not taking requests", "If this lasts, check the AWS credentials, s3.endpoint and the network"
+	}
+	return e
+}

@@ -1,0 +1,60 @@
+package staged
+
+import (
+	"context"
+	"database/sql"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
+)
+
+// A Stage is a [Store] within Snowflake. Using it wakes no warehouse.
+type Stage struct {
+	DB *sql.DB
+	// Name is the stage's full name, quoted.
+	Name string
+	// Explain gives an error from a statement its reaction. It leaves nil as it is.
+	Explain func(error) error
+}
+
+func (s Stage) at(path string) string { return snowflake.Text("@" + s.Name + "/" + path) }
+
+// Put goes through a file: the driver would hold a second copy of a stream, and for some stages sends it as empty.
+func (s Stage) Put(ctx context.Context, to string, body []byte) error {
+	dir, err := os.MkdirTemp("", "evsnow-put-")
+	local := filepath.Join(dir, path.Base(to))
+	if err == nil {
+		defer func() { _ = os.RemoveAll(dir) }() // The system clears what is left there.
+		err = os.WriteFile(local, body, 0o600)
+	}
+	if err != nil {
+		return &flow.Error{Reaction: flow.Retry, What: "a file cannot be written for uploading", Next: "Free some space in the temporary folder, or set TMPDIR", Err: err}
+	}
+	_, err = snowflake.Records(ctx, s.DB, "PUT "+snowflake.Text("file://"+filepath.ToSlash(local))+" "+s.at(path.Dir(to)+"/")+
+		" AUTO_COMPRESS = FALSE SOURCE_COMPRESSION = GZIP OVERWRITE = FALSE")
+	return s.Explain(err)
+}
+
+// List implements [Store].
+func (s Stage) List(ctx context.Context, folder string) (files []File, err error) {
+	listed, err := snowflake.Records(ctx, s.DB, "LIST "+s.at(folder))
+	for _, record := range listed {
+		uploaded, unreadable := time.Parse("Mon, 2 Jan 2006 15:04:05 MST", record["last_modified"])
+		if unreadable != nil {
+			// Taken for new, it is never removed for its age.
+			uploaded = time.Now()
+		}
+		files = append(files, File{ours(record["name"]), uploaded})
+	}
+	return files, s.Explain(err)
+}
+
+// Remove implements [Store].
+func (s Stage) Remove(ctx context.Context, path string) error {
+	_, err := s.DB.ExecContext(ctx, "REMOVE "+s.at(path))
+	return s.Explain(err)
+}

@@ -1,0 +1,169 @@
+package staged
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/snowflake"
+	"evsnow/engine/internal/together"
+)
+
+const (
+	reportInterval = 500 * time.Millisecond
+	// Reports are kept for ten minutes. A file with none is sought in the history well before that.
+	maxOverdue = 5 * time.Minute
+	// clockSlack allows for this machine's clock being ahead of Snowflake's.
+	clockSlack = 10 * time.Minute
+)
+
+// snowpipe follows all of a mapping's files through the pipe's one report.
+type snowpipe struct {
+	client  *snowflake.Client
+	pipe    snowflake.Pipe
+	overdue time.Duration
+	reports together.Caller[string, struct{}]
+	// reading is held while the report is read, which moves its mark.
+	reading sync.Mutex
+
+	mu      sync.Mutex
+	watched map[string]*watched
+	mark    string
+	// rewind says that a file may have been reported before the mark.
+	rewind  bool
+	scanned time.Time
+}
+
+type watched struct {
+	File
+	settled bool
+	outcome error
+}
+
+// Snowpipe returns a loader that needs no warehouse. A file with no report is sought in the load history after overdue.
+func Snowpipe(client *snowflake.Client, pipe snowflake.Pipe, overdue time.Duration) Loader {
+	s := &snowpipe{client: client, pipe: pipe, overdue: min(overdue, maxOverdue), watched: map[string]*watched{}}
+	s.reports.Delay, s.reports.Most = reportInterval, 1
+	s.reports.Call = func(ctx context.Context, _ []string) (map[string]struct{}, error) { return nil, s.read(ctx) }
+	return s
+}
+
+func (*snowpipe) Queues() bool { return true }
+
+func (s *snowpipe) Submit(ctx context.Context, f File, inherited bool) error {
+	s.mu.Lock()
+	if s.watched[f.Path] == nil {
+		s.watched[f.Path], s.rewind = &watched{File: f}, s.rewind || inherited
+	}
+	s.mu.Unlock()
+	return s.explain(s.client.InsertFiles(ctx, s.pipe, f.Path))
+}
+
+func (s *snowpipe) Settle(ctx context.Context, files []File) (outcomes []error, err error) {
+	_, err = s.reports.Ask(ctx, "")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range files {
+		w := s.watched[f.Path]
+		if w == nil || !w.settled {
+			break
+		}
+		// A failure stays, since it may be asked for again.
+		if outcomes = append(outcomes, w.outcome); w.outcome != nil {
+			break
+		}
+		delete(s.watched, f.Path)
+	}
+	return outcomes, err
+}
+
+func (s *snowpipe) read(ctx context.Context) error {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.mu.Lock()
+	if s.rewind {
+		s.mark, s.rewind = "", false
+	}
+	mark := s.mark
+	s.mu.Unlock()
+	report, err := s.client.InsertReport(ctx, s.pipe, mark)
+	if err != nil {
+		return s.explain(err)
+	}
+	s.mark = report.NextMark
+	unsettled, oldest := s.note(report)
+	late := time.Since(oldest) > s.overdue
+	if missed := !report.Complete && mark != ""; len(unsettled) == 0 || !(late || missed) || time.Since(s.scanned) < s.overdue {
+		return nil
+	}
+
+	s.scanned = time.Now()
+	for since := oldest.Add(-clockSlack); ; since = report.RangeEnd {
+		if report, err = s.client.LoadHistory(ctx, s.pipe, since); err != nil {
+			return s.explain(err)
+		}
+		if unsettled, oldest = s.note(report); report.Complete || !report.RangeEnd.After(since) {
+			break
+		}
+	}
+	if len(unsettled) == 0 || time.Since(oldest) < s.overdue {
+		return nil
+	}
+	// A pipe that was made again has forgotten its queue.
+	if err := s.client.InsertFiles(ctx, s.pipe, unsettled...); err != nil {
+		return s.explain(err)
+	}
+	return &flow.Error{
+		Reaction: flow.Retry, What: fmt.Sprintf("Snowpipe has not loaded a file in %s; still waiting", s.overdue),
+		Next: "Check with SYSTEM$PIPE_STATUS that " + s.pipe.String() + " is running, and that it reads the stage from its top",
+	}
+}
+
+// note records a report's outcomes, and returns the files that still have none, and when the first was uploaded.
+func (s *snowpipe) note(report snowflake.Report) (unsettled []string, oldest time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range report.Files {
+		switch w := s.watched[ours(f.Path)]; {
+		case w == nil:
+		case f.Status == "LOADED":
+			w.settled, w.outcome = true, nil
+		case f.Status == "LOAD_FAILED" || f.Status == "PARTIALLY_LOADED":
+			w.settled, w.outcome = true, failure(f.Reason())
+		}
+	}
+	oldest = time.Now()
+	for path, w := range s.watched {
+		if w.settled {
+			continue
+		}
+		if unsettled = append(unsettled, path); w.Uploaded.Before(oldest) {
+			oldest = w.Uploaded
+		}
+	}
+	return unsettled, oldest
+}
+
+// TryPipe proves that the user's default role may read the pipe's reports.
+func TryPipe(ctx context.Context, client *snowflake.Client, pipe snowflake.Pipe) error {
+	_, err := client.InsertReport(ctx, pipe, "")
+	return (&snowpipe{pipe: pipe}).explain(err)
+}
+
+func (s *snowpipe) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return snowflake.ExplainREST(err, func(r *snowflake.Refusal) flow.Error {
+		if r.Status == http.StatusNotFound || r.Status == http.StatusForbidden {
+			return flow.Error{
+				What: "pipe " + s.pipe.String() + " does not exist, or the user's default role may not use it",
+				Next: "Snowpipe ignores SNOWFLAKE_ROLE. Grant OPERATE and MONITOR on the pipe to the user's DEFAULT_ROLE",
+			}
+		}
+		return flow.Error{What: "Snowflake refused a request to pipe " + s.pipe.String(), Next: "Check that it is a pipe from the stage, and not a streaming one"}
+	})
+}

@@ -1,0 +1,41 @@
+package snowflake
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// Text is a string literal.
+func Text(s string) string { return "'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(s) + "'" }
+
+// Records returns a statement's rows as text by lower-case column name, which is how SHOW's are told apart.
+func Records(ctx context.Context, db *sql.DB, statement string, values ...any) (all []map[string]string, err error) {
+	rows, err := db.QueryContext(ctx, statement, values...)
+	if err != nil {
+		return nil, err
+	}
+	names, err := rows.Columns()
+	for err == nil && rows.Next() {
+		texts, pointers, record := make([]sql.NullString, len(names)), make([]any, len(names)), map[string]string{}
+		for i := range texts {
+			pointers[i] = &texts[i]
+		}
+		err = rows.Scan(pointers...)
+		for i, name := range names {
+			record[strings.ToLower(name)] = texts[i].String
+		}
+		all = append(all, record)
+	}
+	return all, errors.Join(err, rows.Err(), rows.Close())
+}
+
+// FileOptions are how staged files are read. Left to its default, NULL_IF would make the text \N a NULL.
+const FileOptions = "FILE_FORMAT = (TYPE = JSON NULL_IF = ()) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE"
+
+var quotedValue = regexp.MustCompile(`(?s)(variant value ).*( to )|(Error parsing JSON: ).*|((?:String|value|Timestamp|Date) )'.*'`)
+
+// Redact takes out of the reason for a rejected row the part that quotes the row.
+func Redact(reason string) string { return quotedValue.ReplaceAllString(reason, "$1$3$4<redacted>$2") }

@@ -1,0 +1,129 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"strings"
+	"time"
+)
+
+type landedRecord struct {
+	Partition int32  `json:"KAFKA_PARTITION"`
+	Offset    int64  `json:"KAFKA_OFFSET"`
+	Value     string `json:"VALUE"`
+}
+
+func (w *kafkaStory) landed(topic string) (all []landedRecord) {
+	if table := w.Snow.Tables("DB", "KAFKA")[strings.ToUpper(topic)]; table != nil {
+		for _, row := range table.Rows() {
+			var r landedRecord
+			must(0, json.Unmarshal(must(json.Marshal(row.Values)), &r))
+			all = append(all, r)
+		}
+	}
+	return all
+}
+
+// commits returns the next offset of each partition.
+func (w *kafkaStory) commits(topic string) map[int32]int64 {
+	next := map[int32]int64{}
+	if group := w.kafka.GroupInfo("evsnow-" + topic); group != nil {
+		for partition, commit := range group.Commits[topic] {
+			next[partition] = commit.Offset
+		}
+	}
+	return next
+}
+
+// watch reads each commit first, and only then the table.
+func (w *kafkaStory) watch(ctx context.Context) {
+	checked := map[string]int64{}
+	for sleep(ctx, 500*time.Millisecond) {
+		for _, topic := range w.allTopics() {
+			commits, there := w.commits(topic), map[[2]int64]bool{}
+			for _, r := range w.landed(topic) {
+				there[[2]int64{int64(r.Partition), r.Offset}] = true
+			}
+			w.producing.Lock()
+			for partition, next := range commits {
+				name := fmt.Sprint(topic, "/", partition)
+				if next < checked[name] {
+					w.fail(fmt.Errorf("%s: the commit moved back from %d to %d", name, checked[name], next))
+				}
+				for offset := checked[name]; offset < next; offset++ {
+					if r, isRecord := w.records[name][offset]; isRecord && !r.optional && !r.aborted && !there[[2]int64{int64(partition), offset}] {
+						w.fail(fmt.Errorf("%s: the commit at %d is ahead of %d, which has not landed", name, next, offset))
+					}
+				}
+				checked[name] = next
+			}
+			w.producing.Unlock()
+		}
+	}
+}
+
+func (w *kafkaStory) caughtUp() bool {
+	for _, topic := range w.allTopics() {
+		commits := w.commits(topic)
+		for _, p := range w.kafka.PartitionInfos(topic) {
+			if commits[p.Partition] != p.HighWatermark {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (w *kafkaStory) check() {
+	const topic = "named_" + remade
+	if out, _ := w.command("run", "--until-caught-up").CombinedOutput(); !strings.Contains(string(out), "was made again") || len(w.landed(topic)) != 3 {
+		w.fail(fmt.Errorf("the topic that was made again was not refused:\n%s", out))
+	}
+	for _, args := range [][]string{{"reset", "--mapping", "named/" + topic, "--to", "earliest", "--yes"}, {"run", "--until-caught-up"}} {
+		if out, err := w.command(args...).CombinedOutput(); err != nil {
+			w.fail(fmt.Errorf("%v: %w\n%s", args, err, out))
+		}
+	}
+	if landed := w.landed(topic); len(landed) != 13 {
+		w.fail(fmt.Errorf("after its reset, %s has %v", topic, landed))
+	}
+	for _, topic := range w.topics {
+		w.checkTopic(topic)
+	}
+}
+
+func (w *kafkaStory) checkTopic(topic string) {
+	copies, last, landed := map[string]map[int64]int{}, map[string]int64{}, w.landed(topic)
+	for _, r := range landed {
+		name := fmt.Sprint(topic, "/", r.Partition)
+		if want, isRecord := w.records[name][r.Offset]; !isRecord || want.aborted || want.value != r.Value {
+			w.fail(fmt.Errorf("%s: %+v was never committed as it landed", name, r))
+		}
+		if copies[name] == nil {
+			copies[name] = map[int64]int{}
+		} else if strings.HasPrefix(topic, "named") && r.Offset <= last[name] {
+			w.fail(fmt.Errorf("%s: %d landed after %d", name, r.Offset, last[name]))
+		}
+		copies[name][r.Offset]++
+		last[name] = r.Offset
+	}
+	var distinct, compacted int
+	for name, records := range w.records {
+		for offset, r := range records {
+			switch {
+			case !strings.HasPrefix(name, topic+"/") || r.aborted:
+			case copies[name][offset] > 0:
+				distinct++
+			case r.optional:
+				compacted++
+			default:
+				w.fail(fmt.Errorf("%s: %d is lost", name, offset))
+			}
+		}
+	}
+	log.Printf("kafka, %s: %d committed = %d landed + %d compacted; %d rows came twice", topic, distinct+compacted, distinct, compacted, len(landed)-distinct)
+}

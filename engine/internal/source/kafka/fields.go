@@ -1,0 +1,216 @@
+package kafka
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/row"
+)
+
+// envelope has the columns of SQLLoad's exporter, so that its tables can be filled on.
+func envelope(r config.Route) []row.Column {
+	columns := []row.Column{
+		{Name: "TOPIC", Field: "topic", Type: "VARCHAR"},
+		{Name: "KAFKA_TIMESTAMP", Field: "timestamp", Type: "NUMBER(38,0)"},
+		{Name: "KAFKA_TIMESTAMP_TYPE", Field: "timestamp_type", Type: "NUMBER(38,0)"},
+		{Name: "KAFKA_OFFSET", Field: "offset", Type: "NUMBER(38,0)"},
+		{Name: "KAFKA_PARTITION", Field: "partition", Type: "NUMBER(38,0)"},
+		{Name: "KEY", Field: "key", Type: "VARCHAR"},
+		{Name: "VALUE", Field: "value", Type: "VARCHAR"},
+		{Name: "EXPORTED_AT", Field: "exported_at", Type: "TIMESTAMP_TZ"},
+		{Name: "DATE", Field: "date", Type: "DATE"},
+	}
+	if r.Kafka.IncludeHeaders {
+		columns = append(columns, row.Column{Name: "HEADERS", Field: "headers", Type: "VARIANT"})
+	}
+	return columns
+}
+
+var fields = map[string]row.Field[*rowWriter]{
+	"topic":          func(w *rowWriter) row.Value { return row.Text(w.Topic) },
+	"partition":      func(w *rowWriter) row.Value { return row.Int(int64(w.Partition)) },
+	"offset":         func(w *rowWriter) row.Value { return row.Int(w.Offset) },
+	"timestamp":      func(w *rowWriter) row.Value { return w.ifTimed(millisOf(w.Record)) },
+	"timestamp_type": func(w *rowWriter) row.Value { return w.ifTimed(int64(w.timestampType)) },
+	"key":            func(w *rowWriter) row.Value { return payload(w.Key) },
+	"value":          func(w *rowWriter) row.Value { return payload(w.Value) },
+	"exported_at":    func(w *rowWriter) row.Value { return row.Time(w.now) },
+	"date":           (*rowWriter).date,
+	"headers":        (*rowWriter).headers,
+	"null":           func(*rowWriter) row.Value { return row.Value{} },
+}
+
+// payload keeps a tombstone apart from an empty value.
+func payload(b []byte) row.Value {
+	if b == nil {
+		return row.Value{}
+	}
+	return row.Payload(b)
+}
+
+// A rowWriter is one partition's encoder, with the record that it is working on.
+type rowWriter struct {
+	encoder *row.Encoder[*rowWriter]
+
+	*kgo.Record
+	timestampType int8
+	now           time.Time
+	scratch       []byte
+}
+
+func newRowWriter(r config.Route, columns []row.Column, topic string) (*rowWriter, error) {
+	columns, fields := slices.Clone(columns), maps.Clone(fields)
+	for name, member := range r.Kafka.For(topic).Unwrap {
+		for i, c := range columns {
+			if whole := fields[c.Field]; strings.EqualFold(c.Name, name) {
+				columns[i].Field += ":" + member
+				fields[columns[i].Field] = func(w *rowWriter) row.Value { return unwrap(whole(w).Bytes(), member) }
+			}
+		}
+	}
+	encoder, err := row.NewEncoder(columns, fields)
+	return &rowWriter{encoder: encoder}, err
+}
+
+// unwrap is NULL for a missing member, a JSON null, and anything but an object.
+func unwrap(object []byte, member string) row.Value {
+	var members map[string]jsontext.Value
+	if jsonv2.Unmarshal(object, &members) != nil {
+		return row.Value{}
+	}
+	value := members[member]
+	if value.Compact() != nil || value.Kind() == 'n' {
+		return row.Value{}
+	}
+	// As a payload, one that looks like a wrapper for bytes gets one itself.
+	return row.Payload(value)
+}
+
+// millisOf undoes the client's multiplication by a million, which overflows for a producer that gives microseconds.
+// A million is 64 times 15,625, and this inverse of 15,625 cancels that whether or not it overflowed.
+func millisOf(record *kgo.Record) int64 {
+	const inverse = 0x790fb65668c26139
+	return int64(uint64(record.Timestamp.UnixNano())*inverse) >> 6
+}
+
+func (w *rowWriter) timed() bool { return w.timestampType >= 0 && millisOf(w.Record) >= 0 }
+
+func (w *rowWriter) ifTimed(n int64) row.Value {
+	if !w.timed() {
+		return row.Value{}
+	}
+	return row.Int(n)
+}
+
+// date is the export's for a record whose own Snowflake could not take, as when its producer gave microseconds.
+func (w *rowWriter) date() row.Value {
+	const lastYear = 9999
+	if t := time.UnixMilli(millisOf(w.Record)); w.timed() && t.Year() < lastYear {
+		return row.Time(t)
+	}
+	return row.Time(w.now)
+}
+
+// headers gives a name that is repeated a list of its values.
+func (w *rowWriter) headers() row.Value {
+	members := make(map[string]any, len(w.Headers))
+	for _, h := range w.Headers {
+		var value any
+		if h.Value != nil {
+			value = h.Value
+		}
+		earlier, repeated := members[h.Key]
+		if list, ok := earlier.([]any); ok {
+			value = append(list, value)
+		} else if repeated {
+			value = []any{earlier, value}
+		}
+		members[h.Key] = value
+	}
+	w.scratch = row.AppendPython(w.scratch[:0], members)
+	return row.JSON(w.scratch)
+}
+
+func (w *rowWriter) append(dst []byte, record *kgo.Record, timestampType int8) []byte {
+	w.Record, w.timestampType, w.now = record, timestampType, time.UnixMilli(time.Now().UnixMilli())
+	dst = w.encoder.Append(dst, w)
+	// One record would keep its whole fetch in memory.
+	w.Record = nil
+	return dst
+}
+
+// records implements [flow.Records].
+type records struct {
+	all  []*kgo.Record
+	rows *rowWriter
+}
+
+func (r records) Len() int          { return len(r.all) }
+func (r records) Body(i int) []byte { return r.all[i].Value }
+
+func (r records) At(i int) (flow.Position, time.Time) {
+	return flow.Position{Sequence: r.all[i].Offset}, r.all[i].Timestamp
+}
+
+func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
+	if attrs := r.all[i].Attrs; !attrs.IsControl() {
+		dst = r.rows.append(dst, r.all[i], attrs.TimestampType())
+	}
+	return dst, nil
+}
+
+// An original is a record as a dead letter holds it. Bytes are in base64, and a tombstone's value is null.
+type original struct {
+	Timestamp     int64    `json:"timestamp"`
+	TimestampType int8     `json:"timestamp_type"`
+	Key           []byte   `json:"key"`
+	Value         []byte   `json:"value"`
+	Headers       []header `json:"headers"`
+}
+
+type header struct {
+	Key   []byte `json:"key"`
+	Value []byte `json:"value"`
+}
+
+func (r records) Original(i int) ([]byte, error) {
+	record := r.all[i]
+	o := original{Timestamp: millisOf(record), TimestampType: record.Attrs.TimestampType(), Key: record.Key, Value: record.Value}
+	for _, h := range record.Headers {
+		o.Headers = append(o.Headers, header{[]byte(h.Key), h.Value})
+	}
+	return json.Marshal(o)
+}
+
+// revived is one record from a dead letter. A record's attributes cannot be set, so this has its timestamp's type.
+type revived struct {
+	records
+	timestampType int8
+}
+
+func (r revived) AppendRow(dst []byte, i int) ([]byte, error) {
+	return r.rows.append(dst, r.all[i], r.timestampType), nil
+}
+
+func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {
+	var o original
+	if err := json.Unmarshal(letter.Record, &o); err != nil {
+		return nil, err
+	}
+	p := placeOf(letter.Partition)
+	record := &kgo.Record{Topic: p.topic, Partition: p.number, Offset: letter.Sequence, Timestamp: time.Unix(0, o.Timestamp*1e6), Key: o.Key, Value: o.Value}
+	for _, h := range o.Headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(h.Key), Value: h.Value})
+	}
+	rows, err := newRowWriter(r, columns, p.topic)
+	return revived{records{[]*kgo.Record{record}, rows}, o.TimestampType}, err
+}

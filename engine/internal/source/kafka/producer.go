@@ -1,0 +1,69 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"evsnow/config"
+	"evsnow/engine/internal/source"
+)
+
+// maxValue leaves room for a batch's header within the megabyte that brokers allow by default.
+const maxValue = 999_000
+
+type producer struct {
+	*cluster
+	client *kgo.Client
+	places []place
+
+	waiting      []*kgo.Record
+	waitingBytes int
+	sent         int
+}
+
+func (c *cluster) Producer(ctx context.Context, r config.Route, partition string) (source.Producer, error) {
+	extents, err := c.Extents(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	p := &producer{cluster: c}
+	for _, extent := range extents {
+		if partition == "" || partition == extent.Partition {
+			p.places = append(p.places, placeOf(extent.Partition))
+		}
+	}
+	if p.places == nil {
+		return nil, fmt.Errorf("%s has been deleted", r.SourceName())
+	}
+	p.client, err = c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*callTimeout), kgo.AllowIdempotentProduceCancellation())
+	return p, err
+}
+
+func (p *producer) Add(ctx context.Context, body []byte, _ string) error {
+	if len(body) > maxValue {
+		return fmt.Errorf("a record of %d bytes is %w", len(body), source.ErrTooLarge)
+	}
+	to := p.places[(p.sent+len(p.waiting))%len(p.places)]
+	p.waiting = append(p.waiting, &kgo.Record{Topic: to.topic, Partition: to.number, Value: bytes.Clone(body)})
+	if p.waitingBytes += len(body); p.waitingBytes < maxValue {
+		return nil
+	}
+	return p.Flush(ctx)
+}
+
+func (p *producer) Flush(ctx context.Context) error {
+	results := p.client.ProduceSync(ctx, p.waiting...)
+	p.waiting, p.waitingBytes = nil, 0
+	for _, result := range results {
+		if result.Err == nil {
+			p.sent++
+		}
+	}
+	return p.Explain(results.FirstErr())
+}
+
+func (p *producer) Sent() int { return p.sent }
+func (p *producer) Close()    { p.client.Close() }

@@ -1,0 +1,101 @@
+// Package source is what the engine and the operations ask of every kind of source.
+package source
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	"evsnow/checkpoint"
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/row"
+)
+
+// A Kind is one kind of source.
+type Kind struct {
+	// Preset is the row of a target that has no columns.
+	Preset func(config.Route) []row.Column
+	// Encoding names the form of a record in a dead letter, and Revive reads it.
+	Encoding string
+	Revive   func(config.Route, []row.Column, flow.DeadLetter) (flow.Records, error)
+	// Dial does no I/O but to read files.
+	Dial func(Env, config.Route) (Server, error)
+}
+
+// An Env is what the process lends a source.
+type Env interface {
+	Settings() *config.Config
+	// Store is the control store. Reader is the same beside a run, and nil if there is none yet.
+	Store(context.Context) (*checkpoint.Store, error)
+	Reader(context.Context) (*checkpoint.Store, error)
+	// ExplainStore gives an error from either its reaction. It leaves nil as it is.
+	ExplainStore(error) error
+}
+
+// A Server is where one source entry's records are. It serves each of its routes, and is safe for concurrent use.
+type Server interface {
+	// Join returns the route's reading end, without its sink. The route is asked for again as the run goes on, since a stream gains topics.
+	Join(ctx context.Context, route func() config.Route, columns []row.Column) (flow.Ends, error)
+	// Check tries what a run needs, the login first. It disturbs no run.
+	Check(context.Context, config.Route) iter.Seq[Finding]
+	// Producer sends to one partition or, if that is empty, to all in turn.
+	Producer(ctx context.Context, r config.Route, partition string) (Producer, error)
+	Close()
+}
+
+// A Catalog is a [Server] whose routes have streams.
+type Catalog interface {
+	Topics(context.Context) ([]string, error)
+}
+
+// A Log is a [Server] that keeps records once they are read, so that positions can be seen and moved from outside. It joins no consumers.
+type Log interface {
+	Extents(context.Context, config.Route) ([]flow.Extent, error)
+	Checkpoints(context.Context, config.Route) ([]flow.Checkpoint, error)
+	// Owners names each partition's reader, as far as that can be seen.
+	Owners(context.Context, config.Route) (map[string]string, error)
+	// Idle returns an error that wraps [ErrRunning] if anyone reads the route.
+	Idle(context.Context, config.Route) error
+	// Before returns the position after which a partition's records from a time on follow. The zero time is before all of them.
+	Before(context.Context, flow.Extent, time.Time) (flow.Position, error)
+	// Resetter returns the function that replaces the route's checkpoints. Where it can, it keeps runs out from now on.
+	Resetter(context.Context, config.Route) (func(context.Context, []flow.Checkpoint) error, error)
+}
+
+// ErrRunning is wrapped in a sentence that says who runs the route.
+var ErrRunning = errors.New("is running")
+
+// A Finding is one thing that was tried. Detail is for when it has passed.
+type Finding struct {
+	Name, Detail string
+	Err          error
+	// Warning says that Err would not stop a run.
+	Warning bool
+}
+
+// A Producer sends in batches. It is not safe for concurrent use.
+type Producer interface {
+	// Add queues a body, and may send those before it. The content type may be empty.
+	Add(ctx context.Context, body []byte, contentType string) error
+	Flush(context.Context) error
+	// Sent is the number that the source has accepted.
+	Sent() int
+	// Close drops anything that has not been flushed.
+	Close()
+}
+
+// ErrTooLarge is wrapped by the error for a body that the source's size limit rules out.
+var ErrTooLarge = errors.New("larger than the source allows")
+
+// InstanceName tells a person which process this is, and is never used twice.
+func InstanceName() string {
+	// Event Hubs takes a receiver's name of up to 64 characters.
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%.40s-%d-%.4s", host, os.Getpid(), strings.ToLower(rand.Text()))
+}

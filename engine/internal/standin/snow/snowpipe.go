@@ -1,0 +1,170 @@
+package snow
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	maxInsertFiles = 5000
+	maxPathBytes   = 1024
+	reportLife     = 10 * time.Minute
+	// The service's limit on history scans is not published, only that it is strict.
+	minScanInterval = 500 * time.Millisecond
+)
+
+// An inbox is what a pipe from a stage has, under the catalogue's lock.
+type inbox struct {
+	stage *stage
+	// seen has each path that was ever submitted. One that failed is not taken again either.
+	seen map[string]bool
+	// A report's mark is an index into events. history also has the loads whose events were lost.
+	events, history []fileEvent
+	scanned         time.Time
+}
+
+type fileEvent struct {
+	fileLoad
+	complete, lost bool
+}
+
+func (s *Server) snowpipeEndpoints() []endpoint {
+	const pipe = " /v1/data/pipes/{pipe}/"
+	return []endpoint{
+		{InsertFiles, "POST" + pipe + "insertFiles", typeJSON, nil, s.onInbox("OPERATE", s.insertFiles)},
+		{Report, "GET" + pipe + "insertReport", "", []string{"beginMark"}, s.onInbox("MONITOR", s.insertReport)},
+		{History, "GET" + pipe + "loadHistoryScan", "", []string{"startTimeInclusive", "endTimeExclusive"}, s.onInbox("MONITOR", s.loadHistory)},
+	}
+}
+
+// onInbox takes only a key pair, and only the name as it is stored. The action runs under the catalogue's lock.
+func (s *Server) onInbox(privilege string, prepare func(*call, *pipe) (action, error)) func(*call) (action, error) {
+	return func(c *call) (action, error) {
+		if _, err := s.auth.authenticate(c.http.Header, keyPairJWT); err != nil {
+			return nil, err
+		}
+		full := c.http.PathValue("pipe")
+		names := append(strings.SplitN(full, ".", 3), "", "")
+		s.catalog.mu.Lock()
+		p := s.catalog.pipes[objectName{schemaName{names[0], names[1]}, names[2]}]
+		s.catalog.mu.Unlock()
+		if c.Pipe = names[2]; p == nil || p.inbox == nil || !s.catalog.may(privilege, full) {
+			return nil, notFound("390404", "Pipe", full)
+		}
+		act, err := prepare(c, p)
+		return func() (any, error) {
+			s.catalog.mu.Lock()
+			defer s.catalog.mu.Unlock()
+			return act()
+		}, err
+	}
+}
+
+func (s *Server) insertFiles(c *call, p *pipe) (action, error) {
+	var body struct {
+		Files []struct {
+			Path string `json:"path"`
+			Size int    `json:"size"`
+		} `json:"files"`
+	}
+	if err := decodeBody(c.body, &body); err != nil {
+		return nil, err
+	}
+	for i, f := range body.Files {
+		if i == maxInsertFiles || f.Path == "" || len(f.Path) > maxPathBytes {
+			return nil, badRequest("There are too many files, or a path is empty or too long.")
+		}
+	}
+	return func() (any, error) {
+		for _, f := range body.Files {
+			if in := p.inbox; !in.seen[f.Path] {
+				in.seen[f.Path], in.events = true, append(in.events, fileEvent{fileLoad: fileLoad{stage: in.stage, path: f.Path, at: time.Now()}})
+				delay := s.catalog.commitDelay
+				s.running.Go(func() { s.loadLater(p, f.Path, delay) })
+			}
+		}
+		return map[string]string{"requestId": c.RequestID, "responseCode": "SUCCESS"}, nil
+	}, nil
+}
+
+// loadLater keeps no order among files, and waits while commits are held.
+func (s *Server) loadLater(p *pipe, path string, delay time.Duration) {
+	c := s.catalog
+	var table *Table
+	for ; table == nil; delay = 5 * time.Millisecond {
+		select {
+		case <-time.After(delay):
+		case <-s.closing.Done():
+			return
+		}
+		if c.mu.Lock(); c.holds == 0 {
+			table = c.tables[p.table]
+		}
+		c.mu.Unlock()
+	}
+	f, err := s.readStaged(p.inbox.stage, path)
+	done := loadFile(table, p.inbox.stage, path, f, err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := fileEvent{fileLoad: done, complete: true, lost: c.losingReports > 0}
+	p.inbox.events, p.inbox.history = append(p.inbox.events, e), append(p.inbox.history, e)
+}
+
+// LoseReports leaves the loads from now on out of insertReport, until end is called. Only the history has them.
+func (s *Server) LoseReports() (end func()) {
+	add := func(n int) {
+		s.catalog.mu.Lock()
+		defer s.catalog.mu.Unlock()
+		s.catalog.losingReports += n
+	}
+	add(1)
+	return sync.OnceFunc(func() { add(-1) })
+}
+
+func (s *Server) insertReport(c *call, p *pipe) (action, error) {
+	return func() (any, error) {
+		events := p.inbox.events
+		mark, _ := strconv.Atoi(strings.TrimPrefix(c.query.Get("beginMark"), "1_"))
+		since := slices.Clone(events[min(max(mark, 0), len(events)):])
+		kept := slices.DeleteFunc(since, func(e fileEvent) bool { return e.lost || time.Since(e.at) > reportLife })
+		// Whether the service always owns up to a gap is not known.
+		complete := len(kept) == len(since) || !s.opts.DocumentedReplies
+		return map[string]any{"pipe": c.Pipe, "completeResult": complete, "nextBeginMark": "1_" + strconv.Itoa(len(events)), "files": fileEntries(kept)}, nil
+	}, nil
+}
+
+func (s *Server) loadHistory(c *call, p *pipe) (action, error) {
+	start, err := time.Parse(time.RFC3339, c.query.Get("startTimeInclusive"))
+	if err != nil {
+		return nil, badRequest("startTimeInclusive is malformed: %v.", err)
+	}
+	return func() (any, error) {
+		if time.Since(p.inbox.scanned) < minScanInterval {
+			return nil, refuse(http.StatusTooManyRequests, codeThrottled, "Too many history scans.")
+		}
+		p.inbox.scanned = time.Now()
+		found := slices.DeleteFunc(slices.Clone(p.inbox.history), func(e fileEvent) bool { return e.at.Before(start) })
+		reply := map[string]any{"pipe": c.Pipe, "completeResult": true, "rangeEndTime": nil, "files": fileEntries(found)}
+		if len(found) > 0 {
+			reply["rangeEndTime"] = found[len(found)-1].at.UTC().Format("2006-01-02T15:04:05.000Z")
+		}
+		return reply, nil
+	}, nil
+}
+
+func fileEntries(events []fileEvent) []map[string]any {
+	entries := make([]map[string]any, len(events))
+	for i, e := range events {
+		entries[i] = map[string]any{"path": e.path, "stageLocation": e.stage.reported(""), "rowsInserted": e.rows, "complete": e.complete, "status": "LOADED"}
+		if !e.complete {
+			entries[i]["status"] = "LOAD_IN_PROGRESS"
+		} else if e.reason != "" {
+			entries[i]["status"], entries[i]["firstError"] = "LOAD_FAILED", e.reason
+		}
+	}
+	return entries
+}

@@ -1,0 +1,99 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/source"
+	"evsnow/engine/internal/wire"
+)
+
+func selected(cfg *config.Config, mapping string) ([]config.Route, error) {
+	if len(cfg.Routes) == 0 {
+		return nil, errors.New("the configuration has no mappings; name one with -c, or make one with evsnow-tui --wizard")
+	}
+	return cfg.Select(mapping)
+}
+
+// A trouble is why a mapping's streams, or some of them, cannot be known.
+type trouble struct {
+	route config.Route
+	err   error
+}
+
+// resolve returns the routes that a name stands for, or with no name all of them, each Kafka mapping as its streams.
+func resolve(ctx context.Context, s *wire.Services, mapping string) (routes []config.Route, troubles []trouble, err error) {
+	named, err := selected(s.Config, mapping)
+	for _, r := range named {
+		if !r.HasStreams() {
+			routes = append(routes, r)
+			continue
+		}
+		topics, err := s.Topics(ctx, r)
+		if err != nil {
+			troubles = append(troubles, trouble{r, err})
+			continue
+		}
+		streams, errs := streamsOf(s.Config, r, topics, mapping)
+		for _, err := range errs {
+			troubles = append(troubles, trouble{r, err})
+		}
+		routes = append(routes, streams...)
+	}
+	return routes, troubles, err
+}
+
+// errNoTopic is no fault in a run, which waits for one.
+var errNoTopic = errors.New("no topic matches")
+
+func streamsOf(cfg *config.Config, r config.Route, topics []config.Topic, mapping string) (streams []config.Route, errs []error) {
+	if len(topics) == 0 {
+		return nil, []error{fmt.Errorf("%w %s; check include, exclude and the user's rights", errNoTopic, r.SourceName())}
+	}
+	_, only, one := strings.Cut(mapping, "/")
+	topics = slices.DeleteFunc(inShard(cfg, topics), func(t config.Topic) bool { return one && !strings.EqualFold(t.Stream, only) })
+	if one && len(topics) == 0 {
+		return nil, []error{&flow.Error{What: "there is no stream " + only, Next: "evsnow tables lists them"}}
+	}
+	for _, t := range topics {
+		if t.Error != "" {
+			errs = append(errs, wire.Refusal(t))
+		}
+	}
+	return r.Streams(topics), errs
+}
+
+func inShard(cfg *config.Config, topics []config.Topic) []config.Topic {
+	return slices.DeleteFunc(topics, func(t config.Topic) bool { return cfg.Shard != nil && t.Table != "" && t.Shard != *cfg.Shard })
+}
+
+// resolveAll is resolve for an operation that is not to be done in part.
+func resolveAll(ctx context.Context, s *wire.Services, mapping string) ([]config.Route, error) {
+	routes, troubles, err := resolve(ctx, s, mapping)
+	for _, t := range troubles {
+		err = errors.Join(err, fmt.Errorf("%s: %w", t.route.Name, t.err))
+	}
+	if err == nil && len(routes) == 0 {
+		err = errors.New("no stream is left by naming.rules and the shard; evsnow tables lists them")
+	}
+	return routes, err
+}
+
+// Routes returns what a mapping's name stands for, or with no name all of them. Each Kafka mapping is there as its streams.
+func Routes(ctx context.Context, cfg *config.Config, mapping string) ([]config.Route, error) {
+	services, done := open(cfg)
+	defer done()
+	return resolveAll(ctx, services, mapping)
+}
+
+// logOf returns nil, and no error, for a source that has no positions.
+func logOf(s *wire.Services, r config.Route) (source.Log, error) {
+	server, err := s.Server(r)
+	log, _ := server.(source.Log)
+	return log, err
+}
