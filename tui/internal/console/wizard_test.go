@@ -177,7 +177,7 @@ func TestAKafkaPipelineIsAddedAndShowsAsItsStreams(t *testing.T) {
 	u.see("with no scheme", "sasl_password")
 	u.fill("brokers", all.KafkaSources["SHOP"].Brokers.String())
 	u.goTo("security_protocol")
-	u.press("left", "left")
+	u.press(" ", " ", " ")
 	u.fill("include", "shop.returns, shop.none")
 	u.choose("Test the connection")
 	u.see(`ok: topics that match: 1 \(shop.returns\)`)
