@@ -14,7 +14,7 @@ demo: build ## The console, on local stand-ins
 
 test: ## Every test; it reaches nothing but this machine
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
-	@for program in "$${MINIO:-minio}" kcat; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
+	@for program in "$${MINIO:-minio}" kcat /usr/lib/rabbitmq/bin/rabbitmq-server; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
 	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
 	$(TEST) $(TESTFLAGS) ./...
 

@@ -21,6 +21,7 @@ var formats = map[string]func(string) error{
 	"key-file":                   checkKeyFile,
 	"column-type":                checkColumnType,
 	"channel-pattern":            checkChannelPattern,
+	"amqp-url":                   checkAMQPURL,
 	"host-port":                  checkHostPort,
 	"topic-glob":                 checkTopicGlob,
 	"topic-rule":                 func(text string) error { _, err := compileRule(text); return err },

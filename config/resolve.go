@@ -20,6 +20,8 @@ type loader struct {
 	variables      map[string]variable
 	document       *tomlfile.Document
 	errors         Problems
+	// accounts has the one copy of each that its routes share.
+	accounts map[string]*Connection
 	// invalid holds the paths that have been reported, so that no rule reports them again.
 	invalid map[string]bool
 }

@@ -15,12 +15,13 @@ type Route struct {
 	// ID stays the same for as long as the route reads the same source into the same place.
 	ID                   string
 	SourceKey, TargetKey string
-	// SourcePath and TargetPath are where their settings are in [Config.Values].
-	SourcePath, TargetPath string
+	// These are where the settings of its parts are in [Config.Values].
+	SourcePath, TargetPath, ConnectionPath string
 
 	// One of these is the source.
 	Hub   *EventHub
 	Kafka *KafkaSource
+	Queue *AMQPSource
 	// Stream is nil in a Kafka route that stands for all its topics; see [Route.Streams].
 	Stream *Stream
 	Pacing Pacing
@@ -43,6 +44,9 @@ func (r Route) Server() string {
 		return r.Hub.Namespace
 	case r.Kafka != nil:
 		return r.Kafka.Brokers[0]
+	case r.Queue != nil:
+		_, host, _ := strings.Cut(strings.TrimSuffix(r.Queue.URL, "/"), "://")
+		return host
 	}
 	return ""
 }
@@ -54,6 +58,8 @@ func (r Route) SourceName() string {
 		return List(r.Stream.Topics).String()
 	case r.Kafka != nil:
 		return r.Kafka.Include.String()
+	case r.Queue != nil:
+		return cmp.Or(r.Queue.Queue, r.Queue.Topic)
 	}
 	return r.Hub.Name
 }
@@ -66,7 +72,7 @@ func (r Route) StartsAtLatest() bool {
 	case r.Kafka != nil:
 		return r.Kafka.StartFrom == "latest"
 	}
-	return r.Hub.StartingPosition == "@latest"
+	return r.Hub != nil && r.Hub.StartingPosition == "@latest"
 }
 
 // TargetName is what is filled.
@@ -134,6 +140,8 @@ func (c *Config) Source(key string) Route {
 	r := Route{Name: key, SourceKey: key, Target: &Target{}}
 	if hub, ok := c.EventHubs[key]; ok {
 		r.Hub = &hub
+	} else if queue, ok := c.AMQPSources[key]; ok {
+		r.Queue = &queue
 	} else {
 		r.Kafka = new(c.KafkaSources[key])
 	}

@@ -61,8 +61,8 @@ func (l *loader) checkHubLogin(at, key string, hub *EventHub) {
 func (l *loader) bindHub(r *Route) {
 	t := r.Target
 	// Another hub may have made the target inherit it already.
-	if path, shared := r.TargetPath+".pipe_name", l.Values[connectionTable+".pipe_name"]; t.Route == "streaming" && (!l.isSet(path) || l.Values[path] == shared) {
-		t.PipeName, l.Values[path] = l.Snowflake.PipeName, shared
+	if path, shared := r.TargetPath+".pipe_name", l.Values[r.ConnectionPath+".pipe_name"]; t.Route == "streaming" && (!l.isSet(path) || l.Values[path] == shared) {
+		t.PipeName, l.Values[path] = r.Connection.PipeName, shared
 	}
 	l.require(r.TargetPath+".table_name", "")
 	hub, table := strings.ToLower(r.Hub.Namespace+"\x00"+r.Hub.Name), t.Database.SQL()+t.Schema.SQL()+t.Table.SQL()

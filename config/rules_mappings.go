@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,7 +30,17 @@ func (l *loader) makeRoutes() {
 	sources, targets := map[string]end{}, map[string]end{}
 	checkEnds(l, sources, "event_hubs", l.EventHubs, l.checkHub, func(r *Route, hub *EventHub) { r.Hub = hub; l.bindHub(r) })
 	checkEnds(l, sources, "kafka_sources", l.KafkaSources, l.checkKafka, func(r *Route, k *KafkaSource) { r.Kafka = k; l.bindKafka(r) })
-	checkEnds(l, targets, "snowflake_configs", l.Targets, l.checkTarget, func(r *Route, t *Target) { r.Target, r.Connection = t, &l.Snowflake })
+	checkEnds(l, sources, "amqp_sources", l.AMQPSources, l.checkQueue, func(r *Route, q *AMQPSource) { r.Queue = q; l.bindQueue(r) })
+	l.accounts = map[string]*Connection{}
+	for key, account := range l.Accounts {
+		if l.accounts[key] = &account; sources[key].path != "" {
+			l.fail(accountsTable+"."+key, "has the same key as [%s], so their variables would be confused; rename one", sources[key].path)
+		}
+	}
+	checkEnds(l, targets, "snowflake_configs", l.Targets, l.checkTarget, func(r *Route, t *Target) {
+		r.Target = t
+		r.Connection, r.ConnectionPath = l.connectionOf(t)
+	})
 	if len(sources)+len(targets) == 0 {
 		l.warn("mappings", "there are none in %s or in the environment; name another file with -c, or run evsnow-tui --wizard", l.file)
 	}
@@ -134,9 +145,11 @@ func (l *loader) refuseClashes() {
 		if r.Hub.Name == "" || t.Table == "" {
 			continue
 		}
-		pipe := t.Database.SQL() + t.Schema.SQL() + t.Pipe().SQL()
+		pipe := t.Account + t.Database.SQL() + t.Schema.SQL() + t.Pipe().SQL()
 		_ = clashes(readers, strings.ToLower(r.Hub.Namespace+"/"+r.Hub.Name+"/"+r.Hub.ConsumerGroup), r,
 			"reads the same hub in the same consumer group as %s, and they would steal from each other for ever; give each a hub entry with its own consumer_group") ||
+			t.Account != cmp.Or(checkpoints[r.ID].Target, t).Account && clashes(checkpoints, r.ID, r,
+				"reads the same hub into a table of the same name as %s, and checkpoints are not kept by account; rename one table") ||
 			clashes(checkpoints, r.ID, r, "reads the same hub into the same table as %s, so every event would land twice; remove one of them") ||
 			r.Mode() == "named" && clashes(channels, pipe+"/"+r.Channel(""), r,
 				"would use the same channels as %s; remove client_id, or give one of them its own channel_name_pattern")

@@ -38,8 +38,12 @@ type Settings struct {
 	EventHubs map[string]EventHub `json:"event_hubs" prefix:"{KEY}_" numbered:"EVENTHUBNAME_" inherits:"eventhub_defaults" unknown:"warn"`
 	// The Kafka clusters to read, each under a key such as SHOP.
 	KafkaSources map[string]KafkaSource `json:"kafka_sources" prefix:"{KEY}_"`
+	// The queues to read, on Solace or another AMQP 1.0 broker, each under a key such as EAST.
+	AMQPSources map[string]AMQPSource `json:"amqp_sources" prefix:"{KEY}_"`
 	// How to log in to Snowflake. If this table is in the file, it must be complete; otherwise leave it all to .env.
 	Snowflake Connection `json:"snowflake_connection" prefix:"SNOWFLAKE_" unknown:"warn"`
+	// Logins to further Snowflake accounts, each under a key that targets name.
+	Accounts map[string]Connection `json:"snowflake_accounts" prefix:"{KEY}_"`
 	// The tables to fill, each under a key such as SNOWFLAKE_1.
 	Targets map[string]Target `json:"snowflake_configs" prefix:"{KEY}_" numbered:"SNOWFLAKE_" unknown:"warn"`
 	// Which source feeds which target. A hub EVENTHUBNAME_n that no mapping names feeds SNOWFLAKE_n.
@@ -164,6 +168,8 @@ type Connection struct {
 
 // A Target is a table in Snowflake, and the way into it.
 type Target struct {
+	// The key of an entry in snowflake_accounts. By default the table is in the account of snowflake_connection.
+	Account string `json:"account"`
 	// The table's database.
 	Database Identifier `json:"database" jsonschema:"required"`
 	// The table's schema.
@@ -172,14 +178,14 @@ type Target struct {
 	Table Identifier `json:"table_name" env:"TABLE"`
 	// streaming is Snowpipe Streaming. stage puts files on an internal stage, and s3 in your bucket, to be loaded from there.
 	Route string `json:"route" jsonschema:"default=streaming,enum=streaming,enum=stage,enum=s3"`
-	// named is exactly once and in order; elastic is at least once. By default the connection's.
+	// named is exactly once and in order; elastic is at least once. By default the connection's, or for a queue elastic.
 	ChannelMode string `json:"channel_mode" jsonschema:"enum=named,enum=elastic"`
 	// A pipe in the table's schema. For a hub the default is the connection's, and "" is the table's default pipe. For Snowpipe it is TABLE_EVSNOW_PIPE.
 	PipeName Identifier `json:"pipe_name"`
 	// A request leaves once this many rows wait. It takes all that have gathered, so this never caps throughput. On a staged route the default is 100000.
 	BatchSize int `json:"batch_size" env:"BATCH" jsonschema:"default=1000,minimum=1"`
-	// The preset row, by default the source's own: evsnow is the 14 keys of Python EvSnow, and envelope is for Kafka.
-	RowFormat string `json:"row_format" jsonschema:"enum=evsnow,enum=envelope"`
+	// The preset row, by default the source's own: evsnow is the 14 keys of Python EvSnow, envelope is for Kafka, and record for a queue.
+	RowFormat string `json:"row_format" jsonschema:"enum=evsnow,enum=envelope,enum=record"`
 	// The kind of table that plan and apply make: native, or Iceberg in Snowflake's catalog.
 	TableFormat string `json:"table_format" jsonschema:"default=native,enum=native,enum=iceberg"`
 	// Where a new Iceberg table keeps its files. By default Snowflake manages them.

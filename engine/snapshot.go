@@ -18,6 +18,8 @@ type (
 	Mapping = flow.MappingStatus
 	// A Partition says where one partition's events are.
 	Partition = flow.PartitionStatus
+	// A Link is what a partition has in place of positions, if its source is a queue.
+	Link = flow.LinkStatus
 	// A PendingAck is a batch that a partition's position has yet to pass.
 	PendingAck = flow.PendingAck
 	// A Problem is one cause of trouble, with its repeats.

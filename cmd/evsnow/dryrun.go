@@ -19,6 +19,7 @@ type plannedRoute struct {
 	Login         string         `json:"login"`
 	Start         string         `json:"starting_position,omitempty"`
 	Target        string         `json:"target"`
+	Account       string         `json:"account,omitempty"`
 	Stage         string         `json:"stage,omitempty"`
 	Pipe          string         `json:"pipe,omitempty"`
 	Mode          string         `json:"channel_mode"`
@@ -42,6 +43,8 @@ func planRoute(r config.Route) plannedRoute {
 		}
 	case r.Kafka != nil:
 		p.ConsumerGroup, p.Login, p.Start, p.Row = r.Kafka.ConsumerGroup, r.Kafka.SecurityProtocol, r.Kafka.StartFrom, "envelope"
+	case r.Queue != nil:
+		p.Login, p.Row = cmp.Or(r.Queue.Username, "a certificate, a token or none"), "record"
 	}
 	p.addTarget(r)
 	return p
@@ -53,6 +56,7 @@ func (p *plannedRoute) addTarget(r config.Route) {
 		t.Table = cmp.Or(t.Table, `"{table}"`)
 		t.PipeName, t.StageName = cmp.Or(t.PipeName, template(r.Kafka.Naming.Pipe)), cmp.Or(t.StageName, template(r.Kafka.Naming.Stage))
 	}
+	p.Account = t.Account
 	if p.BatchSize = t.BatchSize; t.Route != "streaming" {
 		p.Stage = t.Stage().Stored()
 	}
@@ -97,7 +101,7 @@ func (p plannedRoute) lines() [][]string {
 		{"  source", p.Source + after(", consumer group ", p.ConsumerGroup)},
 		{"  login", p.Login},
 		{"  start", start},
-		{"  target", p.Target + after(", from the stage ", p.Stage) + after(", through the pipe ", p.Pipe)},
+		{"  target", p.Target + after(" in ", p.Account) + after(", from the stage ", p.Stage) + after(", through the pipe ", p.Pipe)},
 		{"  mode", way},
 		{"  row", p.Row + strings.Join(p.Columns, ", ")},
 		{"  batch", fmt.Sprintf("%d rows or %s", p.BatchSize, p.BatchTimeout.Duration())},

@@ -1,4 +1,4 @@
-// Evsnow streams Azure Event Hubs into Snowflake, with no screen. See evsnow-tui for the console.
+// Evsnow streams Event Hubs, Kafka and Solace into Snowflake, with no screen. See evsnow-tui for the console.
 package main
 
 import (
@@ -44,8 +44,8 @@ type app struct {
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "evsnow",
-		Short: "Stream Azure Event Hubs into Snowflake",
-		Long:  "Stream Azure Event Hubs into Snowflake.\n\nFor the live console and the set-up wizard, run evsnow-tui.",
+		Short: "Stream Event Hubs, Kafka and Solace into Snowflake",
+		Long:  "Stream Event Hubs, Kafka and Solace into Snowflake.\n\nFor the live console and the set-up wizard, run evsnow-tui.",
 	}
 	a := &app{root: root, settings: cli.SettingsFlags(root)}
 	root.AddCommand(

@@ -94,7 +94,10 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error
 
 func logProgress(log *slog.Logger, snapshot engine.Snapshot) {
 	for _, m := range snapshot.Mappings {
-		attrs := []any{"mapping", m.Name, "state", m.State, "durable", m.Durable, "events_per_second", math.Round(m.EventsPerSecond), "lag", m.Lag}
+		attrs := []any{"mapping", m.Name, "state", m.State, "durable", m.Durable, "events_per_second", math.Round(m.EventsPerSecond)}
+		if m.Lag >= 0 {
+			attrs = append(attrs, "lag", m.Lag)
+		}
 		if m.WaitingOn != "" {
 			attrs = append(attrs, "waiting_on", m.WaitingOn)
 		}
@@ -116,7 +119,8 @@ type summary struct {
 	Rejected    *int64 `json:"rejected"`
 	DeadLetters int64  `json:"dead_letters"`
 	Expired     int64  `json:"expired"`
-	Lag         int64  `json:"lag"`
+	// Lag is null for a queue.
+	Lag *int64 `json:"lag"`
 }
 
 func (a *app) summarise(snapshot engine.Snapshot) error {
@@ -125,13 +129,16 @@ func (a *app) summarise(snapshot engine.Snapshot) error {
 	var received int64
 	var failed bool
 	for _, m := range snapshot.Mappings {
-		s := summary{m.Name, m.Target, m.State, m.Received, m.Durable, nil, m.DeadLetters, m.Expired, m.Lag}
+		s := summary{m.Name, m.Target, m.State, m.Received, m.Durable, nil, m.DeadLetters, m.Expired, nil}
+		if m.Lag >= 0 {
+			s.Lag = &m.Lag
+		}
 		rejected := "not checked"
 		if m.RejectedChecked {
 			s.Rejected, rejected = &m.Rejected, number(m.Rejected)
 		}
 		summaries = append(summaries, s)
-		rows = append(rows, []string{m.Name, m.Target, string(m.State), number(m.Received), number(m.Durable), rejected, number(m.DeadLetters), number(m.Expired), number(m.Lag)})
+		rows = append(rows, []string{m.Name, m.Target, string(m.State), number(m.Received), number(m.Durable), rejected, number(m.DeadLetters), number(m.Expired), optional(s.Lag)})
 		received, failed = received+m.Received, failed || m.State == engine.Failed
 	}
 	return a.report(map[string]any{"mappings": summaries}, func() {

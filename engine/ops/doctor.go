@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,9 +41,10 @@ type Check struct {
 type doctor struct {
 	*wire.Services
 	report func(Check)
-	// canQuery says that SQL has a warehouse; usable holds the names of the objects that exist and fit.
-	canQuery bool
-	usable   map[string]bool
+	// These are by what objects are on. canQuery says that SQL has a warehouse there.
+	loggedIn, canQuery map[string]bool
+	// usable holds the objects that exist and fit, by that and their names.
+	usable map[[2]string]bool
 }
 
 // try reports detail, or with the given verdict err, and returns whether the check passed.
@@ -65,20 +67,23 @@ func Doctor(ctx context.Context, cfg *config.Config, report func(Check)) error {
 	if err != nil {
 		return err
 	}
-	d := &doctor{Services: services, report: report, usable: map[string]bool{}}
+	d := &doctor{Services: services, report: report, loggedIn: map[string]bool{"postgres": true}, canQuery: map[string]bool{"postgres": true}, usable: map[[2]string]bool{}}
 	for _, t := range troubles {
 		d.try(t.route.Name+": topics", map[bool]Verdict{false: Failed, true: Warned}[errors.Is(t.err, errNoTopic)], "", t.err)
 	}
 	for _, r := range routes {
 		d.checkSource(ctx, r, true)
 	}
-	loggedIn := d.try("Snowflake login", Failed, "as "+cfg.Snowflake.User, probeLogin(ctx, services, &cfg.Snowflake))
-	if loggedIn {
-		d.checkWarehouse(ctx)
+	accounts := accountsOf(cfg)
+	for _, on := range slices.Sorted(maps.Keys(accounts)) {
+		c := accounts[on]
+		if d.loggedIn[on] = d.try("Snowflake login"+at(on), Failed, "as "+c.User, probeLogin(ctx, services, c)); d.loggedIn[on] {
+			d.checkWarehouse(ctx, on, c)
+		}
 	}
-	d.checkObjects(ctx, routes, loggedIn)
+	d.checkObjects(ctx, routes)
 	for _, r := range routes {
-		if loggedIn {
+		if d.loggedIn[wire.SchemaOf(r).On()] {
 			d.checkTarget(ctx, r)
 		}
 	}
@@ -128,26 +133,33 @@ func (d *doctor) checkSource(ctx context.Context, r config.Route, all bool) {
 	}
 }
 
-func (d *doctor) checkWarehouse(ctx context.Context) {
-	c := d.Config.Snowflake
-	check := Check{"warehouse", Warned, "none is set, which streaming does not mind", "For smoke runs and rejected rows, set SNOWFLAKE_WAREHOUSE"}
-	if d.Config.NeedsWarehouse() != "" {
+// at names a further account, after what is checked in it.
+func at(on string) string {
+	if key, further := strings.CutPrefix(on, "snowflake "); further {
+		return " (" + key + ")"
+	}
+	return ""
+}
+
+func (d *doctor) checkWarehouse(ctx context.Context, on string, c *config.Connection) {
+	check := Check{"warehouse" + at(on), Warned, "none is set, which streaming does not mind", "For smoke runs and rejected rows, set " + strings.ToUpper(strings.TrimPrefix(on, "snowflake ")) + "_WAREHOUSE"}
+	if d.Config.NeedsWarehouse(c) != "" {
 		check.Verdict = Failed
 	}
 	if c.Warehouse != "" {
 		check.Detail, check.Fix = c.Warehouse.Stored()+" does not exist, or the role may not use it", setup.Schema{Role: c.Role}.WarehouseGrant(c.Warehouse)
-		if db, err := d.SQL(&d.Config.Snowflake); err == nil {
+		if db, err := d.SQL(c); err == nil {
 			shown, _ := setup.Show(ctx, db, "WAREHOUSES", c.Warehouse, "") // The objects' checks report a connection's trouble.
-			d.canQuery = shown != nil
+			d.canQuery[on] = shown != nil
 		}
 	}
-	if d.canQuery {
-		check = Check{"warehouse", Passed, c.Warehouse.Stored(), ""}
+	if d.canQuery[on] {
+		check = Check{check.Name, Passed, c.Warehouse.Stored(), ""}
 	}
 	d.report(check)
 }
 
-func (d *doctor) checkObjects(ctx context.Context, routes []config.Route, loggedIn bool) {
+func (d *doctor) checkObjects(ctx context.Context, routes []config.Route) {
 	madeByRun := map[string]bool{}
 	for _, r := range routes {
 		for _, o := range wire.Objects(r) {
@@ -155,12 +167,12 @@ func (d *doctor) checkObjects(ctx context.Context, routes []config.Route, logged
 		}
 	}
 	for _, step := range inspect(ctx, d.Services, routes, false).Steps {
-		check := Check{step.Kind + " " + step.Name, Failed, step.Error, step.Fix}
+		check := Check{step.Kind + " " + step.Name + at(step.On), Failed, step.Error, step.Fix}
 		switch {
-		case step.On == "snowflake" && !loggedIn:
+		case !d.loggedIn[step.On]:
 			continue
 		case step.State == Exists:
-			check.Verdict, check.Detail, d.usable[step.Name] = Passed, "exists", true
+			check.Verdict, check.Detail, d.usable[[2]string{step.On, step.Name}] = Passed, "exists", true
 		case step.State == Missing && madeByRun[step.Name]:
 			check.Verdict, check.Detail, check.Fix = Warned, "does not exist yet", "A run makes it if the role may; evsnow apply does so now"
 		case step.State == Missing:
@@ -181,7 +193,7 @@ func (d *doctor) checkObjects(ctx context.Context, routes []config.Route, logged
 func (d *doctor) checkTarget(ctx context.Context, r config.Route) {
 	objects := wire.Objects(r)
 	table, way := objects[2], objects[len(objects)-1]
-	if !d.usable[way.Name] {
+	if !d.usable[[2]string{way.On, way.Name}] {
 		return
 	}
 	if r.Target.Route == "streaming" {
@@ -193,7 +205,7 @@ func (d *doctor) checkTarget(ctx context.Context, r config.Route) {
 	} else {
 		d.checkStaging(ctx, r)
 	}
-	if d.canQuery && d.usable[table.Name] {
+	if d.canQuery[table.On] && d.usable[[2]string{table.On, table.Name}] {
 		name := wire.SchemaOf(r).Qualify(r.Target.Table)
 		d.try(r.Name+": SELECT", Warned, "smoke runs can read the table", d.attempt(ctx, table, "SELECT 1 FROM "+name+" WHERE FALSE"))
 		if r.Target.Route == "streaming" {
@@ -249,7 +261,7 @@ func (d *doctor) checkControlTables(ctx context.Context) bool {
 	if store != nil {
 		tables := store.Tables()
 		for i, o := range objects[len(objects)-len(tables):] {
-			if !d.usable[o.Name] || (o.On == "snowflake" && !d.canQuery) {
+			if !d.usable[[2]string{o.On, o.Name}] || !d.canQuery[o.On] {
 				return false
 			}
 			// These change no row, but need the same privileges as those that do.

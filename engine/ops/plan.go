@@ -29,7 +29,7 @@ const (
 
 // A Step is one object that the configuration needs.
 type Step struct {
-	// On is "snowflake" or "postgres"; or "kafka", in a step that only says which topics are not covered.
+	// On is "postgres", or "snowflake" with the key of any further account; or "kafka", in a step that only says which topics are not covered.
 	On    string    `json:"on"`
 	Kind  string    `json:"kind"`
 	Name  string    `json:"name"`
@@ -104,26 +104,28 @@ func plan(cfg *config.Config, routes []config.Route, decide func(o setup.Object,
 	}
 
 	p := Plan{Grants: map[string][]string{}}
-	if c := cfg.Snowflake; c.Warehouse != "" {
-		p.Grants["snowflake"] = []string{setup.Schema{Role: c.Role}.WarehouseGrant(c.Warehouse)}
+	for on, c := range accountsOf(cfg) {
+		if c.Warehouse != "" {
+			p.Grants[on] = []string{setup.Schema{Role: c.Role}.WarehouseGrant(c.Warehouse)}
+		}
 	}
 	steps, seen := map[string]Step{}, map[string]bool{}
 	for _, o := range objects {
 		for _, grant := range o.Grants {
-			if !seen[grant] {
-				p.Grants[o.On], seen[grant] = append(p.Grants[o.On], grant), true
+			if !seen[o.On+grant] {
+				p.Grants[o.On], seen[o.On+grant] = append(p.Grants[o.On], grant), true
 			}
 		}
 		// Targets may share a schema, a table or a pipe. One that they would make differently is looked at for each.
-		if seen[o.Create] {
+		if seen[o.On+o.Create] {
 			continue
 		}
 		step := decide(o, steps[o.On+o.Within])
 		step.On, step.Kind, step.Name, step.SQL = o.On, o.Kind, o.Name, o.Create
-		if seen[o.Kind+o.Name] && (step.State == Needed || step.State == Missing) {
+		if seen[o.On+o.Kind+o.Name] && (step.State == Needed || step.State == Missing) {
 			step.Cautions = append(step.Cautions, "an earlier step makes it differently, and that one wins; give this target its own table_name or pipe_name")
 		}
-		p.Steps, steps[o.On+o.Name], seen[o.Create], seen[o.Kind+o.Name] = append(p.Steps, step), step, true, true
+		p.Steps, steps[o.On+o.Name], seen[o.On+o.Create], seen[o.On+o.Kind+o.Name] = append(p.Steps, step), step, true, true
 	}
 	return p
 }

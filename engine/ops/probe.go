@@ -33,10 +33,14 @@ func ProbeSource(ctx context.Context, cfg *config.Config, key string) (string, e
 	return "", err
 }
 
-// ProbeSnowflake logs in as streaming does, which wakes no warehouse. Only the connection's settings need be valid.
-func ProbeSnowflake(ctx context.Context, cfg *config.Config) error {
+// ProbeSnowflake logs in as streaming does, which wakes no warehouse. The account is a further one's
+// key, or empty. Only that connection's settings need be valid.
+func ProbeSnowflake(ctx context.Context, cfg *config.Config, account string) error {
 	services, done := open(cfg)
 	defer done()
+	if c, further := cfg.Accounts[account]; further {
+		return probeLogin(ctx, services, &c)
+	}
 	return probeLogin(ctx, services, &cfg.Snowflake)
 }
 

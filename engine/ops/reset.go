@@ -112,6 +112,9 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 	if r.log, err = logOf(r.services, r.route); err != nil {
 		return err
 	}
+	if r.log == nil {
+		return fmt.Errorf("%s reads a queue, which has no position to move: an accepted message is gone, and the rest are read", r.route.Name)
+	}
 	if r.write, err = r.log.Resetter(ctx, r.route); err != nil {
 		return err
 	}

@@ -97,3 +97,15 @@ func logOf(s *wire.Services, r config.Route) (source.Log, error) {
 	log, _ := server.(source.Log)
 	return log, err
 }
+
+// accountsOf returns the Snowflake connections that are in use, by what their objects are on.
+func accountsOf(cfg *config.Config) map[string]*config.Connection {
+	accounts := map[string]*config.Connection{}
+	if cfg.UsesControl() && cfg.Control.Backend == "snowflake" {
+		accounts["snowflake"] = &cfg.Snowflake
+	}
+	for _, r := range cfg.Routes {
+		accounts[wire.SchemaOf(r).On()] = r.Connection
+	}
+	return accounts
+}

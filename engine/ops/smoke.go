@@ -164,9 +164,12 @@ func (s *smoke) run(ctx context.Context) error {
 	if s.log, err = logOf(s.services, s.route); err != nil {
 		return err
 	}
-	extents, err := s.log.Extents(ctx, s.route)
-	if err != nil {
-		return err
+	// A queue is sent to as a whole.
+	extents := []flow.Extent{{}}
+	if s.log != nil {
+		if extents, err = s.log.Extents(ctx, s.route); err != nil {
+			return err
+		}
 	}
 	if err := s.findEngine(ctx); err != nil {
 		return err
@@ -238,6 +241,9 @@ func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 			return err
 		}
 		s.reach(stageSent, len(s.bodies))
+	}
+	if s.log == nil {
+		return nil
 	}
 	after, err := s.log.Extents(ctx, s.route)
 	for _, extent := range after {

@@ -63,6 +63,10 @@ func (s *smoke) runsElsewhere(ctx context.Context) (bool, error) {
 	if cfg := s.services.Config; s.route.Hub != nil && cfg.Control.Backend == "sqlite" && checkpoint.InUse(cfg.StateDir) {
 		return true, nil
 	}
+	if s.log == nil {
+		// It cannot be known, and one more reader of a queue does no harm.
+		return false, nil
+	}
 	err := s.log.Idle(ctx, s.route)
 	if errors.Is(err, source.ErrRunning) {
 		return true, nil
@@ -89,6 +93,13 @@ func (s *smoke) mapping() (engine.Mapping, error) {
 
 // follow returns once every event is checkpointed.
 func (s *smoke) follow(ctx context.Context) error {
+	if s.log == nil {
+		// With no positions, nothing tells these messages from others before the table does.
+		for stage := stageReceived; stage < stageVisible; stage++ {
+			s.report.Stages[stage].State = StageUnseen
+		}
+		s.publish()
+	}
 	for s.report.Stages[stageCheckpointed].State == StageWaiting {
 		interval, err := s.lookOnce(ctx)
 		if err == nil && s.report.Stages[stageDurable].State == StageDone {

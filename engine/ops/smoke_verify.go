@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"evsnow/config"
+	"evsnow/engine"
 	"evsnow/engine/internal/wire"
 )
 
@@ -33,9 +34,19 @@ func (s *smoke) verify(ctx context.Context) error {
 		deadline = time.Now().Add(elasticShowing)
 	}
 	var unexplained error
+	durable := int64(-1)
 	for err == nil {
 		if err = s.compare(ctx, query); err == nil && len(s.report.Missing) > 0 && s.route.Target.Route == "streaming" {
 			unexplained = s.findRejected(ctx)
+		}
+		if err == nil && s.log == nil && len(s.report.Missing) > 0 {
+			// They may still be behind a backlog, or on their way in a file.
+			var m engine.Mapping
+			if m, err = s.mapping(); err != nil {
+				return err
+			} else if m.Durable != durable || m.Received > m.Durable+m.DeadLetters {
+				durable, deadline = m.Durable, time.Now().Add(elasticShowing)
+			}
 		}
 		if err != nil || len(s.report.Missing) == 0 || time.Now().After(deadline) {
 			break
@@ -51,7 +62,7 @@ func (s *smoke) verify(ctx context.Context) error {
 	return nil
 }
 
-var bodyFields = []string{"body", "event_body", "value"}
+var bodyFields = []string{"body", "event_body", "value", "content"}
 
 func (s *smoke) tableQuery(ctx context.Context) (string, error) {
 	db, err := s.services.SQL(s.route.Connection)

@@ -19,7 +19,8 @@ type Standing struct {
 	Target  string `json:"target"`
 	Mode    string `json:"mode"`
 	// Group is a Kafka stream's.
-	Group      string              `json:"group,omitempty"`
+	Group string `json:"group,omitempty"`
+	// Lag is -1 for a queue.
 	Lag        int64               `json:"lag"`
 	Partitions []PartitionStanding `json:"partitions"`
 	// Error says why nothing is known, or why the mapping cannot go on. Warning says why the channels are not shown.
@@ -128,6 +129,11 @@ func byPartition(saved []flow.Checkpoint) map[string]flow.Checkpoint {
 func (w *Watcher) look(ctx context.Context, r config.Route, s *Standing) error {
 	log, err := logOf(w.services, r)
 	if err != nil {
+		return err
+	}
+	if log == nil {
+		s.Lag, s.Warning = -1, "a queue has no positions, and only its broker knows its depth; the console that runs it shows what is unsettled"
+		_, err := ProbeSource(ctx, w.services.Config, r.SourceKey)
 		return err
 	}
 	saved, err := log.Checkpoints(ctx, r)

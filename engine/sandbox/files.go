@@ -63,7 +63,7 @@ snowflake_key = "SNOWFLAKE_2"
 `
 
 // others are the settings of the other kinds of source, by file.
-var others = [][2]string{{"kafka.toml", kafkaSettings}}
+var others = [][2]string{{"kafka.toml", kafkaSettings}, {"solace.toml", queueSettings}}
 
 func (s *Sandbox) writeFiles(dir string) (config.Options, error) {
 	cloud := s.cloud
@@ -95,6 +95,7 @@ func (s *Sandbox) writeFiles(dir string) (config.Options, error) {
 	variables["SNOWFLAKE_DATABASE"], variables["SNOWFLAKE_SCHEMA_NAME"] = "INGESTION", "SALES"
 	variables["SNOWFLAKE_ACK_TIMEOUT_SECONDS"] = "2"
 	variables["SHOP_BROKERS"] = s.shop.Brokers()
+	maps.Copy(variables, s.brokers.variables())
 	if cloud.CertificatePEM != nil {
 		variables["EVSNOW_CA_FILE"] = filepath.ToSlash(certificate)
 		err = write(certificate, string(cloud.CertificatePEM))

@@ -1,4 +1,4 @@
-// Package sandbox runs local stand-ins for Event Hubs, Kafka and Snowflake. They speak
+// Package sandbox runs local stand-ins for Event Hubs, Kafka, Solace and Snowflake. They speak
 // the real protocols on loopback ports, so the engine runs against them unchanged.
 package sandbox
 
@@ -52,6 +52,7 @@ type Sandbox struct {
 	settings         config.Options
 	orders, payments stream
 	shop             *shop
+	brokers          *brokers
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -101,6 +102,10 @@ func Start(options Options) (*Sandbox, error) {
 	if s.shop, err = openShop(partitions, hubBytes); err != nil {
 		return nil, errors.Join(err, cloud.Close())
 	}
+	if s.brokers, err = startBrokers(cloud.Snow); err != nil {
+		s.shop.close()
+		return nil, errors.Join(err, cloud.Close())
+	}
 	if s.settings, err = s.writeFiles(options.Dir); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -137,7 +142,7 @@ func (s *Sandbox) Counts() []Count {
 		landed, rejected := st.table.Counts()
 		counts = append(counts, Count{Source: st.name, Produced: st.hub.Produced(), Landed: landed, Rejected: rejected})
 	}
-	return append(counts, s.shop.count(s.cloud.Snow))
+	return append(counts, s.shop.count(s.cloud.Snow), s.brokers.count())
 }
 
 // Close stops the stand-ins, and leaves the files.
@@ -145,6 +150,7 @@ func (s *Sandbox) Close() error {
 	s.stop()
 	s.running.Wait()
 	s.shop.close()
+	s.brokers.close()
 	return s.cloud.Close()
 }
 

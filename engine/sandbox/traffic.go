@@ -33,6 +33,7 @@ func (s *Sandbox) trade(rate float64) {
 		others += rate * tick.Seconds() * otherShare * (1 + 0.5*wave(13*time.Second))
 		s.mu.Lock()
 		s.shop.produce(s.dice, int(others))
+		s.brokers.produce(s.dice, int(others))
 		s.mu.Unlock()
 		orders, payments, others = math.Mod(orders, 1), math.Mod(payments, 1), math.Mod(others, 1)
 	}

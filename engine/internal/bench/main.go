@@ -35,9 +35,10 @@ var measures = []struct {
 	{"postgres", measurePostgres},
 	{"kafka", measureKafka},
 	{"topics", measureTopics},
+	{"queue", measureQueue},
 }
 
-var floors = map[string]func(args []string){"hub": hubFloor, "kafka": kafkaFloor}
+var floors = map[string]func(args []string){"hub": hubFloor, "kafka": kafkaFloor, "queue": queueFloor}
 
 func main() {
 	log.SetFlags(0)

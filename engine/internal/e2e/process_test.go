@@ -18,6 +18,9 @@ func TestMain(m *testing.M) {
 	binDir = must(os.MkdirTemp("", "evsnow-bin-"))
 	defer func() { _ = os.RemoveAll(binDir) }()
 	m.Run()
+	if rabbit != nil {
+		_ = rabbit.Close()
+	}
 	if objects != nil {
 		_ = objects.Close()
 	}

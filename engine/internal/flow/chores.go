@@ -59,13 +59,16 @@ func (m *Mapping) reachedGoal(partition string, sequence int64) bool {
 	return m.UntilCaughtUp && ok && sequence >= goal
 }
 
-// stopWhenCaughtUp judges this process's partitions by what is durable, and the others by their checkpoints.
+// stopWhenCaughtUp judges this process's partitions by what is durable, and the others by their checkpoints. A queue has no goal but to be empty.
 func (m *Mapping) stopWhenCaughtUp(ctx context.Context, o *outage) error {
 	var others []Checkpoint
 	var loaded time.Time
 	for sleep(ctx, caughtUpInterval) {
 		m.mu.Lock()
 		caughtUp := m.assigned
+		for id := range m.partitions {
+			caughtUp = caughtUp && (!m.FromQueue || m.Source.(Queue).Link(id).Empty)
+		}
 		m.mu.Unlock()
 		for id := range m.goal {
 			if !caughtUp {

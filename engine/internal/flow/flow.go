@@ -61,6 +61,20 @@ type Source interface {
 	Close(ctx context.Context) error
 }
 
+// A Queue is a [Source] with no positions of its own. Its partitions are links, whose sequence numbers are never shown.
+type Queue interface {
+	// Link never waits for the broker.
+	Link(partition string) LinkStatus
+}
+
+// A LinkStatus is what a link to a queue has in place of positions.
+type LinkStatus struct {
+	// Messages have been received in this run. Unsettled ones have yet to be accepted, and Redelivered ones had come before.
+	Messages, Unsettled, Redelivered int64
+	// Empty says that the queue seems to have no more.
+	Empty bool
+}
+
 // A Reader reads one partition in order. It is closed after any error but its context's.
 type Reader interface {
 	// Read waits for at least one record.

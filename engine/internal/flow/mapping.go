@@ -21,6 +21,8 @@ type Route struct {
 	Mode       string
 	// Account is the destination that checkpoints are valid for.
 	Account string
+	// FromQueue says that the source is a [Queue].
+	FromQueue bool
 	// CountsRejected says that the sink's Progress reports rejected rows.
 	CountsRejected bool
 
@@ -157,7 +159,9 @@ func (m *Mapping) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	m.goal = map[string]int64{}
+	if m.goal = map[string]int64{}; m.FromQueue {
+		return nil
+	}
 	for _, extent := range extents {
 		m.goal[extent.Partition] = extent.Newest.Sequence
 		if i := slices.IndexFunc(saved, func(c Checkpoint) bool { return c.Partition == extent.Partition }); i >= 0 {

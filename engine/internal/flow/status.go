@@ -34,7 +34,7 @@ type MappingStatus struct {
 	// These have a sample for each recent second, the newest last: events per second, lag, and
 	// the seconds that the oldest event of the last durable batch had taken since it entered the source.
 	History, LagHistory, LatencyHistory []float64
-	// Lag is the sum over the partitions, and Behind the longest.
+	// Lag is the sum over the partitions, or -1 for a queue. Behind is the longest.
 	Lag                        int64
 	Behind                     time.Duration
 	BufferedBytes, BufferLimit int
@@ -64,6 +64,9 @@ type PartitionStatus struct {
 	// Pending lists the oldest of the PendingCount batches that the position has yet to pass.
 	Pending      []PendingAck
 	PendingCount int
+
+	// Link is set for a queue, which has no positions.
+	Link *LinkStatus
 
 	enqueued time.Time
 }
@@ -123,6 +126,9 @@ func (m *Mapping) Status() MappingStatus {
 			s.Partitions = append(s.Partitions, other)
 		}
 	}
+	if m.FromQueue {
+		s.Lag, s.LagHistory = -1, nil
+	}
 	// Shorter first, so that partition 2 comes before partition 10.
 	slices.SortFunc(s.Partitions, func(a, b PartitionStatus) int {
 		return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), cmp.Compare(a.ID, b.ID))
@@ -151,6 +157,13 @@ func (p *partition) status(now time.Time, mappingFailed bool) PartitionStatus {
 	s.Checkpoint = p.mapping.committer.savedSequence(p.id)
 	if s.Channel != "" {
 		s.Lag = s.Head - s.Durable
+	}
+	if queue, ok := p.mapping.Source.(Queue); ok {
+		s.Link = new(queue.Link(p.id))
+		s.Head, s.Received, s.Sent, s.Durable, s.Checkpoint, s.Lag = Nowhere, Nowhere, Nowhere, Nowhere, Nowhere, -1
+		for i := range s.Pending {
+			s.Pending[i].First, s.Pending[i].Last = Nowhere, Nowhere
+		}
 	}
 	if !s.enqueued.IsZero() {
 		s.Behind = max(now.Sub(s.enqueued), 0)

@@ -5,6 +5,7 @@ package row
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,6 +53,26 @@ func Payload(b []byte) Value { return Value{kind: payloadKind, bytes: b} }
 
 // JSON is one line of valid JSON, such as [AppendPython] makes.
 func JSON(b []byte) Value { return Value{kind: jsonKind, bytes: b} }
+
+// AMQPBody is a message's body, in whichever of its three forms it came.
+func AMQPBody(data [][]byte, sequence [][]any, value any) Value {
+	switch value := value.(type) {
+	case nil:
+	case string:
+		return Payload([]byte(value))
+	case []byte:
+		return Payload(value)
+	default:
+		return JSON(AppendPython(nil, value))
+	}
+	switch {
+	case len(data) == 1:
+		return Payload(data[0])
+	case len(sequence) > 0:
+		return JSON(AppendPython(nil, slices.Concat(sequence...)))
+	}
+	return Payload(slices.Concat(data...))
+}
 
 // Time is an instant.
 func Time(t time.Time) Value { return Value{kind: timeKind, time: t} }

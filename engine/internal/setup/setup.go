@@ -12,7 +12,7 @@ import (
 
 // An Object is one thing in a database. Its statement never replaces anything.
 type Object struct {
-	// On is "snowflake" or "postgres".
+	// On is "postgres", or "snowflake" with the key of any further account after it.
 	On, Kind, Name string
 	Create         string
 	// Within is the name of the object that must exist for this one to.

@@ -15,10 +15,15 @@ import (
 
 // A Schema is where Snowflake objects are, and the role that uses them.
 type Schema struct {
+	// Account is the key of a further account, or empty.
+	Account          string
 	Database, Schema config.Identifier
 	// Role is empty for the user's default role.
 	Role config.Identifier
 }
+
+// On is what its objects are on.
+func (s Schema) On() string { return strings.TrimSpace("snowflake " + s.Account) }
 
 func (s Schema) sql() string  { return s.Database.SQL() + "." + s.Schema.SQL() }
 func (s Schema) name() string { return s.Database.Stored() + "." + s.Schema.Stored() }
@@ -37,7 +42,7 @@ func (s Schema) WarehouseGrant(warehouse config.Identifier) string {
 
 func (s Schema) object(kind string, name config.Identifier, create, privileges string) Object {
 	return Object{
-		On: "snowflake", Kind: kind, Name: s.name() + "." + name.Stored(), Within: s.name(), Create: create, explain: snowflake.ExplainSQL,
+		On: s.On(), Kind: kind, Name: s.name() + "." + name.Stored(), Within: s.name(), Create: create, explain: snowflake.ExplainSQL,
 		Grants: []string{s.grant(privileges + " ON " + strings.ToUpper(kind) + " " + s.Qualify(name))},
 		Making: []string{s.grant("CREATE " + strings.ToUpper(kind) + " ON SCHEMA " + s.sql())},
 	}
@@ -65,11 +70,11 @@ func (s Schema) Containers() []Object {
 	}
 	database := s.Database.SQL()
 	return []Object{{
-		On: "snowflake", Kind: "database", Name: s.Database.Stored(), Create: "CREATE DATABASE IF NOT EXISTS " + database,
+		On: s.On(), Kind: "database", Name: s.Database.Stored(), Create: "CREATE DATABASE IF NOT EXISTS " + database,
 		Grants: []string{s.grant("USAGE ON DATABASE " + database)}, Making: []string{s.grant("CREATE DATABASE ON ACCOUNT")},
 		inspect: shown("DATABASES", s.Database, ""), explain: snowflake.ExplainSQL,
 	}, {
-		On: "snowflake", Kind: "schema", Name: s.name(), Within: s.Database.Stored(), Create: "CREATE SCHEMA IF NOT EXISTS " + s.sql(),
+		On: s.On(), Kind: "schema", Name: s.name(), Within: s.Database.Stored(), Create: "CREATE SCHEMA IF NOT EXISTS " + s.sql(),
 		Grants: []string{s.grant("USAGE ON SCHEMA " + s.sql())}, Making: []string{s.grant("CREATE SCHEMA ON DATABASE " + database)},
 		inspect: shown("SCHEMAS", s.Schema, "IN DATABASE "+database), explain: snowflake.ExplainSQL,
 	}}

@@ -47,6 +47,10 @@ func Describe(r config.Route) flow.Route {
 	if account, err := r.Connection.Address(); err == nil {
 		route.Account = account.ID
 	}
+	if route.FromQueue = r.Queue != nil; route.FromQueue {
+		// A batch must leave long before the credit is spent, or each would wait for its timeout.
+		route.BatchRows = min(route.BatchRows, max(r.Queue.MaxUnsettled/4, 1))
+	}
 	if r.Mode() == "elastic" {
 		route.AckTimeout = r.Connection.AckTimeout.Duration()
 	}

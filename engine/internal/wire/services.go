@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
@@ -64,10 +65,13 @@ func (s *Services) openSQL(c *config.Connection, connections int) func() (*sql.D
 	}
 }
 
-// Database returns the connection to "snowflake" or "postgres".
+// Database returns the connection that an object is on.
 func (s *Services) Database(on string) (*sql.DB, error) {
 	if on == "snowflake" {
 		return s.SQL(&s.Config.Snowflake)
+	}
+	if i := slices.IndexFunc(s.Config.Routes, func(r config.Route) bool { return SchemaOf(r).On() == on }); i >= 0 {
+		return s.SQL(s.Config.Routes[i].Connection)
 	}
 	return s.postgres.get(struct{}{}, func() (db *sql.DB, err error) {
 		var credential azcore.TokenCredential

@@ -9,12 +9,16 @@ import (
 	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/source/eventhubs"
 	"evsnow/engine/internal/source/kafka"
+	"evsnow/engine/internal/source/queue"
 )
 
 // KindOf is the route's kind of source.
 func KindOf(r config.Route) source.Kind {
-	if r.Kafka != nil {
+	switch {
+	case r.Kafka != nil:
 		return kafka.Kind
+	case r.Queue != nil:
+		return queue.Kind
 	}
 	return eventhubs.Kind
 }

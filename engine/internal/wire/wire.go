@@ -68,7 +68,7 @@ func Columns(r config.Route) []row.Column {
 
 // SchemaOf is where the route's table is.
 func SchemaOf(r config.Route) setup.Schema {
-	return setup.Schema{Database: r.Target.Database, Schema: r.Target.Schema, Role: r.Connection.Role}
+	return setup.Schema{Account: r.Target.Account, Database: r.Target.Database, Schema: r.Target.Schema, Role: r.Connection.Role}
 }
 
 // Objects are what the route needs in Snowflake: a database, a schema, a table, and perhaps a stage and a pipe.

@@ -110,15 +110,19 @@ func (m *Model) mappingPage(name string) *ui.Page {
 		if m.options.Monitor {
 			counts, buffer = "", ""
 		}
+		lag, lags := ui.Count(s.Lag, "event")+"; "+catchUp(s), plot("Lag", s.LagHistory, ui.Rate, width)
+		if s.Lag < 0 {
+			lag, lags = "only the broker knows a queue's depth", nil
+		}
 		return slices.Concat(
 			ui.Facts(width,
 				fact{"Route", s.Source + " → " + s.Target + ", " + s.Mode},
 				fact{"State", strings.TrimSuffix(panes.StateText(s.State, s.WaitingOn)+". "+explanations[string(s.WaitingOn)], ". ")},
-				fact{"Lag", ui.Count(s.Lag, "event") + "; " + catchUp(s)},
+				fact{"Lag", lag},
 				fact{"Events", counts}, fact{"Buffer", buffer},
 			),
 			plot("Events a second", s.History, ui.Rate, width),
-			plot("Lag", s.LagHistory, ui.Rate, width),
+			lags,
 			plot("Latency, source to durable", s.LatencyHistory, func(seconds float64) string { return fmt.Sprintf("%.1fs", seconds) }, width),
 			ui.Heading("Settings"), ui.Facts(width, settings...),
 		)
@@ -127,10 +131,10 @@ func (m *Model) mappingPage(name string) *ui.Page {
 
 // settingsOf lists every setting that bears on a route, each with its origin.
 func settingsOf(cfg *config.Config, route config.Route) (facts []fact) {
-	for _, table := range []string{route.SourcePath, route.SourcePath + ".naming", route.TargetPath, route.TargetPath + ".s3", "snowflake_connection", "control", ""} {
+	for _, table := range []string{route.SourcePath, route.SourcePath + ".naming", route.TargetPath, route.TargetPath + ".s3", route.ConnectionPath, "control", ""} {
 		for _, field := range config.Fields(table) {
 			if v := cfg.Values[field.Path]; v.Value != nil && !field.Deprecated {
-				label := strings.NewReplacer(route.SourcePath, "source", route.TargetPath, "target", "snowflake_connection", "snowflake").Replace(field.Path)
+				label := strings.NewReplacer(route.SourcePath, "source", route.TargetPath, "target", route.ConnectionPath, "snowflake").Replace(field.Path)
 				facts = append(facts, fact{label, fmt.Sprint(v.Value, "  ← ", v.From)})
 			}
 		}
@@ -143,6 +147,14 @@ func position(sequence int64) string {
 		return "–"
 	}
 	return ui.Number(sequence)
+}
+
+func progressOf(p engine.Partition) fact {
+	if l := p.Link; l != nil {
+		return fact{"Messages", fmt.Sprintf("%s received, %s unsettled, %s redelivered", ui.Number(l.Messages), ui.Number(l.Unsettled), ui.Number(l.Redelivered))}
+	}
+	return fact{"Positions", fmt.Sprintf("head %s, received %s, sent %s,\ndurable %s, checkpoint %s",
+		position(p.Head), position(p.Received), position(p.Sent), position(p.Durable), position(p.Checkpoint))}
 }
 
 func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
@@ -167,8 +179,7 @@ func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
 			fact{"State", strings.TrimSuffix(panes.StateText(p.State, p.WaitingOn)+". "+explanations[string(p.WaitingOn)], ". ")},
 			fact{"Owner", cmp.Or(p.Owner, map[bool]string{true: "not known", false: "this process"}[m.options.Monitor])},
 			fact{"Channel", p.Channel}, fact{"Token", token},
-			fact{"Positions", fmt.Sprintf("head %s, received %s, sent %s,\ndurable %s, checkpoint %s",
-				position(p.Head), position(p.Received), position(p.Sent), position(p.Durable), position(p.Checkpoint))},
+			progressOf(p),
 		)
 		if len(events) == 0 {
 			return append(lines, "", ui.Faint.Paint("This process has read no event of it."))
@@ -190,13 +201,12 @@ func (m *Model) ackPage(a panes.Ack) *ui.Page {
 			state, waited, held = a.Describe().Text, ui.Duration(m.snapshot.Taken.Sub(a.Since)), "nothing: it is durable"
 			if a.State != engine.Acked {
 				acked := slices.DeleteFunc(slices.Clone(p.Pending[i+1:]), func(each engine.PendingAck) bool { return each.State != engine.Acked })
-				held = fmt.Sprintf("the checkpoint, before %s; and %s behind it (%d durable already)",
-					ui.Number(a.First), ui.Count(p.PendingCount-i-1, "append"), len(acked))
+				held = fmt.Sprintf("the checkpoint; and %s behind it (%d durable already)", ui.Count(p.PendingCount-i-1, "append"), len(acked))
 			}
 		}
 		return ui.Facts(width,
 			fact{"State", state}, fact{"Waited", waited}, fact{"Partition", a.Partition + " of " + a.Mapping},
-			fact{"Range", ui.Number(a.First) + " to " + ui.Number(a.Last) + ": " + ui.Count(a.Rows, "row") + ", " + ui.Bytes(a.Bytes) + " compressed"},
+			fact{"Range", strings.TrimPrefix(position(a.First)+" to "+position(a.Last)+": ", "– to –: ") + ui.Count(a.Rows, "row") + ", " + ui.Bytes(a.Bytes) + " compressed"},
 			fact{"Attempts", ui.Number(a.Attempts)}, fact{"Holds back", held}, fact{"Request ID", a.ID}, fact{"File", a.File},
 		)
 	}}

@@ -53,14 +53,16 @@ func (m *Model) header() string {
 	var state string
 	rank := len(worst)
 	for _, mapping := range m.snapshot.Mappings {
-		events, bytes, lag = events+mapping.EventsPerSecond, bytes+mapping.BytesPerSecond, lag+mapping.Lag
+		events, bytes, lag = events+mapping.EventsPerSecond, bytes+mapping.BytesPerSecond, lag+max(mapping.Lag, 0)
 		if i := slices.Index(worst, mapping.State); i < rank {
 			rank, state = i, panes.ToneOf(mapping.State).Paint("● "+panes.StateText(mapping.State, mapping.WaitingOn))
 		}
 	}
 	state += " " + ui.Faint.Paint(ui.Duration(m.snapshot.Taken.Sub(m.snapshot.Started).Truncate(time.Second)))
 	right := fmt.Sprintf("   %s ev/s   %s/s   lag %s ", ui.Strong.Paint(ui.Rate(events)), ui.Bytes(bytes), ui.Strong.Paint(ui.Number(lag)))
-	if m.options.Monitor {
+	if !slices.ContainsFunc(m.snapshot.Mappings, func(each engine.Mapping) bool { return each.Lag >= 0 }) {
+		right, _, _ = strings.Cut(right, "  lag")
+	} else if m.options.Monitor {
 		right = fmt.Sprintf("   %s ev/s   lag %s ", ui.Strong.Paint(ui.Rate(events)), ui.Strong.Paint(ui.Number(lag)))
 	}
 	// Room is left for the longest state, so that this does not come and go.
@@ -104,7 +106,9 @@ func (m *Model) drainText() string {
 	var batches int
 	for _, mapping := range m.snapshot.Mappings {
 		for _, p := range mapping.Partitions {
-			events, batches = events+max(p.Received-p.Durable, 0), batches+p.PendingCount
+			if events, batches = events+max(p.Received-p.Durable, 0), batches+p.PendingCount; p.Link != nil {
+				events += p.Link.Unsettled
+			}
 		}
 	}
 	if events == 0 {

@@ -191,3 +191,32 @@ func TestAKafkaPipelineIsAddedAndShowsAsItsStreams(t *testing.T) {
 	u.choose("Start the pipeline")
 	u.see(`kafka_3/shop__returns .* running .* 4 `)
 }
+
+func TestAQueueIsAddedAndShowsNoOffsets(t *testing.T) {
+	b := newBox(t)
+	all := must(config.Load(b.AllSettings()))
+	must(ops.Send(t.Context(), all, ops.SendOptions{Mapping: "east", Count: 7}))
+	east := all.AMQPSources["EAST"]
+	u := open(t, Options{Settings: b.settings(), Wizard: true})
+	u.choose("Add a pipeline")
+	u.choose("Solace")
+	u.fill("url", "tcp://solace:55555")
+	u.see("amqp://solace:5672")
+	u.fill("url", east.URL)
+	u.fill("queue", "orders")
+	u.fill("username", east.Username)
+	u.fill("password", string(east.Password))
+	u.choose("Test the connection")
+	u.see("ok: logged in at")
+	u.choose("Next")
+	u.choose("Next")
+	u.fill("database", "INGESTION")
+	u.fill("table_name", "ORDERS")
+	u.choose("Next")
+	u.press("enter")
+	u.choose("Start the pipeline")
+	u.see(`amqp_3 .* elastic +running .* – `)
+	u.press("G")
+	u.see("Links: amqp_3", `MESSAGES +UNSETTLED +REDELIVERED +STATE`, `▸ 0 +7 +0 +0 +running`)
+	u.neverSee(string(east.Password))
+}

@@ -98,18 +98,31 @@ func age(d time.Duration) ui.Cell {
 
 func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 	type row = engine.Partition
+	// A queue's links have counts where other partitions have positions.
+	positional := func(c ui.Column[row]) ui.Column[row] {
+		c.Hidden = func() bool { return d.links }
+		return c
+	}
+	ofLink := func(title string, value func(*engine.Link) int64) ui.Column[row] {
+		c := counter(title, 7, 0, func(p *row) int64 { return value(cmp.Or(p.Link, &engine.Link{})) })
+		c.Hidden = func() bool { return !d.links }
+		return c
+	}
 	return []ui.Column[row]{
 		{
 			Title: "ID", Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
 			Compare: func(a, b *row) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), strings.Compare(a.ID, b.ID)) },
 		},
-		counter("HEAD", 7, 0, func(p *row) int64 { return p.Head }),
-		counter("RECEIVED", 7, 3, func(p *row) int64 { return p.Received }),
-		counter("SENT", 7, 4, func(p *row) int64 { return p.Sent }),
-		counter("DURABLE", 7, 1, func(p *row) int64 { return p.Durable }),
-		counter("CHECKPOINT", 7, 2, func(p *row) int64 { return p.Checkpoint }),
-		counter("LAG", 5, 0, func(p *row) int64 { return p.Lag }),
-		{Width: barWidth, Spare: 6, Cell: func(p *row) ui.Cell {
+		ofLink("MESSAGES", func(l *engine.Link) int64 { return l.Messages }),
+		ofLink("UNSETTLED", func(l *engine.Link) int64 { return l.Unsettled }),
+		ofLink("REDELIVERED", func(l *engine.Link) int64 { return l.Redelivered }),
+		positional(counter("HEAD", 7, 0, func(p *row) int64 { return p.Head })),
+		positional(counter("RECEIVED", 7, 3, func(p *row) int64 { return p.Received })),
+		positional(counter("SENT", 7, 4, func(p *row) int64 { return p.Sent })),
+		positional(counter("DURABLE", 7, 1, func(p *row) int64 { return p.Durable })),
+		positional(counter("CHECKPOINT", 7, 2, func(p *row) int64 { return p.Checkpoint })),
+		positional(counter("LAG", 5, 0, func(p *row) int64 { return p.Lag })),
+		{Width: barWidth, Spare: 6, Hidden: func() bool { return d.links }, Cell: func(p *row) ui.Cell {
 			return ui.Cell{Text: ui.Bar(float64(p.Lag)/float64(d.fullLag), barWidth), Tone: ui.Accent}
 		}},
 		{Title: "OWNER", Width: 12, Shrinks: true, Hidden: func() bool { return !d.owned }, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.Owner} }},
@@ -165,7 +178,12 @@ func (d *Dashboard) ackColumns() []ui.Column[Ack] {
 			}
 			return ui.Cell{Text: a.Mapping + "/" + a.Partition}
 		}},
-		drawn(sequences, func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Number(a.First) + "–" + ui.Number(a.Last)} }),
+		drawn(sequences, func(a *Ack) ui.Cell {
+			if a.First < 0 {
+				return none
+			}
+			return ui.Cell{Text: ui.Number(a.First) + "–" + ui.Number(a.Last)}
+		}),
 		counter("ROWS", 5, 3, func(a *Ack) int64 { return int64(a.Rows) }),
 		drawn(counter("SIZE", 6, 4, func(a *Ack) int64 { return int64(a.Bytes) }), func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Bytes(a.Bytes)} }),
 		drawn(counter("AGE", 5, 0, func(a *Ack) int64 { return int64(waited(a)) }), func(a *Ack) ui.Cell { return ui.Cell{Text: ui.Duration(waited(a))} }),

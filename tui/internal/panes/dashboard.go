@@ -56,6 +56,8 @@ type Dashboard struct {
 	pending int
 	// live says that some mapping has not failed, and owned that the partitions in view have owners.
 	live, owned bool
+	// links says that they are a queue's.
+	links bool
 
 	focus          int
 	zoomed, typing bool
@@ -125,6 +127,7 @@ func (d *Dashboard) showPartitions() {
 		d.fullLag = max(d.fullLag, p.Lag)
 	}
 	d.owned = slices.ContainsFunc(partitions, func(p engine.Partition) bool { return p.Owner != "" })
+	d.links = len(partitions) > 0 && partitions[0].Link != nil
 	d.partitions.Set(partitions)
 }
 

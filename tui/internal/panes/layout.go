@@ -117,7 +117,7 @@ func (d *Dashboard) describe(pane int) (title, empty string) {
 		return "Mappings", "No mapping is running. R starts them, and c configures."
 	case partitionsPane:
 		if m := d.Mapping(); m != nil {
-			return "Partitions: " + m.Name, "None is being read."
+			return map[bool]string{false: "Partitions: ", true: "Links: "}[d.links] + m.Name, "None is being read."
 		}
 		return "Partitions", "None is being read."
 	case acksPane:

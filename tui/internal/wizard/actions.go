@@ -41,9 +41,9 @@ func (f *form) testSource(path string) *row {
 	})
 }
 
-func (f *form) testConnection() *row {
+func (f *form) testConnection(path string) *row {
 	return f.test("Logs in. It wakes no warehouse.", func(ctx context.Context, cfg *config.Config) (string, error) {
-		return "logged in as " + cfg.Snowflake.User, ops.ProbeSnowflake(ctx, cfg)
+		return fmt.Sprint("logged in as ", cfg.Values[path+".user"].Value), ops.ProbeSnowflake(ctx, cfg, keyOf(path))
 	})
 }
 

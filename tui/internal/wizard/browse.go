@@ -108,7 +108,9 @@ func (w *wizard) table(path string) *form {
 	}
 	switch {
 	case path == connection:
-		f.add(f.keyButtons()...).add(f.testConnection())
+		f.add(f.keyButtons()...).add(f.testConnection(path))
+	case collection == "snowflake_accounts":
+		f.add(f.testConnection(path))
 	case slices.Contains(collectionsOf("source"), collection):
 		f.add(f.testSource(path))
 	}

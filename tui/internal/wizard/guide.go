@@ -23,6 +23,7 @@ type kind struct {
 var kinds = []kind{
 	{"Event Hubs", "An Azure event hub into a Snowflake table.", "event_hubs", "snowflake_configs", (*wizard).hubSteps},
 	{"Kafka", "Kafka topics, each into a Snowflake table.", "kafka_sources", "snowflake_configs", (*wizard).kafkaSteps},
+	{"Solace", "A queue, over AMQP 1.0, into a Snowflake table.", "amqp_sources", "snowflake_configs", (*wizard).queueSteps},
 }
 
 // guide returns the way to add a source, a target and the mapping between them.
@@ -108,6 +109,16 @@ func (w *wizard) kafkaSteps(source, target string) []*form {
 	return []*form{f.add(f.testSource(source)), w.connectionStep(), w.targetStep(target, "without it, one for each topic")}
 }
 
+func (w *wizard) queueSteps(source, target string) []*form {
+	f := w.form("Source", "Which queue do the messages come from?",
+		setting(source+".url").hinting("amqps://host:5671"), setting(source+".queue"), setting(source+".username"), setting(source+".password"),
+		setting(source+".headers").hinting("optional: id=solace_correlationId"))
+	f.add(settings(source, w.has(source+".url", "amqps"), "tls_server_name", "tls_ca_file", "tls_cert_file", "tls_key_file")...)
+	into := w.targetStep(target, "")
+	into.rows = slices.DeleteFunc(into.rows, func(r *row) bool { return r.Key == "channel_mode" })
+	return []*form{f.add(f.testSource(source)), w.connectionStep(), into}
+}
+
 // has reports whether a setting's text has a part.
 func (w *wizard) has(path, part string) func() bool {
 	return func() bool { return strings.Contains(fmt.Sprint(w.config.Values[path].Value), part) }
@@ -144,7 +155,7 @@ func (w *wizard) connectionStep() *form {
 	)
 	// With nothing entered there is no connection to find fault with, so the form must ask by itself.
 	f.rows[0].Required = true
-	return f.add(f.keyButtons()...).add(f.testConnection())
+	return f.add(f.keyButtons()...).add(f.testConnection(connection))
 }
 
 // targetStep requires a table unless there is a hint of what happens without one.

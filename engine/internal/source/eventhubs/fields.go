@@ -116,22 +116,7 @@ type rowWriter struct {
 // body reads the raw message: the SDK's Body is nil for anything but a single data section.
 func (w *rowWriter) body() row.Value {
 	body := w.event.RawAMQPMessage.Body
-	switch value := body.Value.(type) {
-	case nil:
-	case string:
-		return row.Payload([]byte(value))
-	case []byte:
-		return row.Payload(value)
-	default:
-		return row.JSON(row.AppendPython(nil, value))
-	}
-	switch {
-	case len(body.Data) == 1:
-		return row.Payload(body.Data[0])
-	case len(body.Sequence) > 0:
-		return row.JSON(row.AppendPython(nil, slices.Concat(body.Sequence...)))
-	}
-	return row.Payload(slices.Concat(body.Data...))
+	return row.AMQPBody(body.Data, body.Sequence, body.Value)
 }
 
 func (w *rowWriter) properties() row.Value {

@@ -2,11 +2,13 @@ package amqpserver
 
 import (
 	"bufio"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -43,6 +45,25 @@ type session struct {
 	nextIncoming, nextOutgoing, nextDelivery uint32
 	// window is how many more transfers the client will take.
 	window int64
+	// unsettled has what to tell of each delivery's outcome.
+	unsettled map[uint32]func(accepted bool)
+}
+
+// settle takes a receiver's disposition, and returns the function that passes it on.
+func (s *session) settle(disposition fields) (then func()) {
+	state, _ := field[described](disposition, 4)
+	var told []func(bool)
+	for id := disposition.number(1); disposition.flag(0) && id <= max(disposition.number(1), disposition.number(2)) && id < s.nextDelivery; id++ {
+		if tell := s.unsettled[id]; tell != nil {
+			told = append(told, tell)
+			delete(s.unsettled, id)
+		}
+	}
+	return func() {
+		for _, tell := range told {
+			tell(state.descriptor == uint64(codeAccepted))
+		}
+	}
 }
 
 func newConn(server *Server, socket net.Conn) *conn {
@@ -92,15 +113,31 @@ func (c *conn) shakeHands(r io.Reader) error {
 		c.flush()
 		return nil
 	}
-	if err := expect(saslHeader, perform(codeMechanisms, symbols{"ANONYMOUS"})); err != nil {
+	var offered symbols
+	for _, name := range c.server.logins.Mechanisms {
+		offered = append(offered, symbol(name))
+	}
+	if err := expect(saslHeader, perform(codeMechanisms, offered)); err != nil {
 		return err
 	}
-	if f, err := readFrame(r); err != nil || f.code != codeSASLInit || f.fields.text(0) != "ANONYMOUS" {
+	f, err := readFrame(r)
+	if err != nil || f.code != codeSASLInit || !slices.Contains(offered, symbol(f.fields.text(0))) {
 		return errors.New("not a mechanism that was offered")
 	}
+	var state tls.ConnectionState
+	if secure, ok := c.socket.(*tls.Conn); ok {
+		state = secure.ConnectionState()
+	}
+	response, _ := field[[]byte](f.fields, 1)
+	admitted := c.server.logins.Check(f.fields.text(0), string(response), state)
 	c.mu.Lock()
-	c.send(0, perform(codeSASLOutcome, uint8(0)))
+	c.send(0, perform(codeSASLOutcome, map[bool]uint8{true: 0, false: 1}[admitted]))
 	c.mu.Unlock()
+	if !admitted {
+		// The client hangs up once it has read that.
+		_, _ = r.Read(make([]byte, 1))
+		return errors.New("the login was refused")
+	}
 	return expect(amqpHeader)
 }
 
@@ -127,7 +164,7 @@ func (c *conn) apply(f frame, handler Handler) (then func(), err error) {
 		c.send(0, perform(codeClose))
 	case f.code == codeBegin && s == nil:
 		c.sessions[f.channel] = &session{
-			channel: f.channel, links: map[uint32]*Link{}, nextIncoming: f.fields.number(1), window: int64(f.fields.number(2)),
+			channel: f.channel, links: map[uint32]*Link{}, unsettled: map[uint32]func(bool){}, nextIncoming: f.fields.number(1), window: int64(f.fields.number(2)),
 		}
 		c.send(f.channel, perform(codeBegin, f.channel, uint32(0), sessionWindow, sessionWindow, uint32(math.MaxUint32)))
 	case s == nil && f.code == codeDetach:
@@ -143,7 +180,7 @@ func (c *conn) apply(f frame, handler Handler) (then func(), err error) {
 	case f.code == codeFlow:
 		c.flow(s, f.fields)
 	case f.code == codeDisposition:
-		// Everything is sent settled, so there is nothing to settle.
+		return s.settle(f.fields), nil
 	case s.links[f.fields.number(0)] == nil:
 		return nil, fmt.Errorf("performative %#x names no link", f.code)
 	case f.code == codeTransfer:

@@ -45,13 +45,21 @@ func newLink(c *conn, s *session, attach fields) *Link {
 	if l.Outgoing {
 		l.Address, l.ClientAddress = l.ClientAddress, l.Address
 	}
-	if _, rest, isURL := strings.Cut(l.Address, "://"); isURL {
+	if scheme, rest, isURL := strings.Cut(l.Address, "://"); isURL && scheme != "queue" && scheme != "topic" {
 		_, l.Address, _ = strings.Cut(rest, "/")
 	}
 	return l
 }
 
 func (l *Link) handle() uint32 { return l.request.number(1) }
+
+// Name is the link's own.
+func (l *Link) Name() string { return l.request.text(0) }
+
+// Durable reports whether the client asks for a source that outlives the link.
+func (l *Link) Durable() bool {
+	return l.request.nested(5).number(1) > 0 && l.request.nested(5).text(2) == "never"
+}
 
 // Property returns a link property. Integers are int64 or uint64.
 func (l *Link) Property(name string) any { return l.request.members(13)[symbol(name)] }
@@ -160,7 +168,14 @@ func (l *Link) await(ready func() bool) bool {
 
 // Send sends encoded messages, settled, as credit allows, and returns how many it sent before the link was done.
 // Only the link's Serve may call it.
-func (l *Link) Send(messages ...[]byte) int {
+func (l *Link) Send(messages ...[]byte) int { return l.send(nil, messages) }
+
+// Deliver is Send for a message that the client is to settle.
+func (l *Link) Deliver(message []byte, settled func(accepted bool)) {
+	l.send(settled, [][]byte{message})
+}
+
+func (l *Link) send(settled func(bool), messages [][]byte) int {
 	c, s := l.conn, l.session
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -170,7 +185,9 @@ func (l *Link) Send(messages ...[]byte) int {
 			return i
 		}
 		id, left := s.nextDelivery, len(message)
-		s.nextDelivery++
+		if s.nextDelivery++; settled != nil {
+			s.unsettled[id] = settled
+		}
 		l.credit--
 		l.deliveries++
 		for part := range slices.Chunk(message, c.maxFrame-transferOverhead) {
@@ -180,7 +197,7 @@ func (l *Link) Send(messages ...[]byte) int {
 			s.window--
 			s.nextOutgoing++
 			left -= len(part)
-			transfer := perform(codeTransfer, l.handle(), id, binary.BigEndian.AppendUint32(nil, id), uint32(0), true, left > 0)
+			transfer := perform(codeTransfer, l.handle(), id, binary.BigEndian.AppendUint32(nil, id), uint32(0), settled == nil, left > 0)
 			c.out = appendFrame(c.out, frame{s.channel, transfer, part})
 		}
 	}

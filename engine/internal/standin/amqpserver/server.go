@@ -31,6 +31,7 @@ type Handler func(*Link) *Error
 type Server struct {
 	listener net.Listener
 	connect  func() Handler
+	logins   Logins
 	running  sync.WaitGroup
 
 	mu       sync.Mutex
@@ -42,6 +43,17 @@ type Server struct {
 
 // Start calls connect for each new connection. With a nil config it speaks plain TCP.
 func Start(config *tls.Config, connect func() Handler) (*Server, error) {
+	return StartWith(config, Logins{[]string{"ANONYMOUS"}, func(string, string, tls.ConnectionState) bool { return true }}, connect)
+}
+
+// Logins are the SASL mechanisms that a server offers, and its judge of a client's response.
+type Logins struct {
+	Mechanisms []string
+	Check      func(mechanism, response string, state tls.ConnectionState) bool
+}
+
+// StartWith is Start for a server that checks logins.
+func StartWith(config *tls.Config, logins Logins, connect func() Handler) (*Server, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -49,7 +61,7 @@ func Start(config *tls.Config, connect func() Handler) (*Server, error) {
 	if config != nil {
 		listener = tls.NewListener(listener, config)
 	}
-	s := &Server{listener: listener, connect: connect, conns: map[*conn]bool{}, thawed: make(chan struct{})}
+	s := &Server{listener: listener, connect: connect, logins: logins, conns: map[*conn]bool{}, thawed: make(chan struct{})}
 	close(s.thawed)
 	s.running.Go(s.accept)
 	return s, nil

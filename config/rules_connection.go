@@ -1,0 +1,122 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const connectionTable, accountsTable = "snowflake_connection", "snowflake_accounts"
+
+// ErrNoConnection is the error for using Snowflake with settings that do not say how to log in.
+var ErrNoConnection = errors.New("no Snowflake login is set; set SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_PRIVATE_KEY_FILE in .env, or run evsnow-tui --wizard")
+
+func (l *loader) connectionOf(t *Target) (c *Connection, path string) {
+	if t.Account == "" {
+		return &l.Snowflake, connectionTable
+	}
+	return l.accounts[t.Account], accountsTable + "." + t.Account
+}
+
+func (c *Config) routesOn(connection *Connection) []Route {
+	return slices.DeleteFunc(slices.Clone(c.Routes), func(r Route) bool { return r.Connection != connection })
+}
+
+// keepsCheckpoints reports whether the control tables are in the connection's account.
+func (c *Config) keepsCheckpoints(connection *Connection) bool {
+	return connection == &c.Snowflake && c.Control.Backend == "snowflake" && (c.UsesControl() || len(c.Routes) == 0)
+}
+
+// NeedsWarehouse says what a run needs a connection's warehouse for, or is empty.
+func (c *Config) NeedsWarehouse(connection *Connection) string {
+	switch {
+	case c.keepsCheckpoints(connection):
+		return "for checkpoints on Snowflake"
+	case slices.ContainsFunc(c.routesOn(connection), func(r Route) bool { return r.Target.Route != "streaming" && r.Target.Load == "copy" }):
+		return "to load files by COPY"
+	}
+	return ""
+}
+
+func (l *loader) checkConnections() {
+	for _, key := range sortedKeys(l.accounts) {
+		path := accountsTable + "." + key
+		l.checkConnection(path+".", l.accounts[key])
+		if l.Accounts[key] = *l.accounts[key]; len(l.routesOn(l.accounts[key])) == 0 {
+			l.warn(path, "no mapping's target names it; add account = %q to one", key)
+		}
+	}
+
+	const at = connectionTable + "."
+	c := &l.Snowflake
+	if l.document.Line(connectionTable) > 0 {
+		needed, _ := l.needed(at, c)
+		lacking := slices.DeleteFunc(needed, func(key string) bool { return l.document.Line(at+key) > 0 })
+		if len(lacking) > 0 {
+			l.fail(connectionTable, "must be complete by itself, and lacks %s; add them, or remove the table and set the SNOWFLAKE_ variables in .env", strings.Join(lacking, ", "))
+		}
+		for _, key := range lacking {
+			l.invalid[at+key] = true
+		}
+	} else if !slices.ContainsFunc([]string{"account", "user", "private_key_file", "token"}, func(key string) bool { return l.isSet(at + key) }) {
+		// Sending events and printing a plan need no login.
+		if len(l.routesOn(c)) > 0 || (len(l.Routes) > 0 && l.keepsCheckpoints(c)) {
+			l.warn(connectionTable, "%v", ErrNoConnection)
+		}
+		return
+	}
+	l.checkConnection(at, c)
+}
+
+// needed returns the keys that a connection must have, and for some of them why.
+func (l *loader) needed(at string, c *Connection) (keys []string, because map[string]string) {
+	keys, because = []string{"account", "user"}, map[string]string{}
+	if c.Token == "" {
+		keys, because["private_key_file"] = append(keys, "private_key_file"), " unless "+variablesOf(at + "token")[0]+" is set"
+	}
+	if why := l.NeedsWarehouse(c); why != "" {
+		keys, because["warehouse"] = append(keys, "warehouse"), " "+why
+	}
+	return keys, because
+}
+
+func (l *loader) checkConnection(at string, c *Connection) {
+	needed, because := l.needed(at, c)
+	for _, key := range needed {
+		l.require(at+key, because[key])
+	}
+	c.Token, c.PrivateKeyFile = Secret(strings.TrimSpace(string(c.Token))), localPath(l.dir, c.PrivateKeyFile)
+	if c.Token != "" && c.PrivateKeyFile != "" {
+		l.warn(at+"private_key_file", "is not used, because %s is set; remove one of them", variablesOf(at + "token")[0])
+		c.PrivateKeyFile = ""
+	}
+	if _, err := c.PrivateKey(); err != nil {
+		path := at + "private_key_file"
+		if _, ok := errors.AsType[errKeyPassword](err); ok && c.PrivateKeyPassword != "" {
+			path = at + "private_key_password"
+		}
+		l.fail(path, "%s", strings.ReplaceAll(err.Error(), "SNOWFLAKE_PRIVATE_KEY_PASSWORD", variablesOf(at + "private_key_password")[0]))
+	}
+	routes := l.routesOn(c)
+	l.inferSession(routes, at+"database", &c.Database, func(t *Target) Identifier { return t.Database })
+	l.inferSession(routes, at+"schema_name", &c.Schema, func(t *Target) Identifier { return t.Schema })
+}
+
+// inferSession gives the session the database or schema that all its targets share.
+func (l *loader) inferSession(routes []Route, path string, name *Identifier, of func(*Target) Identifier) {
+	if *name != "" || len(routes) == 0 || slices.ContainsFunc(routes, func(r Route) bool { return of(r.Target) == "" }) {
+		return
+	}
+	first := routes[0].Target
+	switch several := slices.ContainsFunc(routes, func(r Route) bool {
+		return r.Target.Database.Stored() != first.Database.Stored() || r.Target.Schema.Stored() != first.Schema.Stored()
+	}); {
+	case !several:
+		*name = of(first)
+		l.infer(path, string(*name), "the targets")
+	case l.UsesControl() && parent(path) == connectionTable:
+		// As in Python EvSnow. Every statement names its objects in full, so nothing else needs it.
+		l.require(path, fmt.Sprintf(" because the targets are in several schemas (%s will do)", of(first)))
+	}
+}

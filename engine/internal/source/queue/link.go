@@ -1,0 +1,248 @@
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/row"
+)
+
+const (
+	readMessages = 500
+	// quiet is how long a link must have waited, with nothing unsettled, for its queue to count as empty. AMQP has no way to ask.
+	quiet = 2 * time.Second
+)
+
+// links is a [flow.Source], a [flow.Queue] and their [flow.Checkpoints].
+type links struct {
+	*server
+	columns []row.Column
+	// run tells these numbers from another run's, in the names of dead letters.
+	run string
+	ids []string
+	all map[string]*link
+}
+
+// A link outlives its readers, since what they read is accepted after they have closed.
+type link struct {
+	mu sync.Mutex
+	// receiver is nil while the link is not attached.
+	connection connection
+	receiver   *amqp.Receiver
+	// held are the messages not yet accepted, up to the one numbered last.
+	held        []delivery
+	last        int64
+	redelivered int64
+	// busy is when something last came or was accepted, and waiting says that a read is under way.
+	busy    time.Time
+	waiting bool
+	saved   []flow.Checkpoint
+}
+
+type delivery struct {
+	*amqp.Message
+	number   int64
+	received time.Time
+}
+
+// Join only logs in. Messages are not asked for until Snowflake has answered, since each that is given back counts as redelivered.
+func (s *server) Join(ctx context.Context, _ func() config.Route, columns []row.Column) (flow.Ends, error) {
+	ls := &links{server: s, columns: columns, run: strings.ToLower(rand.Text()[:10]), all: map[string]*link{}}
+	for n := range s.Links {
+		ls.ids, ls.all[strconv.Itoa(n)] = append(ls.ids, strconv.Itoa(n)), &link{last: flow.Nowhere}
+	}
+	return flow.Ends{Source: ls, Checkpoints: ls}, s.tryLogin(ctx)
+}
+
+func (ls *links) Extents(_ context.Context, ids ...string) (extents []flow.Extent, _ error) {
+	if len(ids) == 0 {
+		ids = ls.ids
+	}
+	for _, id := range ids {
+		l := ls.all[id]
+		l.mu.Lock()
+		extents = append(extents, flow.Extent{Partition: id, Newest: flow.Position{Sequence: l.last}, SourceID: ls.run})
+		l.mu.Unlock()
+	}
+	return extents, nil
+}
+
+// Assign has nothing to decide: the broker shares the queue.
+func (ls *links) Assign(ctx context.Context, own func(flow.Assignment)) error {
+	own(flow.Assignment{Mine: ls.ids})
+	<-ctx.Done()
+	return nil
+}
+
+func (*links) Owns(context.Context, string) (bool, error) { return true, nil }
+
+func (*links) Locate(_ context.Context, _ flow.Extent, sequence int64) (flow.Position, error) {
+	return flow.Position{Sequence: sequence}, nil
+}
+
+func (ls *links) Link(id string) flow.LinkStatus {
+	l := ls.all[id]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return flow.LinkStatus{Messages: l.last + 1, Unsettled: int64(len(l.held)), Redelivered: l.redelivered, Empty: l.waiting && len(l.held) == 0 && time.Since(l.busy) > quiet}
+}
+
+func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader, error) {
+	rows, err := newRowWriter(ls.AMQPSource, ls.columns)
+	if err != nil {
+		return nil, err
+	}
+	l := ls.all[id]
+	l.mu.Lock()
+	r := &reader{server: ls.server, link: l, from: l.receiver, rows: rows}
+	// After a rewind they are read again from here, since the broker sends nothing twice on one link.
+	r.again = slices.DeleteFunc(slices.Clone(l.held), func(d delivery) bool { return d.number <= after })
+	l.mu.Unlock()
+	if r.from != nil {
+		return r, nil
+	}
+	c, receiver, err := ls.attach(ctx, ls.MaxUnsettled)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.connection, l.receiver, l.busy, r.from = c, receiver, time.Now(), receiver
+	return r, nil
+}
+
+// drop forgets a receiver's messages, which can no longer be accepted.
+func (l *link) drop(receiver *amqp.Receiver) {
+	l.mu.Lock()
+	c, current := l.connection, receiver != nil && l.receiver == receiver
+	if current {
+		l.receiver, l.held = nil, nil
+	}
+	l.mu.Unlock()
+	if current {
+		c.close()
+	}
+}
+
+type reader struct {
+	server *server
+	*link
+	from  *amqp.Receiver
+	again []delivery
+	rows  *rowWriter
+}
+
+func (*reader) Close() {}
+
+func (r *reader) Read(ctx context.Context) (flow.Records, error) {
+	if again := r.again; len(again) > 0 {
+		r.again = nil
+		return records{again, r.rows}, nil
+	}
+	r.setWaiting(true)
+	message, err := r.from.Receive(ctx, nil)
+	r.setWaiting(false)
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		r.drop(r.from)
+		return nil, r.server.explain(err, r.server.URL)
+	}
+	var read []delivery
+	for now := time.Now(); message != nil; {
+		if read, message = append(read, delivery{Message: message, received: now}), nil; len(read) < readMessages {
+			message = r.from.Prefetched()
+		}
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range read {
+		r.last++
+		if read[i].number = r.last; read[i].redelivered() {
+			r.redelivered++
+		}
+	}
+	r.held, r.busy = append(r.held, read...), time.Now()
+	return records{read, r.rows}, nil
+}
+
+func (l *link) setWaiting(waiting bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting = waiting
+}
+
+// Load returns what this run has saved. No other's numbers mean anything.
+func (ls *links) Load(context.Context) (saved []flow.Checkpoint, _ error) {
+	for _, l := range ls.all {
+		l.mu.Lock()
+		saved = append(saved, l.saved...)
+		l.mu.Unlock()
+	}
+	return saved, nil
+}
+
+func (ls *links) Seed(ctx context.Context, seeds []flow.Checkpoint) error { return ls.Save(ctx, seeds) }
+
+func (ls *links) Save(ctx context.Context, moved []flow.Checkpoint) error {
+	for _, c := range moved {
+		if err := ls.all[c.Partition].accept(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// accept leaves a broken link for its reader to find and report.
+func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
+	for {
+		l.mu.Lock()
+		receiver := l.receiver
+		if len(l.held) == 0 || l.held[0].number > through.Sequence {
+			l.saved = []flow.Checkpoint{through}
+			l.mu.Unlock()
+			return nil
+		}
+		next := l.held[0]
+		l.mu.Unlock()
+
+		// Cut short, the library could not say whether it had been sent. It gives up by itself on a dead connection.
+		_ = receiver.AcceptMessage(context.WithoutCancel(ctx), next.Message)
+		l.mu.Lock()
+		if l.receiver == receiver {
+			l.held[0] = delivery{}
+			l.held, l.busy = l.held[1:], time.Now()
+		}
+		l.mu.Unlock()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+}
+
+// Close waits for each link's detach to be answered, by which time the broker has had every acceptance.
+func (ls *links) Close(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for _, l := range ls.all {
+		l.mu.Lock()
+		receiver := l.receiver
+		l.mu.Unlock()
+		if receiver != nil {
+			_ = receiver.Close(ctx) // At worst, some messages come again.
+			l.drop(receiver)
+		}
+	}
+	return nil
+}

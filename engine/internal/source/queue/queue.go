@@ -1,0 +1,210 @@
+// Package queue is the source for Solace, and other brokers that speak AMQP 1.0.
+//
+// A queue has no offsets. Each link numbers its messages as they come, and saving a
+// checkpoint accepts those up to it. Nothing is ever failed or rejected: what is not
+// accepted comes again once the link has closed.
+package queue
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/Azure/go-amqp"
+
+	"evsnow/config"
+	"evsnow/engine/internal/broker"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/source"
+)
+
+const (
+	// callTimeout bounds connecting to one address, and attaching.
+	callTimeout = 10 * time.Second
+	// maxToken is the most that an OAuth token may take of a frame.
+	maxToken = 64 << 10
+)
+
+// Kind is a queue. A dead letter holds the message as AMQP encodes it.
+var Kind = source.Kind{Preset: preset, Encoding: "amqp", Revive: revive, Dial: dial}
+
+// A server is a [source.Server].
+type server struct {
+	*config.AMQPSource
+	// prefix begins the variables of its settings.
+	prefix string
+	trust  *tls.Config
+	bearer func() (string, error)
+	// last is the index of the address that answered last. attached is set once a link has been accepted.
+	last     atomic.Int32
+	attached atomic.Bool
+}
+
+func dial(env source.Env, r config.Route) (_ source.Server, err error) {
+	s := &server{AMQPSource: r.Queue, prefix: r.SourceKey + "_"}
+	if strings.HasPrefix(s.URL, "amqps") {
+		s.trust, err = env.Settings().ClientTLS(s.TLS)
+	}
+	if err == nil && s.UsesOAuth() {
+		s.bearer, err = broker.Bearer(env.Settings(), s.OAuth)
+	}
+	return s, err
+}
+
+// Close has nothing to do: each link and each producer has its own connection.
+func (*server) Close() {}
+
+func (s *server) login() (amqp.SASLType, error) {
+	switch {
+	case s.bearer != nil:
+		token, err := s.bearer()
+		// The library refuses an empty name, which the token makes needless.
+		return amqp.SASLTypeXOAUTH2(cmp.Or(s.Username, "evsnow"), token, maxToken), err
+	case s.Username != "":
+		return amqp.SASLTypePlain(s.Username, string(s.Password)), nil
+	case s.trust != nil && s.TLSCertFile != "":
+		return amqp.SASLTypeExternal(""), nil
+	}
+	return amqp.SASLTypeAnonymous(), nil
+}
+
+// A connection has one session.
+type connection struct {
+	conn *amqp.Conn
+	*amqp.Session
+}
+
+// close gives the broker back whatever was not accepted. If that fails, the connection has gone anyway.
+func (c connection) close() { _ = c.conn.Close() }
+
+// connect tries each address, from the one that answered last. At first a refusal says the most.
+// Later, an error that may pass wins, since a standby may refuse in any way.
+func (s *server) connect(ctx context.Context) (c connection, err error) {
+	addresses, first := append([]string{s.URL}, s.FailoverURLs...), int(s.last.Load())
+	var worst *flow.Error
+	for turn := range addresses {
+		i := (first + turn) % len(addresses)
+		if c, err = s.connectTo(ctx, addresses[i]); err == nil {
+			s.last.Store(int32(i))
+			return c, nil
+		}
+		if e := s.explain(err, addresses[i]); worst == nil || (e.Reaction == flow.Retry) == s.attached.Load() {
+			worst = e
+		}
+	}
+	return c, cmp.Or[error](ctx.Err(), worst)
+}
+
+func (s *server) connectTo(ctx context.Context, address string) (c connection, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	login, err := s.login()
+	if err != nil {
+		return c, err
+	}
+	if c.conn, err = amqp.Dial(ctx, address, &amqp.ConnOptions{SASLType: login, TLSConfig: s.trust.Clone(), ContainerID: "evsnow-" + source.InstanceName()}); err != nil {
+		return c, err
+	}
+	if c.Session, err = c.conn.NewSession(ctx, nil); err != nil {
+		c.close()
+	}
+	return c, err
+}
+
+// address leaves out Solace's prefix for a queue where it is optional, since other brokers refuse it.
+func (s *server) address() string {
+	switch {
+	case s.Queue == "":
+		return "topic://" + s.Topic
+	case strings.HasPrefix(s.Queue, "#"):
+		return "queue://" + s.Queue
+	}
+	return s.Queue
+}
+
+// attach gives the link so much credit, or with -1 none.
+func (s *server) attach(ctx context.Context, credit int) (connection, *amqp.Receiver, error) {
+	c, err := s.connect(ctx)
+	if err != nil {
+		return c, nil, err
+	}
+	attaching, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// Without the last two, Solace would bind an endpoint that keeps nothing while we are away.
+	receiver, err := c.NewReceiver(attaching, s.address(), &amqp.ReceiverOptions{
+		Credit: int32(credit), Name: s.TopicEndpoint, SourceDurability: amqp.DurabilityConfiguration, SourceExpiryPolicy: amqp.ExpiryPolicyNever,
+	})
+	if err != nil {
+		c.close()
+		return c, nil, cmp.Or[error](ctx.Err(), s.explain(err, s.URL))
+	}
+	s.attached.Store(true)
+	return c, receiver, nil
+}
+
+func (s *server) explain(err error, address string) *flow.Error {
+	if e, explained := errors.AsType[*flow.Error](err); explained {
+		return e
+	}
+	u, _ := url.Parse(address) // Loading has checked it.
+	e, name := &flow.Error{Err: err}, cmp.Or(s.Queue, s.TopicEndpoint)
+	remote, refused := errors.AsType[*amqp.Error](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch text := err.Error(); {
+	case strings.Contains(text, "no supported auth mechanism"):
+		e.What, e.Next = u.Host+" does not take this kind of login", "Give it the one that its Message VPN is set up for: username, a client certificate, or OAuth"
+	case strings.Contains(text, "auth failed with code 0x1"):
+		e.What, e.Next = u.Host+" refused the login", "Check username and "+s.prefix+"PASSWORD (or the certificate or token), and that the port or tls_server_name picks the right Message VPN"
+	case untrusted:
+		e.Reaction, e.What, e.Next = flow.Retry, "the certificate of "+u.Host+" is not trusted", "Name its authority in tls_ca_file, or the name that it is for in tls_server_name"
+	case refused && remote.Condition == amqp.ErrCondUnauthorizedAccess:
+		e.What, e.Next = "the broker does not let this user have "+name, "Make the user its owner, or give others the permission to consume"
+	case refused && remote.Condition == amqp.ErrCondNotImplemented:
+		e.What, e.Next = "the broker has no guaranteed messaging for this user", "Turn it on for the Message VPN and in the client profile"
+	case refused && !s.attached.Load() && remote.Condition != amqp.ErrCondConnectionForced:
+		// Once it has been read, a queue that is refused is more likely on a broker that is starting.
+		e.What, e.Next = "the broker refused a link to "+name, "Check that it exists in this Message VPN, by exactly that name, and is enabled"
+	default:
+		e.Reaction, e.What = flow.Retry, "no connection to the broker at "+u.Host
+		e.Next = "What was not accepted comes again. If this lasts, check url, and that its AMQP service is on"
+	}
+	return e
+}
+
+func (s *server) Check(ctx context.Context, r config.Route) iter.Seq[source.Finding] {
+	return func(yield func(source.Finding) bool) {
+		if err := s.tryLogin(ctx); !yield(source.Finding{Name: "broker", Detail: "logged in at " + r.Server(), Err: err}) || err != nil {
+			return
+		}
+		if s.Queue == "" {
+			yield(source.Finding{Name: "topic endpoint", Warning: true, Err: &flow.Error{
+				What: "it is not tried, since a link with another topic than its own would empty it", Next: "Check topic and topic_endpoint on the broker",
+			}})
+			return
+		}
+		c, _, err := s.attach(ctx, -1)
+		if err == nil {
+			c.close()
+		}
+		_ = yield(source.Finding{Name: "queue", Detail: s.Queue + " takes a link", Err: err}) && err == nil &&
+			yield(source.Finding{Name: "queue", Warning: true, Err: &flow.Error{
+				What: fmt.Sprintf("a broker may create a mistyped queue in silence, so this does not prove that %q is the right one", s.Queue),
+				Next: "See on the broker that it has your subscriptions, and forbid the client profile to create endpoints",
+			}})
+	}
+}
+
+func (s *server) tryLogin(ctx context.Context) error {
+	c, err := s.connect(ctx)
+	if err == nil {
+		c.close()
+	}
+	return err
+}
