@@ -210,7 +210,11 @@ func TestEveryBodyForm(t *testing.T) {
 			`{"a":{"b":1.5}}`:         {Value: map[string]any{"a": map[string]any{"b": 1.5}}},
 			`{"1":"one","true":null}`: {Value: map[any]any{int64(1): "one", true: nil}},
 			`["x",3]`:                 {Sequence: [][]any{{"x", int64(3)}}},
-			`["y",false]`:             {Value: []any{"y", false}},
+			`[42]`:                    {Data: [][]byte{[]byte("[4"), []byte("2]")}},
+		}
+		if d.queue != nil {
+			// RabbitMQ 3 ends the session of a client that sends a list as a value.
+			forms[`["y",false]`] = &amqp.Message{Value: []any{"y", false}}
 		}
 		var want []string
 		for content, message := range forms {
@@ -222,9 +226,9 @@ func TestEveryBodyForm(t *testing.T) {
 		}})
 		want = append(want, `{"RECORD_CONTENT":"headed","RECORD_METADATA":{"id":"c1","sent":1772445600000,"tenant":"t1","to":"a/b","type":"order"}}`)
 		if d.queue != nil {
-			// RabbitMQ takes neither a message with no body nor one with several sections.
-			d.publish(&amqp.Message{Header: &amqp.MessageHeader{Durable: true}}, &amqp.Message{Data: [][]byte{[]byte("[4"), []byte("2]")}})
-			want = append(want, `{"RECORD_METADATA":{}}`, `{"RECORD_CONTENT":[42],"RECORD_METADATA":{}}`)
+			// RabbitMQ takes no message without a body.
+			d.publish(&amqp.Message{Header: &amqp.MessageHeader{Durable: true}})
+			want = append(want, `{"RECORD_METADATA":{}}`)
 		}
 		d.catchUp()
 		d.awaitRows(len(want))
