@@ -57,7 +57,7 @@ func TestKafkaKillInMidStream(t *testing.T) {
 }
 
 func TestTwoMembersShareAStreamAndHandItOverWhole(t *testing.T) {
-	onRoutes(t, []string{"named", "elastic", "copy", "snowpipe"}, slowly, func(t *testing.T, s *shop) {
+	onRoutes(t, []string{"named", "elastic", "copy", "snowpipe"}, slowly, func(_ *testing.T, s *shop) {
 		s.env["SHOP_SESSION_TIMEOUT_SECONDS"], s.env["SHOP_CHECKPOINT_INTERVAL_SECONDS"] = "6", "3600"
 		stop := s.trickle("shop.a")
 		first := s.start()

@@ -210,16 +210,21 @@ func TestEveryBodyForm(t *testing.T) {
 			`{"a":{"b":1.5}}`:         {Value: map[string]any{"a": map[string]any{"b": 1.5}}},
 			`{"1":"one","true":null}`: {Value: map[any]any{int64(1): "one", true: nil}},
 			`["x",3]`:                 {Sequence: [][]any{{"x", int64(3)}}},
-			`[42]`:                    {Data: [][]byte{[]byte("[4"), []byte("2]")}},
 		}
 		if d.queue != nil {
-			// RabbitMQ 3 ends the session of a client that sends a list as a value.
+			// RabbitMQ 3 drops a client that sends a list as a value, and reverses data sections.
+			forms[`[42]`] = &amqp.Message{Data: [][]byte{[]byte("[4"), []byte("2]")}}
 			forms[`["y",false]`] = &amqp.Message{Value: []any{"y", false}}
 		}
 		var want []string
+		unheaded := `{}`
+		if d.queue == nil {
+			// RabbitMQ puts its routing key in a subject that is missing.
+			unheaded = `{"type":"` + d.env["EAST_QUEUE"] + `"}`
+		}
 		for content, message := range forms {
 			d.publish(message)
-			want = append(want, `{"RECORD_CONTENT":`+content+`,"RECORD_METADATA":{}}`)
+			want = append(want, `{"RECORD_CONTENT":`+content+`,"RECORD_METADATA":`+unheaded+`}`)
 		}
 		d.publish(&amqp.Message{Value: "headed", ApplicationProperties: map[string]any{"tenant": "t1", "unmapped": "x"}, Properties: &amqp.MessageProperties{
 			CorrelationID: "c1", Subject: new("order"), CreationTime: new(time.UnixMilli(1772445600000)), To: new("topic://a/b"), MessageID: "unmapped",

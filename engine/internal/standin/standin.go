@@ -9,6 +9,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"sync"
 	"time"
@@ -80,12 +82,15 @@ func (c *Cloud) Variables(keyFile string) map[string]string {
 }
 
 // FreeAddress returns a loopback address on which nothing listened a moment ago, for a program that cannot choose its own.
-func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// Its port is below those that the system hands out, one of which could be taken while the program starts.
+func FreeAddress() (_ string, err error) {
+	for range 100 {
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+mathrand.IntN(22000))); err == nil {
+			return listener.Addr().String(), listener.Close()
+		}
 	}
-	return listener.Addr().String(), listener.Close()
+	return "", err
 }
 
 // SelfSigned returns a server's configuration, and the certificate by which to trust it.

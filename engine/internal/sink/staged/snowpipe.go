@@ -96,7 +96,7 @@ func (s *snowpipe) read(ctx context.Context) error {
 	s.mark = report.NextMark
 	unsettled, oldest := s.note(report)
 	late := time.Since(oldest) > s.overdue
-	if missed := !report.Complete && mark != ""; len(unsettled) == 0 || !(late || missed) || time.Since(s.scanned) < s.overdue {
+	if missed := !report.Complete && mark != ""; len(unsettled) == 0 || (!late && !missed) || time.Since(s.scanned) < s.overdue {
 		return nil
 	}
 

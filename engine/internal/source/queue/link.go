@@ -38,6 +38,8 @@ type link struct {
 	// receiver is nil while the link is not attached.
 	connection connection
 	receiver   *amqp.Receiver
+	// window is how many messages it may hold, and credit how many of those it has asked for and not yet read.
+	window, credit int
 	// held are the messages not yet accepted, up to the one numbered last.
 	held        []delivery
 	last        int64
@@ -58,7 +60,7 @@ type delivery struct {
 func (s *server) Join(ctx context.Context, _ func() config.Route, columns []row.Column) (flow.Ends, error) {
 	ls := &links{server: s, columns: columns, run: strings.ToLower(rand.Text()[:10]), all: map[string]*link{}}
 	for n := range s.Links {
-		ls.ids, ls.all[strconv.Itoa(n)] = append(ls.ids, strconv.Itoa(n)), &link{last: flow.Nowhere}
+		ls.ids, ls.all[strconv.Itoa(n)] = append(ls.ids, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled}
 	}
 	return flow.Ends{Source: ls, Checkpoints: ls}, s.tryLogin(ctx)
 }
@@ -110,14 +112,24 @@ func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader,
 	if r.from != nil {
 		return r, nil
 	}
-	c, receiver, err := ls.attach(ctx, ls.MaxUnsettled)
+	c, receiver, err := ls.attach(ctx)
 	if err != nil {
 		return nil, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.connection, l.receiver, l.busy, r.from = c, receiver, time.Now(), receiver
+	l.connection, l.receiver, l.credit, l.busy, r.from = c, receiver, 0, time.Now(), receiver
+	l.replenish()
 	return r, nil
+}
+
+// replenish asks for what the window has room for, but only once the last credit is spent. RabbitMQ 3 sends too many
+// if it gets credit while messages are on their way, and the library's own count then wraps and never asks again.
+func (l *link) replenish() {
+	if room := l.window - len(l.held); l.receiver != nil && l.credit <= 0 && room > 0 {
+		_ = l.receiver.IssueCredit(uint32(room - l.credit)) // It fails only during a drain, and there is none.
+		l.credit = room
+	}
 }
 
 // drop forgets a receiver's messages, which can no longer be accepted.
@@ -173,7 +185,8 @@ func (r *reader) Read(ctx context.Context) (flow.Records, error) {
 			r.redelivered++
 		}
 	}
-	r.held, r.busy = append(r.held, read...), time.Now()
+	r.held, r.credit, r.busy = append(r.held, read...), r.credit-len(read), time.Now()
+	r.replenish()
 	return records{read, r.rows}, nil
 }
 
@@ -211,6 +224,7 @@ func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
 		receiver := l.receiver
 		if len(l.held) == 0 || l.held[0].number > through.Sequence {
 			l.saved = []flow.Checkpoint{through}
+			l.replenish()
 			l.mu.Unlock()
 			return nil
 		}

@@ -129,8 +129,8 @@ func (s *server) address() string {
 	return s.Queue
 }
 
-// attach gives the link so much credit, or with -1 none.
-func (s *server) attach(ctx context.Context, credit int) (connection, *amqp.Receiver, error) {
+// attach gives the link no credit.
+func (s *server) attach(ctx context.Context) (connection, *amqp.Receiver, error) {
 	c, err := s.connect(ctx)
 	if err != nil {
 		return c, nil, err
@@ -139,7 +139,7 @@ func (s *server) attach(ctx context.Context, credit int) (connection, *amqp.Rece
 	defer cancel()
 	// Without the last two, Solace would bind an endpoint that keeps nothing while we are away.
 	receiver, err := c.NewReceiver(attaching, s.address(), &amqp.ReceiverOptions{
-		Credit: int32(credit), Name: s.TopicEndpoint, SourceDurability: amqp.DurabilityConfiguration, SourceExpiryPolicy: amqp.ExpiryPolicyNever,
+		Credit: -1, Name: s.TopicEndpoint, SourceDurability: amqp.DurabilityConfiguration, SourceExpiryPolicy: amqp.ExpiryPolicyNever,
 	})
 	if err != nil {
 		c.close()
@@ -189,7 +189,7 @@ func (s *server) Check(ctx context.Context, r config.Route) iter.Seq[source.Find
 			}})
 			return
 		}
-		c, _, err := s.attach(ctx, -1)
+		c, _, err := s.attach(ctx)
 		if err == nil {
 			c.close()
 		}
