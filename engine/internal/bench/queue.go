@@ -20,7 +20,7 @@ import (
 	"evsnow/engine/internal/standin/snow"
 )
 
-const queueName, queueCredit, queueMessages = "orders", 10_000, 40_000
+const queueName, queueMessages = "orders", 120_000
 
 func sessionAt(url string) (*amqp.Conn, *amqp.Session) {
 	conn := must(amqp.Dial(context.Background(), url, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(queues.User, queues.Password)}))
@@ -34,22 +34,25 @@ func fillQueue(url string) {
 	var receipts []amqp.SendReceipt
 	for n := range queueMessages {
 		receipts = append(receipts, must(sender.SendWithReceipt(ctx, amqp.NewMessage(sample.Order(dice, strconv.Itoa(n), kib)), nil)))
-	}
-	for _, receipt := range receipts {
-		must(receipt.Wait(ctx))
+		if len(receipts) == 500 || n == queueMessages-1 {
+			for _, receipt := range receipts {
+				must(receipt.Wait(ctx))
+			}
+			receipts = nil
+		}
 	}
 	check(conn.Close())
 }
 
-// queueFloor receives and accepts each message, with as much credit as evsnow has by default.
+// queueFloor receives and accepts each message, and has credit for them all.
 func queueFloor(args []string) {
 	ctx := context.Background()
 	_, session := sessionAt(args[0])
-	receiver := must(session.NewReceiver(ctx, queueName, &amqp.ReceiverOptions{Credit: queueCredit, SourceDurability: amqp.DurabilityConfiguration}))
+	receiver := must(session.NewReceiver(ctx, queueName, &amqp.ReceiverOptions{Credit: queueMessages, SourceDurability: amqp.DurabilityConfiguration}))
 	for range queueMessages {
 		check(receiver.AcceptMessage(ctx, must(receiver.Receive(ctx, nil))))
 	}
-	check(receiver.Close(ctx))
+	check(session.Close(ctx))
 }
 
 // measureQueue times each side from its start until it has ended, with every message accepted.

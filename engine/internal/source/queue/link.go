@@ -245,16 +245,17 @@ func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
 	}
 }
 
-// Close waits for each link's detach to be answered, by which time the broker has had every acceptance.
+// Close waits for the end of each session to be answered, by which time the broker has had every acceptance.
+// Closing the link would not do: RabbitMQ 3 never answers, and in JMS it unsubscribes a durable endpoint.
 func (ls *links) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for _, l := range ls.all {
 		l.mu.Lock()
-		receiver := l.receiver
+		session, receiver := l.connection.Session, l.receiver
 		l.mu.Unlock()
 		if receiver != nil {
-			_ = receiver.Close(ctx) // At worst, some messages come again.
+			_ = session.Close(ctx) // At worst, some messages come again.
 			l.drop(receiver)
 		}
 	}
