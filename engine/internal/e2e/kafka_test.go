@@ -165,6 +165,7 @@ func TestATopicMadeAgainFailsOnlyItsStream(t *testing.T) {
 		s.fill("shop.b", 3)
 		p := s.spawn("run")
 		s.awaitRows(12)
+		eventually(t, "both partitions are committed", func() bool { return s.committed("a", "shop.a", 0)+s.committed("a", "shop.a", 1) == 6 })
 		// With more records than before, so that the old position is a plausible one.
 		s.remake("shop.a", 10)
 		p.awaitLog("was made again")

@@ -231,7 +231,7 @@ func TestEveryBodyForm(t *testing.T) {
 		}})
 		want = append(want, `{"RECORD_CONTENT":"headed","RECORD_METADATA":{"id":"c1","sent":1772445600000,"tenant":"t1","to":"a/b","type":"order"}}`)
 		if d.queue != nil {
-			// RabbitMQ takes no message without a body.
+			// AMQP requires a body, so only the sandbox is sent a message without one.
 			d.publish(&amqp.Message{Header: &amqp.MessageHeader{Durable: true}})
 			want = append(want, `{"RECORD_METADATA":{}}`)
 		}

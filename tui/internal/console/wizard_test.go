@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	tea "github.com/charmbracelet/bubbletea"
+
 	"evsnow/config"
 	"evsnow/engine/ops"
 )
@@ -189,6 +191,7 @@ func TestAKafkaPipelineIsAddedAndShowsAsItsStreams(t *testing.T) {
 	u.see(`\+ include = \["shop.returns", "shop.none"\]`)
 	u.press("enter")
 	u.choose("Start the pipeline")
+	u.program.Send(tea.WindowSizeMsg{Width: 160, Height: 30})
 	u.see(`kafka_3/shop__returns .* running .* 4 `)
 }
 

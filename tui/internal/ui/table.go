@@ -232,11 +232,13 @@ func (t *Table[T]) View(width, height int, focused bool) []string {
 
 // fit drops spare columns, by giving them no width, and cuts those that shrink. It returns the gap to leave.
 func (t *Table[T]) fit(widths []int, room int) int {
+	// Spare columns go before a name is cut shorter than this.
+	const legible = 16
 	total := func(shrunk bool) (sum, shown int) {
 		for i, w := range widths {
 			if c := t.Columns[i]; w > 0 {
 				if shrunk && c.Shrinks {
-					w = c.Width
+					w = min(w, max(c.Width, legible))
 				}
 				sum, shown = sum+w+gap, shown+1
 			}
