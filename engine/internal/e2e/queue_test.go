@@ -318,6 +318,32 @@ func TestAFailoverAndABrokersOwnCap(t *testing.T) {
 	e.stop()
 }
 
+func TestAStandbyThatRefusesTheLinkIsLeftAgain(t *testing.T) {
+	d := newDepot(t, "elastic", queues.Options{})
+	standby := must(queues.Start(queues.Options{}))
+	t.Cleanup(standby.Close)
+	d.env["EAST_FAILOVER_URLS"] = standby.URL()
+	d.fill(1)
+	e := d.start()
+	d.awaitEveryID()
+	end := d.broker.Outage()
+	e.awaitProblem(strings.TrimPrefix(standby.URL(), "amqp://"))
+	end()
+	d.fill(1)
+	d.awaitEveryID()
+	e.stop()
+}
+
+func TestAMessageThatCannotBeDecodedFailsItsMappingAndStays(t *testing.T) {
+	d := newDepot(t, "elastic", queues.Options{})
+	const valueOfTypeChar = "\x00\x53\x77\x73\x00\x00\x00A"
+	d.queue.Put([]byte(valueOfTypeChar))
+	wantText(t, &d.evsnow(1, "run").stderr, "cannot be decoded", "char not implemented")
+	if counts := d.queue.Counts(); counts.Accepted+counts.Failed != 0 {
+		t.Errorf("%+v", counts)
+	}
+}
+
 func TestAQueueThroughAStage(t *testing.T) {
 	d := newDepot(t, "copy", queues.Options{})
 	d.evsnow(0, "apply")

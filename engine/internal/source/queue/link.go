@@ -105,7 +105,7 @@ func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader,
 	}
 	l := ls.all[id]
 	l.mu.Lock()
-	r := &reader{server: ls.server, link: l, from: l.receiver, rows: rows}
+	r := &reader{server: ls.server, link: l, from: l.receiver, url: l.connection.url, rows: rows}
 	// After a rewind they are read again from here, since the broker sends nothing twice on one link.
 	r.again = slices.DeleteFunc(slices.Clone(l.held), func(d delivery) bool { return d.number <= after })
 	l.mu.Unlock()
@@ -119,6 +119,7 @@ func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader,
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.connection, l.receiver, l.credit, l.busy, r.from = c, receiver, 0, time.Now(), receiver
+	r.url = c.url
 	l.replenish()
 	return r, nil
 }
@@ -149,6 +150,7 @@ type reader struct {
 	server *server
 	*link
 	from  *amqp.Receiver
+	url   string
 	again []delivery
 	rows  *rowWriter
 }
@@ -168,7 +170,7 @@ func (r *reader) Read(ctx context.Context) (flow.Records, error) {
 	}
 	if err != nil {
 		r.drop(r.from)
-		return nil, r.server.explain(err, r.server.URL)
+		return nil, r.server.explain(err, r.url)
 	}
 	var read []delivery
 	for now := time.Now(); message != nil; {
@@ -221,7 +223,7 @@ func (ls *links) Save(ctx context.Context, moved []flow.Checkpoint) error {
 func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
 	for {
 		l.mu.Lock()
-		receiver := l.receiver
+		c, receiver := l.connection, l.receiver
 		if len(l.held) == 0 || l.held[0].number > through.Sequence {
 			l.saved = []flow.Checkpoint{through}
 			l.replenish()
@@ -231,8 +233,10 @@ func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
 		next := l.held[0]
 		l.mu.Unlock()
 
-		// Cut short, the library could not say whether it had been sent. It gives up by itself on a dead connection.
+		// Cut short, the library could not say whether it had been sent. So one that is stuck loses its whole connection.
+		stuck := time.AfterFunc(callTimeout, c.close)
 		_ = receiver.AcceptMessage(context.WithoutCancel(ctx), next.Message)
+		stuck.Stop()
 		l.mu.Lock()
 		if l.receiver == receiver {
 			l.held[0] = delivery{}

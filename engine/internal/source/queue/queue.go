@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"iter"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,7 +43,7 @@ type server struct {
 	prefix string
 	trust  *tls.Config
 	bearer func() (string, error)
-	// last is the index of the address that answered last. attached is set once a link has been accepted.
+	// last is the index of the address to try first. attached is set once a link has been accepted.
 	last     atomic.Int32
 	attached atomic.Bool
 }
@@ -77,6 +78,7 @@ func (s *server) login() (amqp.SASLType, error) {
 
 // A connection has one session.
 type connection struct {
+	url  string
 	conn *amqp.Conn
 	*amqp.Session
 }
@@ -106,7 +108,7 @@ func (s *server) connectTo(ctx context.Context, address string) (c connection, e
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	login, err := s.login()
-	if err != nil {
+	if c.url = address; err != nil {
 		return c, err
 	}
 	if c.conn, err = amqp.Dial(ctx, address, &amqp.ConnOptions{SASLType: login, TLSConfig: s.trust.Clone(), ContainerID: "evsnow-" + source.InstanceName()}); err != nil {
@@ -143,7 +145,9 @@ func (s *server) attach(ctx context.Context) (connection, *amqp.Receiver, error)
 	})
 	if err != nil {
 		c.close()
-		return c, nil, cmp.Or[error](ctx.Err(), s.explain(err, s.URL))
+		// A standby may take the login and refuse the link, so the next address gets a turn.
+		s.last.Store(int32(slices.Index(s.FailoverURLs, c.url) + 2))
+		return c, nil, cmp.Or[error](ctx.Err(), s.explain(err, c.url))
 	}
 	s.attached.Store(true)
 	return c, receiver, nil
@@ -162,6 +166,9 @@ func (s *server) explain(err error, address string) *flow.Error {
 		e.What, e.Next = u.Host+" does not take this kind of login", "Give it the one that its Message VPN is set up for: username, a client certificate, or OAuth"
 	case strings.Contains(text, "auth failed with code 0x1"):
 		e.What, e.Next = u.Host+" refused the login", "Check username and "+s.prefix+"PASSWORD (or the certificate or token), and that the port or tls_server_name picks the right Message VPN"
+	case !refused && strings.HasPrefix(text, string(amqp.ErrCondInternalError)):
+		// That is the library's own complaint. Another try would only repeat the rows of the messages before this one.
+		e.What, e.Next = "a message in "+name+" cannot be decoded", "Move it aside on the broker, and have its publisher avoid AMQP's char and decimal types"
 	case untrusted:
 		e.Reaction, e.What, e.Next = flow.Retry, "the certificate of "+u.Host+" is not trusted", "Name its authority in tls_ca_file, or the name that it is for in tls_server_name"
 	case refused && remote.Condition == amqp.ErrCondUnauthorizedAccess:

@@ -101,7 +101,7 @@ func (b *Broker) attach(l *amqpserver.Link) *amqpserver.Error {
 		if err := message.UnmarshalBinary(encoded); err != nil {
 			return &amqpserver.Error{Condition: "amqp:decode-error", Description: err.Error()}
 		}
-		q.put(encoded)
+		q.Put(encoded)
 		return nil
 	}
 	return nil
@@ -137,12 +137,13 @@ func (q *Queue) Counts() Counts {
 func (q *Queue) Publish(message *amqp.Message) error {
 	encoded, err := message.MarshalBinary()
 	if err == nil {
-		q.put(encoded)
+		q.Put(encoded)
 	}
 	return err
 }
 
-func (q *Queue) put(encoded []byte) {
+// Put adds a message as AMQP encodes it.
+func (q *Queue) Put(encoded []byte) {
 	q.change(func() {
 		q.counts.Published++
 		q.ready = append(q.ready, entry{number: q.counts.Published, encoded: encoded})
