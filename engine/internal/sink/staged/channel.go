@@ -55,10 +55,13 @@ func (s *Sink) Open(ctx context.Context, at flow.Checkpoint) (flow.Channel, flow
 		}
 	}
 	s.mu.Lock()
+	_, reopened := s.channels[at.Partition]
 	s.channels[at.Partition] = c
 	s.mu.Unlock()
-	// A quiet partition has no next checkpoint to do this; a busy one's tries again.
-	_ = s.Tidy(ctx, []flow.Checkpoint{at})
+	// A quiet partition has no next checkpoint to do this; a busy one's tries again. At a reopening, the position may not be saved yet.
+	if !reopened {
+		_ = s.Tidy(ctx, []flow.Checkpoint{at})
+	}
 	return c, c.progress(), nil
 }
 
@@ -169,4 +172,15 @@ func (c *channel) passedBy(checkpoint int64) []span {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(c.settled), func(s span) bool { return s.last > checkpoint })
+}
+
+func (c *channel) remove(ctx context.Context, passed span) error {
+	if err := c.sink.Store.Remove(ctx, passed.Path); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.settled = slices.DeleteFunc(c.settled, func(f span) bool { return f.Path == passed.Path })
+	delete(c.failed, passed.last)
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -113,8 +114,11 @@ func (s *snowpipe) read(ctx context.Context) error {
 		return nil
 	}
 	// A pipe that was made again has forgotten its queue.
-	if err := s.client.InsertFiles(ctx, s.pipe, unsettled...); err != nil {
-		return s.explain(err)
+	const mostInARequest = 5000
+	for some := range slices.Chunk(unsettled, mostInARequest) {
+		if err := s.client.InsertFiles(ctx, s.pipe, some...); err != nil {
+			return s.explain(err)
+		}
 	}
 	return &flow.Error{
 		Reaction: flow.Retry, What: fmt.Sprintf("Snowpipe has not loaded a file in %s; still waiting", s.overdue),

@@ -14,12 +14,12 @@ import (
 	"io"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
 
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/sink/pack"
@@ -154,6 +154,9 @@ func (s *Sink) Tidy(ctx context.Context, saved []flow.Checkpoint) error {
 	// The next checkpoint waits for this.
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
+	// One at a time, removals could fall behind many partitions for good.
+	var removals errgroup.Group
+	removals.SetLimit(16)
 	for _, checkpoint := range saved {
 		s.mu.Lock()
 		c := s.channels[checkpoint.Partition]
@@ -162,16 +165,10 @@ func (s *Sink) Tidy(ctx context.Context, saved []flow.Checkpoint) error {
 			continue
 		}
 		for _, passed := range c.passedBy(checkpoint.Sequence) {
-			if err := s.Store.Remove(ctx, passed.Path); err != nil {
-				return err
-			}
-			c.mu.Lock()
-			c.settled = slices.DeleteFunc(c.settled, func(f span) bool { return f.Path == passed.Path })
-			delete(c.failed, passed.last)
-			c.mu.Unlock()
+			removals.Go(func() error { return c.remove(ctx, passed) })
 		}
 	}
-	return nil
+	return removals.Wait()
 }
 
 // TryStore proves that a store takes, lists and removes a file, with one that has no rows and is never loaded.
