@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"strconv"
 	"sync"
@@ -31,8 +32,10 @@ func OpenSQL(options Options, session Session) *sql.DB {
 	tameDriver()
 	port, _ := strconv.Atoi(cmp.Or(options.URL.Port(), map[string]string{"http": "80", "https": "443"}[options.URL.Scheme]))
 	config := gosnowflake.Config{
-		Protocol: options.URL.Scheme, Host: options.URL.Hostname(), Port: port, Transporter: NewTransport(options.TLS),
-		Account: options.Account, User: options.User, Authenticator: gosnowflake.AuthTypeJwt, PrivateKey: options.Key,
+		Protocol: options.URL.Scheme, Host: options.URL.Hostname(), Port: port,
+		// In disguise, or each new connection would write to its TLS settings while others read them.
+		Transporter: struct{ http.RoundTripper }{NewTransport(options.TLS)},
+		Account:     options.Account, User: options.User, Authenticator: gosnowflake.AuthTypeJwt, PrivateKey: options.Key,
 		Role: session.Role, Warehouse: session.Warehouse, Database: session.Database, Schema: session.Schema,
 		// The session's database may be one that is about to be made.
 		ValidateDefaultParameters: gosnowflake.ConfigBoolFalse,

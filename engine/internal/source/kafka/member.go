@@ -105,6 +105,9 @@ func (m *member) join() (err error) {
 	// Ending this cuts short a join, which closing the client would wait for.
 	ctx, leave := context.WithCancel(context.Background())
 	m.leave = leave
+	// An assignment may come before the client is stored, and must wait for that.
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.group, err = m.Client(
 		kgo.WithContext(ctx),
 		kgo.ClientID(m.instance), kgo.ConsumerGroup(r.Stream.Group), kgo.ConsumeTopics(m.subscribed...), kgo.DisableAutoCommit(),
