@@ -236,6 +236,8 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 		}
 	}
 
+	// A request that comes after its session has closed is refused unread.
+	statements.Delete("")
 	var all []string
 	statements.Range(func(statement, _ any) bool {
 		all = append(all, unknownWords.ReplaceAllString(statement.(string), "$1$2"))
