@@ -279,7 +279,7 @@ func TestQueueOperations(t *testing.T) {
 	})
 }
 
-func TestRabbitMQCrashesInMidStream(t *testing.T) {
+func TestRabbitMQRestartsInMidStream(t *testing.T) {
 	d := newDepot(t, "elastic", queues.Options{})
 	own, err := rabbitmq.Start()
 	d.use(own, err)
@@ -288,8 +288,13 @@ func TestRabbitMQCrashesInMidStream(t *testing.T) {
 	d.fill(1000)
 	held := d.Snow.Inject(snow.Rule{Op: snow.Elastic, Skip: 5, Hold: true})
 	e := d.start()
+	defer func() {
+		if m := e.mapping(); t.Failed() {
+			t.Logf("%d rows: %+v, %+v", d.rows(), m, m.Partitions[0].Link)
+		}
+	}()
 	awaitFired(t, held, 1)
-	must(0, own.Crash())
+	must(0, own.Restart())
 	held.Remove()
 	d.awaitEveryID()
 	e.awaitLink("it is empty", func(l engine.Link) bool { return l.Empty })
