@@ -17,6 +17,8 @@ const (
 	reportInterval = 500 * time.Millisecond
 	// Reports are kept for ten minutes. A file with none is sought in the history well before that.
 	maxOverdue = 5 * time.Minute
+	// scanInterval spaces out the scans that gaps ask for, since Snowflake throttles them.
+	scanInterval = 15 * time.Second
 	// clockSlack allows for this machine's clock being ahead of Snowflake's.
 	clockSlack = 10 * time.Minute
 )
@@ -36,6 +38,8 @@ type snowpipe struct {
 	// rewind says that a file may have been reported before the mark.
 	rewind  bool
 	scanned time.Time
+	// missed says that a report has had a gap since the last scan of the history.
+	missed bool
 }
 
 type watched struct {
@@ -96,8 +100,9 @@ func (s *snowpipe) read(ctx context.Context) error {
 	}
 	s.mark = report.NextMark
 	unsettled, oldest := s.note(report)
-	late := time.Since(oldest) > s.overdue
-	if missed := !report.Complete && mark != ""; len(unsettled) == 0 || (!late && !missed) || time.Since(s.scanned) < s.overdue {
+	s.missed = (s.missed || !report.Complete) && len(unsettled) > 0
+	late := time.Since(oldest) > s.overdue && time.Since(s.scanned) > s.overdue
+	if !late && (!s.missed || time.Since(s.scanned) < scanInterval) {
 		return nil
 	}
 
@@ -110,7 +115,7 @@ func (s *snowpipe) read(ctx context.Context) error {
 			break
 		}
 	}
-	if len(unsettled) == 0 || time.Since(oldest) < s.overdue {
+	if s.missed = false; len(unsettled) == 0 || time.Since(oldest) < s.overdue {
 		return nil
 	}
 	// A pipe that was made again has forgotten its queue.
