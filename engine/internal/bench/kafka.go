@@ -106,12 +106,7 @@ func measureKafka() {
 	s := newShop(1, 8, 400_000)
 	defer s.close()
 	r := interleave(s.floorCPU, s.productCPU(), s.productCPU("SNOWFLAKE_1_ROUTE=stage", "SNOWFLAKE_1_LOAD=copy"))
-	show("floor, µs for each 1 KiB record", r[0])
-	for i, route := range []string{"streaming", "through a stage"} {
-		show(route+", µs", r[i+1])
-		ratio := r[i+1].over(r[0])
-		judge(route+", in floors", ratio, ratio.median() <= 1.5, "at most 1.5")
-	}
+	judgeCPU(r, 1.5, "streaming", "through a stage")
 }
 
 func measureTopics() {

@@ -27,11 +27,16 @@ func measureCPU() {
 	s := newScene(sceneOptions{partitions: 8, events: 200_000, eventBytes: kib})
 	defer s.close()
 	r := interleave(s.floorCPU, s.productCPU(), s.productCPU("-c", "lean.toml"))
+	judgeCPU(r, 1.25, "the evsnow row", "the lean row")
+}
+
+// judgeCPU compares the sides with the floor, which comes first in r.
+func judgeCPU(r []samples, most float64, sides ...string) {
 	show("floor, µs for each 1 KiB event", r[0])
-	for i, row := range []string{"the evsnow row", "the lean row"} {
-		show(row+", µs", r[i+1])
+	for i, side := range sides {
+		show(side+", µs", r[i+1])
 		ratio := r[i+1].over(r[0])
-		judge(row+", in floors", ratio, ratio.median() <= 1.25, "at most 1.25")
+		judge(side+", in floors", ratio, ratio.median() <= most, fmt.Sprint("at most ", most))
 	}
 }
 
