@@ -37,15 +37,21 @@ type member struct {
 
 	mu     sync.Mutex
 	joined bool
-	// held has the partitions that may be committed. Those that are being handed over are false.
-	held   map[string]bool
+	held   map[string]*holding
 	owners map[string]string
 	// size is how many partitions the stream had when last seen.
 	size int
 }
 
+// A holding is a partition from its assignment until it has been handed over.
+type holding struct {
+	leaving bool
+	// floor is the commit that came with it, once that has been read. What is below it is left over from an earlier holding.
+	floor *int64
+}
+
 func (c *cluster) Join(_ context.Context, route func() config.Route, columns []row.Column) (flow.Ends, error) {
-	m := &member{cluster: c, route: route, columns: columns, failures: make(chan error, 1), held: map[string]bool{}}
+	m := &member{cluster: c, route: route, columns: columns, failures: make(chan error, 1), held: map[string]*holding{}}
 	return flow.Ends{Source: m, Checkpoints: m}, nil
 }
 
@@ -148,8 +154,8 @@ func (m *member) change(grace time.Duration, change func()) {
 	wasJoined := m.joined
 	change()
 	a, tell := flow.Assignment{Owners: m.owners, Grace: grace}, wasJoined || m.joined
-	for partition, mine := range m.held {
-		if mine {
+	for partition, h := range m.held {
+		if !h.leaving {
 			a.Mine = append(a.Mine, partition)
 		}
 	}
@@ -170,19 +176,21 @@ func each(partitions map[string][]int32, do func(partition string)) {
 func (m *member) assigned(_ context.Context, _ *kgo.Client, added map[string][]int32) {
 	m.change(0, func() {
 		m.joined = true
-		each(added, func(partition string) { m.held[partition] = true })
+		each(added, func(partition string) { m.held[partition] = &holding{} })
 	})
 }
 
 func (m *member) revoked(_ context.Context, _ *kgo.Client, taken map[string][]int32) {
 	if len(taken) > 0 {
-		m.change(handOverGrace, func() { each(taken, func(partition string) { m.held[partition] = false }) })
+		m.change(handOverGrace, func() {
+			each(taken, func(partition string) { cmp.Or(m.held[partition], &holding{}).leaving = true })
+		})
 		m.change(0, func() { each(taken, func(partition string) { delete(m.held, partition) }) })
 	}
 }
 
 func (m *member) lost(context.Context, *kgo.Client, map[string][]int32) {
-	m.change(0, func() { m.joined, m.owners, m.held = false, nil, map[string]bool{} })
+	m.change(0, func() { m.joined, m.owners, m.held = false, nil, map[string]*holding{} })
 }
 
 // OnGroupManageError implements [kgo.HookGroupManageError]. The client joins again by itself.
@@ -196,7 +204,7 @@ func (m *member) OnGroupManageError(err error) {
 // Owns asks the group, since a process that was frozen has yet to hear that it is out.
 func (m *member) Owns(ctx context.Context, partition string) (bool, error) {
 	m.mu.Lock()
-	held := m.held[partition]
+	held := m.held[partition] != nil && !m.held[partition].leaving
 	m.mu.Unlock()
 	if !held {
 		return false, nil
@@ -220,60 +228,6 @@ func (m *member) Owns(ctx context.Context, partition string) (bool, error) {
 			return false, m.Explain(err)
 		}
 	}
-}
-
-func (m *member) Load(ctx context.Context) ([]flow.Checkpoint, error) {
-	return m.Checkpoints(ctx, m.route())
-}
-
-// Seed comes before joining. If another process has joined by then, it has seeded first, and the next try finds nothing to do.
-func (m *member) Seed(ctx context.Context, seeds []flow.Checkpoint) error {
-	saved, err := m.Load(ctx)
-	if err != nil || len(saved) > 0 {
-		return err
-	}
-	return m.commitFromOutside(ctx, m.route().Stream.Group, seeds)
-}
-
-// Save leaves out the partitions that have gone to another member, which Kafka itself does not check.
-func (m *member) Save(ctx context.Context, moved []flow.Checkpoint) (err error) {
-	offsets, notes := map[string]map[int32]kgo.EpochOffset{}, map[place]string{}
-	m.mu.Lock()
-	for _, c := range moved {
-		if _, held := m.held[c.Partition]; held {
-			p := placeOf(c.Partition)
-			if offsets[p.topic] == nil {
-				offsets[p.topic] = map[int32]kgo.EpochOffset{}
-			}
-			offsets[p.topic][p.number], notes[p] = kgo.EpochOffset{Epoch: -1, Offset: c.Sequence + 1}, noteOf(c)
-		}
-	}
-	m.mu.Unlock()
-	if len(offsets) == 0 {
-		return nil
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	m.group.CommitOffsetsSync(kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
-		for _, t := range request.Topics {
-			for i, p := range t.Partitions {
-				t.Partitions[i].Metadata = new(notes[place{t.Topic, p.Partition}])
-			}
-		}
-		return nil
-	}), offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, reply *kmsg.OffsetCommitResponse, failed error) {
-		err = failed
-		for _, t := range cmp.Or(reply, &kmsg.OffsetCommitResponse{}).Topics {
-			for _, p := range t.Partitions {
-				// A deleted topic has no position to keep.
-				if p.ErrorCode != kerr.UnknownTopicOrPartition.Code && p.ErrorCode != kerr.UnknownTopicID.Code {
-					err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
-				}
-			}
-		}
-	})
-	return m.Explain(err)
 }
 
 // Close is not troubled by a group that cannot be left: it lets the member go after the session's timeout.

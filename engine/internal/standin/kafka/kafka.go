@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A Cluster listens on loopback ports.
@@ -24,11 +25,27 @@ func Start(options ...kfake.Opt) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Cluster: brokers}
+	c.ControlKey(int16(kmsg.SyncGroup), c.holdFollower)
 	if c.Producer, err = c.Client(); err != nil {
 		brokers.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+// holdFollower keeps a follower's SyncGroup back until its leader's has come. Kafka never expires a member that waits there.
+// kfake does, leaves it unanswered, and from then on miscounts who has joined, so that the group may never form again.
+func (c *Cluster) holdFollower(r kmsg.Request) (kmsg.Response, error, bool) {
+	if sync := r.(*kmsg.SyncGroupRequest); len(sync.GroupAssignment) == 0 {
+		c.SleepControl(func() {
+			for range time.Tick(5 * time.Millisecond) {
+				if g := c.GroupInfo(sync.Group); g == nil || g.State != "CompletingRebalance" || g.Epoch != sync.Generation {
+					return
+				}
+			}
+		})
+	}
+	return nil, nil, false
 }
 
 // Client returns another producer like the cluster's own.
