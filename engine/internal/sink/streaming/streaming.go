@@ -121,7 +121,7 @@ func (s *Sink) makeTable(ctx context.Context) (err error) {
 var packers = pack.NewPool(func() pack.Compressor {
 	// The options are constants, so this cannot fail.
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(32<<10), zstd.WithEncoderCRC(false),
 		// Without this, base64 of noise would not shrink at all.
 		zstd.WithAllLitEntropyCompression(true))
 	return encoder

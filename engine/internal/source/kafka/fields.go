@@ -140,8 +140,8 @@ func (w *rowWriter) headers() row.Value {
 	return row.JSON(w.scratch)
 }
 
-func (w *rowWriter) append(dst []byte, record *kgo.Record, timestampType int8) []byte {
-	w.Record, w.timestampType, w.now = record, timestampType, time.UnixMilli(time.Now().UnixMilli())
+func (w *rowWriter) append(dst []byte, record *kgo.Record, timestampType int8, now time.Time) []byte {
+	w.Record, w.timestampType, w.now = record, timestampType, now
 	dst = w.encoder.Append(dst, w)
 	// One record would keep its whole fetch in memory.
 	w.Record = nil
@@ -152,6 +152,11 @@ func (w *rowWriter) append(dst []byte, record *kgo.Record, timestampType int8) [
 type records struct {
 	all  []*kgo.Record
 	rows *rowWriter
+	read time.Time
+}
+
+func (w *rowWriter) recordsOf(all ...*kgo.Record) records {
+	return records{all, w, time.Now().Truncate(time.Millisecond)}
 }
 
 func (r records) Len() int          { return len(r.all) }
@@ -163,7 +168,7 @@ func (r records) At(i int) (flow.Position, time.Time) {
 
 func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
 	if attrs := r.all[i].Attrs; !attrs.IsControl() {
-		dst = r.rows.append(dst, r.all[i], attrs.TimestampType())
+		dst = r.rows.append(dst, r.all[i], attrs.TimestampType(), r.read)
 	}
 	return dst, nil
 }
@@ -198,7 +203,7 @@ type revived struct {
 }
 
 func (r revived) AppendRow(dst []byte, i int) ([]byte, error) {
-	return r.rows.append(dst, r.all[i], r.timestampType), nil
+	return r.rows.append(dst, r.all[i], r.timestampType, r.read), nil
 }
 
 func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {
@@ -212,5 +217,5 @@ func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(h.Key), Value: h.Value})
 	}
 	rows, err := newRowWriter(r, columns, p.topic)
-	return revived{records{[]*kgo.Record{record}, rows}, o.TimestampType}, err
+	return revived{rows.recordsOf(record), o.TimestampType}, err
 }

@@ -56,7 +56,7 @@ func (r *reader) Read(ctx context.Context) (flow.Records, error) {
 			return nil, &flow.Error{Reaction: flow.Retry, What: "a topic has been made again"}
 		case ok:
 			r.next, r.wonderAt = next.records[len(next.records)-1].Offset+1, time.Time{}
-			return records{next.records, r.rows}, nil
+			return r.rows.recordsOf(next.records...), nil
 		case r.wonderAt.IsZero():
 			r.wonderAt = time.Now().Add(silence)
 		}
