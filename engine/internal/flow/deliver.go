@@ -153,7 +153,10 @@ func (p *partition) poll(now time.Time) {
 	channel := p.channel
 	var progress Progress
 	p.call(func(ctx context.Context) (err error) {
-		progress, err = channel.Progress(ctx)
+		if progress, err = channel.Progress(ctx); len(progress.Failed) > 0 || (err != nil && explain(err).Reaction == Fail) {
+			// A writer that has been overtaken finds its files gone, which is no fault of theirs.
+			return cmp.Or(p.stillOurs(ctx), err)
+		}
 		return err
 	}, func(err error) error {
 		p.inPoll = false
@@ -257,12 +260,9 @@ func (p *partition) open(ctx context.Context, o *outage, at Checkpoint, cause er
 	var progress Progress
 	attempt := func(ctx context.Context) (Channel, error) {
 		// Opening fences the channel's writer, who may be the rightful owner by now.
-		owns, err := p.mapping.Source.Owns(ctx, p.id)
+		err := p.stillOurs(ctx)
 		if err != nil {
 			return nil, err
-		}
-		if !owns {
-			return nil, ErrNotOwner
 		}
 		if err, cause = cause, nil; err != nil {
 			return nil, p.countReopen(err)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -257,6 +258,45 @@ func TestAPanicFailsOnlyItsMapping(t *testing.T) {
 type panickySink struct{ worldSink }
 
 func (panickySink) Pack([][]byte) []byte { panic("oops") }
+
+// An overtaken world gives its partition to another writer, who tidies up, just as a load is asked about.
+type overtaken struct {
+	*world
+	gone *atomic.Bool
+}
+
+func (o overtaken) Owns(context.Context, string) (bool, error) { return !o.gone.Load(), nil }
+
+type overtakenSink struct {
+	worldSink
+	gone *atomic.Bool
+}
+
+func (s overtakenSink) Open(context.Context, Checkpoint) (Channel, Progress, error) {
+	return s, s.progress(), nil
+}
+
+func (overtakenSink) Send(context.Context, Batch) (Receipt, error) { return Receipt{}, nil }
+
+func (s overtakenSink) Progress(context.Context) (Progress, error) {
+	s.gone.Store(true)
+	return Progress{}, &Error{What: "the file is gone"}
+}
+
+func TestAnOvertakenWritersFailedLoadIsAHandOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, gone := &world{t: t, events: 10, dice: rand.New(rand.NewPCG(1, 0))}, new(atomic.Bool)
+		route := w.route()
+		route.Connect = func(context.Context) (Ends, error) {
+			return Ends{overtaken{w, gone}, overtakenSink{worldSink{w}, gone}, w}, nil
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := New(route).Run(ctx, func() {}); err != nil || !gone.Load() {
+			t.Errorf("overtaken: %v; the run ended with %v", gone.Load(), err)
+		}
+	})
+}
 
 func TestProblemsAreGroupedAndBounded(t *testing.T) {
 	ps := problems{log: slog.New(slog.DiscardHandler)}

@@ -93,3 +93,12 @@ func (p *partition) end(err error) {
 		p.mapping.fail(p.id, err)
 	}
 }
+
+// stillOurs asks the source afresh, and returns [ErrNotOwner] if it is not.
+func (p *partition) stillOurs(ctx context.Context) error {
+	owns, err := p.mapping.Source.Owns(ctx, p.id)
+	if err == nil && !owns {
+		return ErrNotOwner
+	}
+	return err
+}

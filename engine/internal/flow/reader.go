@@ -80,10 +80,8 @@ func (f *follower) follow(ctx context.Context) error {
 func (f *follower) recheck(ctx context.Context) error {
 	m := f.p.mapping
 	// Attaching takes the partition from its reader, who may be the rightful owner by now.
-	if owns, err := m.Source.Owns(ctx, f.p.id); err != nil {
+	if err := f.p.stillOurs(ctx); err != nil {
 		return err
-	} else if !owns {
-		return ErrNotOwner
 	}
 	extent, err := f.p.extent(ctx)
 	if err != nil {
