@@ -63,7 +63,7 @@ func Load(options Options) (*Config, error) {
 
 // IsEmpty reports whether there is no source and no target.
 func (c *Config) IsEmpty() bool {
-	return len(c.EventHubs)+len(c.KafkaSources)+len(c.AMQPSources)+len(c.Targets) == 0
+	return len(c.EventHubs)+len(c.KafkaSources)+len(c.AMQPSources)+len(c.EventTableSources)+len(c.Targets)+len(c.OTLPTargets) == 0
 }
 
 // UsesControl reports whether any mapping keeps its checkpoints where [Control] says. Only hubs do.

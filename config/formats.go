@@ -13,6 +13,8 @@ import (
 // formats check the schema's formats. Each error says what to write.
 var formats = map[string]func(string) error{
 	"snowflake-identifier":       checkIdentifier,
+	"snowflake-full-name":        checkFullName,
+	"topic":                      matching(`^[A-Za-z0-9._-]{1,249}$`, "a topic has up to 249 letters, digits, dots, _ and -"),
 	"snowflake-account":          func(text string) error { _, err := parseAccount(text); return err },
 	"service-url":                func(text string) error { _, err := parseServiceURL(text); return err },
 	"eventhub-connection-string": func(text string) error { _, err := parseConnectionString(text); return err },

@@ -130,7 +130,7 @@ func (l *loader) unknown(n *node, at place, key string) {
 
 // require reports a setting that has no value, and both ways to give it one.
 func (l *loader) require(path, because string) {
-	if value := l.Values[path].Value; value != nil && value != "" && value != Secret("") {
+	if l.has(path) {
 		return
 	}
 	if from := l.Values[path].From; from.Variable != "" {
@@ -312,3 +312,9 @@ func (l *loader) infer(path string, value any, from string) {
 }
 
 func (l *loader) isSet(path string) bool { return l.Values[path].From.isSet() || l.invalid[path] }
+
+// has reports whether a setting has a value that is not empty.
+func (l *loader) has(path string) bool {
+	value := l.Values[path].Value
+	return value != nil && value != "" && value != Secret("")
+}

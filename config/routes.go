@@ -19,14 +19,18 @@ type Route struct {
 	SourcePath, TargetPath, ConnectionPath string
 
 	// One of these is the source.
-	Hub   *EventHub
-	Kafka *KafkaSource
-	Queue *AMQPSource
+	Hub        *EventHub
+	Kafka      *KafkaSource
+	Queue      *AMQPSource
+	EventTable *EventTableSource
 	// Stream is nil in a Kafka route that stands for all its topics; see [Route.Streams].
 	Stream *Stream
 	Pacing Pacing
 
-	Target     *Target
+	// One of these is the target. An event table, and nothing else, goes to OTLP.
+	Target *Target
+	OTLP   *OTLPTarget
+	// Connection is to the account of whichever end is in Snowflake.
 	Connection *Connection
 
 	channelBase string
@@ -47,6 +51,8 @@ func (r Route) Server() string {
 	case r.Queue != nil:
 		_, host, _ := strings.Cut(strings.TrimSuffix(r.Queue.URL, "/"), "://")
 		return host
+	case r.EventTable != nil:
+		return cmp.Or(r.Connection.Account, "snowflake")
 	}
 	return ""
 }
@@ -60,6 +66,8 @@ func (r Route) SourceName() string {
 		return r.Kafka.Include.String()
 	case r.Queue != nil:
 		return cmp.Or(r.Queue.Queue, r.Queue.Topic)
+	case r.EventTable != nil:
+		return r.EventTable.EventTable.Stored()
 	}
 	return r.Hub.Name
 }
@@ -76,11 +84,22 @@ func (r Route) StartsAtLatest() bool {
 }
 
 // TargetName is what is filled.
-func (r Route) TargetName() string { return r.Target.FullName() }
+func (r Route) TargetName() string {
+	if r.OTLP != nil {
+		return r.OTLP.Topics().String()
+	}
+	return r.Target.FullName()
+}
 
-// Mode is the way into the target: named, elastic, stage or s3.
+// Streaming reports whether rows go by Snowpipe Streaming.
+func (r Route) Streaming() bool { return r.Target != nil && r.Target.Route == "streaming" }
+
+// Mode is the way into the target: named, elastic, stage, s3 or otlp.
 func (r Route) Mode() string {
-	if r.Target.Route == "streaming" {
+	switch {
+	case r.OTLP != nil:
+		return "otlp"
+	case r.Streaming():
 		return r.Target.ChannelMode
 	}
 	return r.Target.Route
@@ -142,6 +161,10 @@ func (c *Config) Source(key string) Route {
 		r.Hub = &hub
 	} else if queue, ok := c.AMQPSources[key]; ok {
 		r.Queue = &queue
+	} else if table, ok := c.EventTableSources[key]; ok {
+		if r.EventTable, r.Connection = &table, &c.Snowflake; table.Account != "" {
+			r.Connection = new(c.Accounts[table.Account])
+		}
 	} else {
 		r.Kafka = new(c.KafkaSources[key])
 	}

@@ -12,6 +12,9 @@ func (l *loader) applyRules() {
 		l.fail("ca_file", "%v", err)
 	}
 	l.checkControl()
+	if !l.offline {
+		l.borrowConnections()
+	}
 	l.makeRoutes()
 	if !l.offline {
 		l.checkConnections()

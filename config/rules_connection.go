@@ -12,11 +12,38 @@ const connectionTable, accountsTable = "snowflake_connection", "snowflake_accoun
 // ErrNoConnection is the error for using Snowflake with settings that do not say how to log in.
 var ErrNoConnection = errors.New("no Snowflake login is set; set SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_PRIVATE_KEY_FILE in .env, or run evsnow-tui --wizard")
 
-func (l *loader) connectionOf(t *Target) (c *Connection, path string) {
-	if t.Account == "" {
+func (l *loader) checkAccountKey(path string, key *string) {
+	if _, known := l.Accounts[*key]; !known && *key != "" {
+		l.fail(path, "there is no [snowflake_accounts.%s]; give the key of one, or leave this out for the main connection", keyFor(*key))
+		*key = ""
+	}
+}
+
+func (l *loader) connectionOf(account string) (c *Connection, path string) {
+	if account == "" {
 		return &l.Snowflake, connectionTable
 	}
-	return l.accounts[t.Account], accountsTable + "." + t.Account
+	return l.accounts[account], accountsTable + "." + account
+}
+
+func (c *Connection) isKeyless() bool {
+	return c.Token != "" || c.TokenFile != "" || c.WorkloadIdentity != ""
+}
+
+// ReadToken returns the connection's token as it is now, or nothing if it has none.
+func (c *Connection) ReadToken() (string, error) {
+	if c.Token != "" || c.TokenFile == "" {
+		return string(c.Token), nil
+	}
+	file, err := readText(c.TokenFile)
+	token := strings.TrimSpace(file.text)
+	if err == nil && token == "" {
+		err = errors.New("is empty")
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s %w", c.TokenFile, err)
+	}
+	return token, nil
 }
 
 func (c *Config) routesOn(connection *Connection) []Route {
@@ -33,7 +60,9 @@ func (c *Config) NeedsWarehouse(connection *Connection) string {
 	switch {
 	case c.keepsCheckpoints(connection):
 		return "for checkpoints on Snowflake"
-	case slices.ContainsFunc(c.routesOn(connection), func(r Route) bool { return r.Target.Route != "streaming" && r.Target.Load == "copy" }):
+	case slices.ContainsFunc(c.routesOn(connection), func(r Route) bool { return r.EventTable != nil }):
+		return "to read an event table"
+	case slices.ContainsFunc(c.routesOn(connection), func(r Route) bool { return !r.Streaming() && r.Target.Load == "copy" }):
 		return "to load files by COPY"
 	}
 	return ""
@@ -44,7 +73,7 @@ func (l *loader) checkConnections() {
 		path := accountsTable + "." + key
 		l.checkConnection(path+".", l.accounts[key])
 		if l.Accounts[key] = *l.accounts[key]; len(l.routesOn(l.accounts[key])) == 0 {
-			l.warn(path, "no mapping's target names it; add account = %q to one", key)
+			l.warn(path, "no mapping uses it; add account = %q to a target or an event table", key)
 		}
 	}
 
@@ -52,14 +81,14 @@ func (l *loader) checkConnections() {
 	c := &l.Snowflake
 	if l.document.Line(connectionTable) > 0 {
 		needed, _ := l.needed(at, c)
-		lacking := slices.DeleteFunc(needed, func(key string) bool { return l.document.Line(at+key) > 0 })
+		lacking := slices.DeleteFunc(needed, func(key string) bool { return l.document.Line(at+key) > 0 || c.Name != "" })
 		if len(lacking) > 0 {
 			l.fail(connectionTable, "must be complete by itself, and lacks %s; add them, or remove the table and set the SNOWFLAKE_ variables in .env", strings.Join(lacking, ", "))
 		}
 		for _, key := range lacking {
 			l.invalid[at+key] = true
 		}
-	} else if !slices.ContainsFunc([]string{"account", "user", "private_key_file", "token"}, func(key string) bool { return l.isSet(at + key) }) {
+	} else if !slices.ContainsFunc(append([]string{"connection_name", "account", "user"}, credentials...), func(key string) bool { return l.isSet(at + key) }) {
 		// Sending events and printing a plan need no login.
 		if len(l.routesOn(c)) > 0 || (len(l.Routes) > 0 && l.keepsCheckpoints(c)) {
 			l.warn(connectionTable, "%v", ErrNoConnection)
@@ -72,8 +101,12 @@ func (l *loader) checkConnections() {
 // needed returns the keys that a connection must have, and for some of them why.
 func (l *loader) needed(at string, c *Connection) (keys []string, because map[string]string) {
 	keys, because = []string{"account", "user"}, map[string]string{}
-	if c.Token == "" {
+	switch {
+	case !c.isKeyless():
 		keys, because["private_key_file"] = append(keys, "private_key_file"), " unless "+variablesOf(at + "token")[0]+" is set"
+	case c.WorkloadIdentity != "":
+		// The identity says who the user is.
+		keys = keys[:1]
 	}
 	if why := l.NeedsWarehouse(c); why != "" {
 		keys, because["warehouse"] = append(keys, "warehouse"), " "+why
@@ -82,14 +115,16 @@ func (l *loader) needed(at string, c *Connection) (keys []string, because map[st
 }
 
 func (l *loader) checkConnection(at string, c *Connection) {
+	if l.invalid[at+"connection_name"] {
+		return
+	}
 	needed, because := l.needed(at, c)
 	for _, key := range needed {
 		l.require(at+key, because[key])
 	}
-	c.Token, c.PrivateKeyFile = Secret(strings.TrimSpace(string(c.Token))), localPath(l.dir, c.PrivateKeyFile)
-	if c.Token != "" && c.PrivateKeyFile != "" {
-		l.warn(at+"private_key_file", "is not used, because %s is set; remove one of them", variablesOf(at + "token")[0])
-		c.PrivateKeyFile = ""
+	c.PrivateKeyFile = localPath(l.dir, c.PrivateKeyFile)
+	if c.isKeyless() {
+		l.checkKeyless(at, c)
 	}
 	if _, err := c.PrivateKey(); err != nil {
 		path := at + "private_key_file"
@@ -98,9 +133,31 @@ func (l *loader) checkConnection(at string, c *Connection) {
 		}
 		l.fail(path, "%s", strings.ReplaceAll(err.Error(), "SNOWFLAKE_PRIVATE_KEY_PASSWORD", variablesOf(at + "private_key_password")[0]))
 	}
-	routes := l.routesOn(c)
+	routes := slices.DeleteFunc(l.routesOn(c), func(r Route) bool { return r.Target == nil })
 	l.inferSession(routes, at+"database", &c.Database, func(t *Target) Identifier { return t.Database })
 	l.inferSession(routes, at+"schema_name", &c.Schema, func(t *Target) Identifier { return t.Schema })
+}
+
+func (l *loader) checkKeyless(at string, c *Connection) {
+	c.Token, c.TokenFile = Secret(strings.TrimSpace(string(c.Token))), localPath(l.dir, c.TokenFile)
+	if c.PrivateKeyFile != "" {
+		other := credentials[slices.IndexFunc(credentials, func(key string) bool { return key != "private_key_file" && l.has(at+key) })]
+		l.warn(at+"private_key_file", "is not used, because %s is set; remove one of them", variablesOf(at + other)[0])
+		c.PrivateKeyFile = ""
+	}
+	takesToken := c.WorkloadIdentity == "" || c.WorkloadIdentity == "OIDC"
+	l.onlyWith(takesToken, "the provider OIDC", at, "token")
+	l.onlyWith(takesToken && c.Token == "", "no token, and the provider OIDC or none", at, "token_file")
+	if !takesToken {
+		c.Token, c.TokenFile = "", ""
+	} else if _, err := c.ReadToken(); err != nil {
+		l.fail(at+"token_file", "%v", err)
+	} else if c.Token == "" {
+		l.require(at+"token_file", " for OIDC, unless "+variablesOf(at + "token")[0]+" is set")
+	}
+	if c.WorkloadIdentity != "" && slices.ContainsFunc(l.routesOn(c), Route.Streaming) {
+		l.fail(at+"workload_identity_provider", `Snowpipe Streaming takes only a key pair or a token; log in with one, or write route = "stage"`)
+	}
 }
 
 // inferSession gives the session the database or schema that all its targets share.

@@ -31,6 +31,7 @@ func (l *loader) makeRoutes() {
 	checkEnds(l, sources, "event_hubs", l.EventHubs, l.checkHub, func(r *Route, hub *EventHub) { r.Hub = hub; l.bindHub(r) })
 	checkEnds(l, sources, "kafka_sources", l.KafkaSources, l.checkKafka, func(r *Route, k *KafkaSource) { r.Kafka = k; l.bindKafka(r) })
 	checkEnds(l, sources, "amqp_sources", l.AMQPSources, l.checkQueue, func(r *Route, q *AMQPSource) { r.Queue = q; l.bindQueue(r) })
+	checkEnds(l, sources, "event_table_sources", l.EventTableSources, l.checkEventTable, func(r *Route, e *EventTableSource) { r.EventTable = e; l.bindEventTable(r) })
 	l.accounts = map[string]*Connection{}
 	for key, account := range l.Accounts {
 		if l.accounts[key] = &account; sources[key].path != "" {
@@ -39,8 +40,14 @@ func (l *loader) makeRoutes() {
 	}
 	checkEnds(l, targets, "snowflake_configs", l.Targets, l.checkTarget, func(r *Route, t *Target) {
 		r.Target = t
-		r.Connection, r.ConnectionPath = l.connectionOf(t)
+		r.Connection, r.ConnectionPath = l.connectionOf(t.Account)
 	})
+	checkEnds(l, targets, "otlp_targets", l.OTLPTargets, l.checkOTLP, func(r *Route, t *OTLPTarget) { r.OTLP = t })
+	for _, key := range sortedKeys(l.OTLPTargets) {
+		if _, taken := l.KafkaSources[key]; taken {
+			l.fail("otlp_targets."+key, "has the same key as [%s], so their variables would be confused; rename one", sources[key].path)
+		}
+	}
 	if len(sources)+len(targets) == 0 {
 		l.warn("mappings", "there are none in %s or in the environment; name another file with -c, or run evsnow-tui --wizard", l.file)
 	}
@@ -53,9 +60,11 @@ func (l *loader) makeRoutes() {
 			labels = append(labels, "{client_id}", sanitise(l.ClientID, "client"))
 		}
 		r.channelBase = strings.NewReplacer(labels...).Replace(pattern)
-		targets[target].join(&r)
-		sources[source].join(&r)
-		l.Routes, used[r.TargetPath] = append(l.Routes, r), true
+		used[r.TargetPath] = true
+		if targets[target].join(&r); l.fits(r) {
+			sources[source].join(&r)
+			l.Routes = append(l.Routes, r)
+		}
 	}
 	for i, m := range l.Mappings {
 		at := fmt.Sprintf("mappings.%d.", i)
@@ -81,7 +90,10 @@ func (l *loader) makeRoutes() {
 	}
 	for _, key := range sortedKeys(targets) {
 		if path := targets[key].path; !used[path] {
-			l.warn(path+".table_name", "nothing feeds the target %s; add a [[mappings]] entry for it", key)
+			if _, isTable := l.Targets[key]; isTable {
+				path += ".table_name"
+			}
+			l.warn(path, "nothing feeds the target %s; add a [[mappings]] entry for it", key)
 		}
 	}
 
@@ -138,7 +150,7 @@ func (l *loader) refuseClashes() {
 	}
 	for _, r := range l.Routes {
 		if r.Hub == nil {
-			clashes(readers, r.SourcePath, r, "reads the same source as %s, so each would get only some of its events; give each a source entry of its own")
+			clashes(readers, r.readerKey(), r, "reads the same source as %s, so each would get only some of its events; give each a source entry, or a stream, of its own")
 			continue
 		}
 		t := r.Target

@@ -26,11 +26,8 @@ const fileRows, fileSeconds = 100_000, 60
 
 // checkTarget checks what does not depend on the source.
 func (l *loader) checkTarget(at string, t *Target) {
-	if _, known := l.Accounts[t.Account]; !known && t.Account != "" {
-		l.fail(at+"account", "there is no [snowflake_accounts.%s]; give the key of one, or leave this out for the main connection", keyFor(t.Account))
-		t.Account = ""
-	}
-	if connection, path := l.connectionOf(t); !l.isSet(at + "channel_mode") {
+	l.checkAccountKey(at+"account", &t.Account)
+	if connection, path := l.connectionOf(t.Account); !l.isSet(at + "channel_mode") {
 		t.ChannelMode, l.Values[at+"channel_mode"] = connection.ChannelMode, l.Values[path+".channel_mode"]
 	} else {
 		l.onlyWith(t.Route == "streaming", `route = "streaming"`, at, "channel_mode")
@@ -63,8 +60,8 @@ func (l *loader) checkTarget(at string, t *Target) {
 }
 
 func (l *loader) checkStaging(at string, t *Target) {
-	connection, _ := l.connectionOf(t)
-	hasKey := connection.Token == ""
+	connection, _ := l.connectionOf(t.Account)
+	hasKey := !connection.isKeyless()
 	switch {
 	case !l.isSet(at + "load"):
 		t.Load = map[bool]string{true: "snowpipe", false: "copy"}[hasKey]

@@ -230,6 +230,8 @@ func (n *node) validate(value any) error {
 		return cause.Err
 	case *kind.Enum:
 		return fmt.Errorf("%.40q is not a choice; write %s", value, n.expected())
+	case *kind.MaxLength:
+		return fmt.Errorf("may have at most %d characters", cause.Want)
 	case *kind.MinLength, *kind.MinItems:
 		return errors.New("must not be empty")
 	}

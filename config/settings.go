@@ -40,12 +40,16 @@ type Settings struct {
 	KafkaSources map[string]KafkaSource `json:"kafka_sources" prefix:"{KEY}_"`
 	// The queues to read, on Solace or another AMQP 1.0 broker, each under a key such as EAST.
 	AMQPSources map[string]AMQPSource `json:"amqp_sources" prefix:"{KEY}_"`
+	// The Snowflake event tables to export, each under a key such as TELEMETRY.
+	EventTableSources map[string]EventTableSource `json:"event_table_sources" prefix:"{KEY}_"`
 	// How to log in to Snowflake. If this table is in the file, it must be complete; otherwise leave it all to .env.
 	Snowflake Connection `json:"snowflake_connection" prefix:"SNOWFLAKE_" unknown:"warn"`
 	// Logins to further Snowflake accounts, each under a key that targets name.
 	Accounts map[string]Connection `json:"snowflake_accounts" prefix:"{KEY}_"`
 	// The tables to fill, each under a key such as SNOWFLAKE_1.
 	Targets map[string]Target `json:"snowflake_configs" prefix:"{KEY}_" numbered:"SNOWFLAKE_" unknown:"warn"`
+	// The Kafka clusters that event tables are exported to, each under a key such as COLLECTOR.
+	OTLPTargets map[string]OTLPTarget `json:"otlp_targets" prefix:"{KEY}_"`
 	// Which source feeds which target. A hub EVENTHUBNAME_n that no mapping names feeds SNOWFLAKE_n.
 	Mappings []Mapping `json:"mappings" prefix:"-" unknown:"warn"`
 
@@ -136,6 +140,8 @@ type Pacing struct {
 
 // A Connection is a login to Snowflake.
 type Connection struct {
+	// A connection in Snowflake's own connections.toml, in SNOWFLAKE_HOME or ~/.snowflake. It fills whatever is not set here.
+	Name string `json:"connection_name"`
 	// The account, such as myorg-myaccount, or its URL.
 	Account string `json:"account" jsonschema:"format=snowflake-account"`
 	// The user's login name.
@@ -144,11 +150,15 @@ type Connection struct {
 	PrivateKeyFile string `json:"private_key_file" jsonschema:"format=key-file"`
 	// The password of the private key, if it is encrypted.
 	PrivateKeyPassword Secret `json:"private_key_password"`
-	// A programmatic access token, in place of a private key.
+	// A programmatic access token, in place of a private key; or the OIDC token of a workload identity.
 	Token Secret `json:"token"`
+	// A file that holds that token. It is read for each login, so another program may renew it.
+	TokenFile string `json:"token_file"`
+	// Logs in by workload identity federation, which only SQL takes: it serves event tables, and files loaded by COPY.
+	WorkloadIdentity string `json:"workload_identity_provider" jsonschema:"enum=AWS,enum=AZURE,enum=GCP,enum=OIDC"`
 	// The role to use, if not the user's default.
 	Role Identifier `json:"role"`
-	// The warehouse for SQL: set-up, smoke runs, COPY and Snowflake checkpoints. Streaming needs none.
+	// The warehouse for SQL: set-up, smoke runs, COPY, event tables and Snowflake checkpoints. Streaming needs none.
 	Warehouse Identifier `json:"warehouse"`
 	// The session's database. By default the one that the targets share.
 	Database Identifier `json:"database"`

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -98,4 +99,39 @@ func checkIdentifier(text string) error {
 		return fmt.Errorf("%q has a dot; give one name here, without its database or schema", text)
 	}
 	return errors.New(`a name has letters, digits, _, $ and -; put any other name in double quotes, which in TOML is '"My name"'`)
+}
+
+// A FullName is a database, a schema and an object, with dots between them. Each is an [Identifier].
+type FullName string
+
+var fullNameSyntax = regexp.MustCompile(`^((?:"[^"]*")+|[^."]+)\.((?:"[^"]*")+|[^."]+)\.((?:"[^"]*")+|[^."]+)$`)
+
+// Parts are all empty unless there are three.
+func (n FullName) Parts() (database, schema, object Identifier) {
+	if m := fullNameSyntax.FindStringSubmatch(string(n)); m != nil {
+		return Identifier(m[1]), Identifier(m[2]), Identifier(m[3])
+	}
+	return "", "", ""
+}
+
+// Stored is the name as Snowflake keeps it, for people to read.
+func (n FullName) Stored() string { return n.join(Identifier.Stored) }
+
+// SQL is the name for a statement.
+func (n FullName) SQL() string { return n.join(Identifier.SQL) }
+
+func (n FullName) join(form func(Identifier) string) string {
+	database, schema, object := n.Parts()
+	if object == "" {
+		return ""
+	}
+	return form(database) + "." + form(schema) + "." + form(object)
+}
+
+func checkFullName(text string) error {
+	database, schema, object := FullName(text).Parts()
+	if object == "" {
+		return errors.New(`give all three parts of the name, as in "OBSERVABILITY.PUBLIC.EVENTS"`)
+	}
+	return cmp.Or(checkIdentifier(string(database)), checkIdentifier(string(schema)), checkIdentifier(string(object)))
 }

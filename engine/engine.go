@@ -121,7 +121,7 @@ func (e *Engine) all() []*slot {
 
 func (e *Engine) start(ctx context.Context, s *slot) {
 	e.running.Go(func() { e.run(ctx, s) })
-	if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 && s.family == nil && s.config().Target.Route == "streaming" {
+	if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 && s.family == nil && s.config().Streaming() {
 		e.polling.Go(func() { e.pollRejected(ctx, s, interval) })
 	}
 }

@@ -30,7 +30,7 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 	if s == nil {
 		return errNoMapping(mapping)
 	}
-	if r := s.config(); r.HasStreams() || r.Target.Route != "streaming" {
+	if r := s.config(); r.HasStreams() || !r.Streaming() {
 		return fmt.Errorf("%s streams into no table of its own, so it has no rejected rows to read", mapping)
 	}
 	s.looking.Lock()

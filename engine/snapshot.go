@@ -20,6 +20,8 @@ type (
 	Partition = flow.PartitionStatus
 	// A Link is what a partition has in place of positions, if its source is a queue.
 	Link = flow.LinkStatus
+	// A Poll is what it has if its source is an event table.
+	Poll = flow.PollStatus
 	// A PendingAck is a batch that a partition's position has yet to pass.
 	PendingAck = flow.PendingAck
 	// A Problem is one cause of trouble, with its repeats.

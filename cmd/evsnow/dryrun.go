@@ -16,6 +16,8 @@ type plannedRoute struct {
 	TargetKey     string         `json:"target_key"`
 	Source        string         `json:"source"`
 	ConsumerGroup string         `json:"consumer_group,omitempty"`
+	Stream        string         `json:"stream,omitempty"`
+	PollInterval  config.Seconds `json:"poll_interval_seconds,omitempty"`
 	Login         string         `json:"login"`
 	Start         string         `json:"starting_position,omitempty"`
 	Target        string         `json:"target"`
@@ -45,6 +47,10 @@ func planRoute(r config.Route) plannedRoute {
 		p.ConsumerGroup, p.Login, p.Start, p.Row = r.Kafka.ConsumerGroup, r.Kafka.SecurityProtocol, r.Kafka.StartFrom, "envelope"
 	case r.Queue != nil:
 		p.Login, p.Row = cmp.Or(r.Queue.Username, "a certificate, a token or none"), "record"
+	case r.EventTable != nil:
+		p.Stream, p.Account, p.Login, p.Row = r.EventTable.Stream.Stored(), r.EventTable.Account, r.OTLP.SecurityProtocol, "otlp_json"
+		p.Target, p.PollInterval = r.OTLP.Brokers[0]+"/"+p.Target, r.EventTable.PollInterval
+		return p
 	}
 	p.addTarget(r)
 	return p
@@ -97,14 +103,18 @@ func (p plannedRoute) lines() [][]string {
 	if start != "" {
 		start += ", if there is no checkpoint"
 	}
+	batch := fmt.Sprintf("%d rows or %s", p.BatchSize, p.BatchTimeout.Duration())
+	if p.Stream != "" {
+		batch = fmt.Sprint("all that the stream has, every ", p.PollInterval.Duration())
+	}
 	return slices.DeleteFunc([][]string{
-		{"  source", p.Source + after(", consumer group ", p.ConsumerGroup)},
+		{"  source", p.Source + after(", consumer group ", p.ConsumerGroup) + after(", through the stream ", p.Stream)},
 		{"  login", p.Login},
 		{"  start", start},
-		{"  target", p.Target + after(" in ", p.Account) + after(", from the stage ", p.Stage) + after(", through the pipe ", p.Pipe)},
+		{"  target", p.Target + after(", with the account ", p.Account) + after(", from the stage ", p.Stage) + after(", through the pipe ", p.Pipe)},
 		{"  mode", way},
 		{"  row", p.Row + strings.Join(p.Columns, ", ")},
-		{"  batch", fmt.Sprintf("%d rows or %s", p.BatchSize, p.BatchTimeout.Duration())},
+		{"  batch", batch},
 	}, func(line []string) bool { return line[1] == "" })
 }
 

@@ -119,7 +119,7 @@ type summary struct {
 	Rejected    *int64 `json:"rejected"`
 	DeadLetters int64  `json:"dead_letters"`
 	Expired     int64  `json:"expired"`
-	// Lag is null for a queue.
+	// Lag is null for a source that has no positions.
 	Lag *int64 `json:"lag"`
 }
 

@@ -34,6 +34,10 @@ func (a *app) smoke() *cobra.Command {
 		}
 		var question string
 		for _, r := range routes {
+			if r.OTLP != nil {
+				question += fmt.Sprintf("%d test logs go to the topic %s.\n", options.Count, r.OTLP.LogsTopic)
+				continue
+			}
 			question += fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s.\n", options.Count, r.Server(), r.SourceName(), r.TargetName())
 		}
 		if !a.agree(ctx, yes, question+"Any other reader of a source sees them too. Go on?") {

@@ -89,6 +89,9 @@ func (a *app) showStandings(standings []ops.Standing) {
 		a.table(rows)
 	}
 	for _, s := range standings {
+		if s.Stream != nil {
+			a.say("%s: %s\n", s.Mapping, s.Stream)
+		}
 		if trouble := cmp.Or(s.Error, s.Warning); trouble != "" {
 			a.note("%s: %s\n", s.Mapping, trouble)
 		}

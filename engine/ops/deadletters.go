@@ -44,29 +44,35 @@ func DeadLetters(ctx context.Context, cfg *config.Config, mapping string, ids ..
 }
 
 // Replay sends those letters in the columns that are configured now, and removes each once it is durable. A file's rows go as they are.
-// It uses the Elastic channel, so it touches no offset token and can run beside the pipeline.
+// Into a table it uses the Elastic channel, so it touches no offset token and can run beside the pipeline.
 func Replay(ctx context.Context, cfg *config.Config, mapping string, ids ...string) ([]DeadLetter, error) {
 	services, done := open(cfg)
 	defer done()
 	return eachLetter(ctx, cfg, mapping, ids, func(r config.Route, rows []byte, letter *DeadLetter) error {
-		sink, err := services.Streaming(r)
-		if err != nil {
-			return err
-		}
-		requests, err := requestsOf(sink, rows)
-		if err != nil {
-			return err
-		}
-		channel, _, err := sink.Open(ctx, flow.Checkpoint{Channel: snowflake.ElasticChannel})
-		for i := 0; err == nil && i < len(requests); i++ {
-			_, err = channel.Send(ctx, flow.Batch{ID: uuid.NewString(), Body: requests[i]})
-		}
+		err := sendDirect(ctx, services, r, rows)
 		if err == nil {
 			err = os.Remove(letter.Path)
 		}
 		letter.Replayed = err == nil
 		return err
 	})
+}
+
+// sendDirect returns once rows are durable, and moves no position.
+func sendDirect(ctx context.Context, services *wire.Services, r config.Route, rows []byte) error {
+	sink, err := services.Direct(ctx, r)
+	if err != nil {
+		return err
+	}
+	requests, err := requestsOf(sink, rows)
+	if err != nil {
+		return err
+	}
+	channel, _, err := sink.Open(ctx, flow.Checkpoint{Channel: snowflake.ElasticChannel})
+	for i := 0; err == nil && i < len(requests); i++ {
+		_, err = channel.Send(ctx, flow.Batch{ID: uuid.NewString(), Body: requests[i]})
+	}
+	return err
 }
 
 // requestsOf packs all the rows before any is sent, so that one which is too large leaves the letter wholly unsent.
@@ -80,7 +86,7 @@ func requestsOf(sink flow.Sink, rows []byte) (requests [][]byte, err error) {
 		}
 		body := sink.Pack([][]byte{rows[:end]})
 		if len(body) > limit {
-			return nil, fmt.Errorf("its row is still %d bytes after compression, and a request may have %d; columns that send the body once, or not at all, make it smaller", len(body), limit)
+			return nil, fmt.Errorf("its row is still %d bytes as sent, and a request may have %d; give the table columns that send the body once, or Kafka a higher limit", len(body), limit)
 		}
 		requests, rows = append(requests, body), rows[end:]
 	}

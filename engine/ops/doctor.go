@@ -83,7 +83,10 @@ func Doctor(ctx context.Context, cfg *config.Config, report func(Check)) error {
 	}
 	d.checkObjects(ctx, routes)
 	for _, r := range routes {
-		if d.loggedIn[wire.SchemaOf(r).On()] {
+		if r.OTLP != nil {
+			detail, err := probeKafka(ctx, services, r)
+			d.try(r.Name+": Kafka", Failed, detail, err)
+		} else if d.loggedIn[wire.SchemaOf(r).On()] {
 			d.checkTarget(ctx, r)
 		}
 	}
@@ -196,7 +199,7 @@ func (d *doctor) checkTarget(ctx context.Context, r config.Route) {
 	if !d.usable[[2]string{way.On, way.Name}] {
 		return
 	}
-	if r.Target.Route == "streaming" {
+	if r.Streaming() {
 		sink, err := d.Streaming(r)
 		if err == nil {
 			err = sink.TryPipe(ctx)
@@ -208,7 +211,7 @@ func (d *doctor) checkTarget(ctx context.Context, r config.Route) {
 	if d.canQuery[table.On] && d.usable[[2]string{table.On, table.Name}] {
 		name := wire.SchemaOf(r).Qualify(r.Target.Table)
 		d.try(r.Name+": SELECT", Warned, "smoke runs can read the table", d.attempt(ctx, table, "SELECT 1 FROM "+name+" WHERE FALSE"))
-		if r.Target.Route == "streaming" {
+		if r.Streaming() {
 			_, err := d.CountRejections(ctx, r, time.Now())
 			d.try(r.Name+": ERROR_TABLE", Warned, "rejected rows can be read", err)
 		}

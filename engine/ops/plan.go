@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -171,7 +172,7 @@ func examine(ctx context.Context, services *wire.Services, o setup.Object, creat
 	case err != nil:
 		return Step{}, err
 	case found.Misfits != nil:
-		return Step{State: Misfit, Misfits: found.Misfits, Cautions: found.Cautions, Fix: "Alter it, or name another in the settings; evsnow never changes a table"}, nil
+		return Step{State: Misfit, Misfits: found.Misfits, Cautions: found.Cautions, Fix: cmp.Or(found.Fix, "Alter it, or name another in the settings; evsnow never changes a table")}, nil
 	case found.Exists:
 		return Step{State: Exists, Cautions: found.Cautions}, nil
 	case !create:

@@ -3,9 +3,11 @@ package ops
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"evsnow/config"
 	"evsnow/engine/internal/sink/streaming"
+	"evsnow/engine/internal/snowflake"
 	"evsnow/engine/internal/wire"
 )
 
@@ -33,7 +35,22 @@ func ProbeSource(ctx context.Context, cfg *config.Config, key string) (string, e
 	return "", err
 }
 
-// ProbeSnowflake logs in as streaming does, which wakes no warehouse. The account is a further one's
+// ProbeTarget logs in to the OTLP target with the given key, and says in a few words what it found. It sends nothing.
+func ProbeTarget(ctx context.Context, cfg *config.Config, key string) (string, error) {
+	services, done := open(cfg)
+	defer done()
+	return probeKafka(ctx, services, config.Route{OTLP: new(cfg.OTLPTargets[key])})
+}
+
+func probeKafka(ctx context.Context, services *wire.Services, r config.Route) (string, error) {
+	sink, err := services.Direct(ctx, r)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s take documents of up to %d bytes", r.TargetName(), sink.Limits().RequestBytes), nil
+}
+
+// ProbeSnowflake logs in, which wakes no warehouse. The account is a further one's
 // key, or empty. Only that connection's settings need be valid.
 func ProbeSnowflake(ctx context.Context, cfg *config.Config, account string) error {
 	services, done := open(cfg)
@@ -45,6 +62,14 @@ func ProbeSnowflake(ctx context.Context, cfg *config.Config, account string) err
 }
 
 func probeLogin(ctx context.Context, services *wire.Services, c *config.Connection) error {
+	streams := slices.ContainsFunc(services.Config.Routes, func(r config.Route) bool { return r.Target != nil && *r.Connection == *c })
+	if c.WorkloadIdentity != "" || (!streams && len(services.Config.EventTableSources) > 0) {
+		db, err := services.SQL(c)
+		if err != nil {
+			return err
+		}
+		return snowflake.ExplainSQL(db.PingContext(ctx), "")
+	}
 	client, err := services.Client(c)
 	if err != nil {
 		return err

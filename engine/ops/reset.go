@@ -113,7 +113,7 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 		return err
 	}
 	if r.log == nil {
-		return fmt.Errorf("%s reads a queue, which has no position to move: an accepted message is gone, and the rest are read", r.route.Name)
+		return fmt.Errorf("%s reads a queue or a stream, which has no position that can be moved: what was delivered is gone from it, and the rest is read", r.route.Name)
 	}
 	if r.write, err = r.log.Resetter(ctx, r.route); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"io"
 	"iter"
 	mathrand "math/rand/v2"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -48,6 +49,10 @@ func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent,
 	routes, err := resolveAll(ctx, services, options.Mapping)
 	if err != nil {
 		return nil, err
+	}
+	if others := slices.DeleteFunc(slices.Clone(routes), func(r config.Route) bool { return r.EventTable != nil }); len(others) > 0 {
+		// Nothing can be sent to an event table, which is an error only if there is nothing else.
+		routes = others
 	}
 	var sent []Sent
 	var producers []source.Producer

@@ -127,7 +127,8 @@ type smoke struct {
 }
 
 // Smoke sends tagged events to every partition, follows them into the table, and compares each by id and payload.
-// With no engine running the mapping, it runs it meanwhile. Whatever goes wrong on the way is in the report, as a FAIL.
+// With no engine running the mapping, it runs it meanwhile. For an event table it proves less, and its notes say what.
+// Whatever goes wrong on the way is in the report, as a FAIL.
 func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (SmokeReport, error) {
 	if options.Count < 1 || options.Count > MaxSmokeEvents {
 		return SmokeReport{}, fmt.Errorf("a smoke run sends from 1 to %d events", MaxSmokeEvents)
@@ -140,11 +141,15 @@ func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (Smoke
 	}
 	r := routes[0]
 	s := &smoke{SmokeOptions: options, Watcher: w, route: r, stopOwn: func() error { return nil }, report: SmokeReport{
-		Mapping: r.Name, Source: r.Server() + "/" + r.SourceName(), Target: r.Target.FullName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
+		Mapping: r.Name, Source: r.Server() + "/" + r.SourceName(), Target: r.TargetName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
 		Events: options.Count, Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
 	}}
 	s.ids = regexp.MustCompile(s.report.Tag + `-\d+`)
-	for _, name := range []string{"sent", "received", "appended", "durable", "checkpointed", "visible"} {
+	stages, run := []string{"sent", "received", "appended", "durable", "checkpointed", "visible"}, s.run
+	if r.EventTable != nil {
+		stages, run = exportStages, s.runExport
+	}
+	for _, name := range stages {
 		s.report.Stages = append(s.report.Stages, Stage{Name: name, State: StageWaiting})
 	}
 	s.publish()
@@ -152,7 +157,7 @@ func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (Smoke
 	timeout := cmp.Or(options.Timeout, 2*time.Minute+r.Pacing.CheckpointInterval.Duration()+r.Pacing.BatchTimeout.Duration())
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run was not over after %s", timeout))
 	defer cancel()
-	if err = s.run(ctx); ctx.Err() != nil && err != nil {
+	if err = run(ctx); ctx.Err() != nil && err != nil {
 		err = context.Cause(ctx)
 	}
 	s.conclude(cmp.Or(err, s.stopOwn()))
@@ -195,7 +200,7 @@ func (s *smoke) conclude(err error) {
 	if len(r.Duplicated) > 0 && allowed {
 		r.Notes = append(r.Notes, "this route is at least once, so a duplicate alone is no failure")
 	}
-	if r.Result = "FAIL"; err == nil && r.Stages[stageVisible].State == StageDone && len(r.Altered) == 0 && (len(r.Duplicated) == 0 || allowed) {
+	if r.Result = "FAIL"; err == nil && r.Stages[len(r.Stages)-1].State == StageDone && len(r.Altered) == 0 && (len(r.Duplicated) == 0 || allowed) {
 		r.Result = "PASS"
 	}
 	s.publish()
@@ -221,6 +226,12 @@ func (s *smoke) reach(stage, events int) {
 	s.publish()
 }
 
+// event makes one up. Its last three keys catch a path that rounds numbers, or mangles text.
+func (s *smoke) event(n int) (id, body string) {
+	id = fmt.Sprintf("%s-%06d", s.report.Tag, n+1)
+	return id, fmt.Sprintf(`{"evsnow_smoke":%q,"id":%q,"big":9007199254740993,"text":"é \"😀\" \\","random":%q}`, s.report.Tag, id, rand.Text())
+}
+
 func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 	s.report.Events = max(s.Count, len(extents))
 	s.began, s.bodies, s.perPartition, s.ends = time.Now(), map[string]string{}, map[string]int{}, map[string]int64{}
@@ -230,11 +241,10 @@ func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 			return err
 		}
 		for n := i; err == nil && n < s.report.Events; n += len(extents) {
-			// The last three keys catch a path that rounds numbers, or mangles text.
-			id := fmt.Sprintf("%s-%06d", s.report.Tag, n+1)
-			s.bodies[id] = fmt.Sprintf(`{"evsnow_smoke":%q,"id":%q,"big":9007199254740993,"text":"é \"😀\" \\","random":%q}`, s.report.Tag, id, rand.Text())
+			id, body := s.event(n)
+			s.bodies[id] = body
 			s.perPartition[extent.Partition]++
-			err = producer.Add(ctx, []byte(s.bodies[id]), typeJSON)
+			err = producer.Add(ctx, []byte(body), typeJSON)
 		}
 		err = cmp.Or(err, producer.Flush(ctx))
 		if producer.Close(); err != nil {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/wire"
 )
 
@@ -20,12 +22,30 @@ type Standing struct {
 	Mode    string `json:"mode"`
 	// Group is a Kafka stream's.
 	Group string `json:"group,omitempty"`
-	// Lag is -1 for a queue.
+	// Stream is an event table's.
+	Stream *StreamStanding `json:"stream,omitempty"`
+	// Lag is -1 for a source that has no positions.
 	Lag        int64               `json:"lag"`
 	Partitions []PartitionStanding `json:"partitions"`
 	// Error says why nothing is known, or why the mapping cannot go on. Warning says why the channels are not shown.
 	Error   string `json:"error,omitempty"`
 	Warning string `json:"warning,omitempty"`
+}
+
+// A StreamStanding is what Snowflake says of a stream, without a warehouse.
+type StreamStanding struct {
+	Name string `json:"name"`
+	// HasRows may be true of none.
+	HasRows    bool      `json:"has_rows"`
+	StaleAfter time.Time `json:"stale_after,omitzero"`
+}
+
+func (s StreamStanding) String() string {
+	text := "the stream " + s.Name + map[bool]string{true: " has rows to export", false: " has no rows"}[s.HasRows]
+	if s.StaleAfter.IsZero() {
+		return text
+	}
+	return text + "; unread, it goes stale at " + s.StaleAfter.UTC().Format(time.RFC3339)
 }
 
 // A PartitionStanding has sequence numbers, which are -1 before the first event.
@@ -129,6 +149,14 @@ func byPartition(saved []flow.Checkpoint) map[string]flow.Checkpoint {
 func (w *Watcher) look(ctx context.Context, r config.Route, s *Standing) error {
 	log, err := logOf(w.services, r)
 	if err != nil {
+		return err
+	}
+	server, _ := w.services.Server(r) // It has just been found.
+	if gauge, ok := server.(source.Gauge); ok {
+		level, err := gauge.Gauge(ctx)
+		if s.Lag, s.Warning = -1, level.Warning; err == nil {
+			s.Stream = &StreamStanding{r.EventTable.Stream.Stored(), level.HasRows, level.StaleAfter}
+		}
 		return err
 	}
 	if log == nil {

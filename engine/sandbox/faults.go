@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"evsnow/engine/internal/sample"
 	"evsnow/engine/internal/standin/snow"
 )
 
@@ -46,6 +47,12 @@ var recipes = []recipe{
 	{"dropped-link", "Event Hubs drops every connection", func(s *Sandbox) { s.cloud.Hubs.DropConnections() }},
 	{"stalled-link", "the links that read orders go silent", func(s *Sandbox) { s.orders.hub.StallLinks() }},
 	{"burst", "20,000 orders arrive at once", func(s *Sandbox) { s.produce(&s.orders, 20_000, "application/json") }},
+	{"telemetry-burst", "the event table gets 1,000 rows at once", func(s *Sandbox) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.telemetry.produce(s.dice, 1000/sample.CallRows)
+	}},
+	{"false-positive", "the event table's stream says that it has rows", func(s *Sandbox) { s.telemetry.stream.Mislead() }},
 }
 
 func smokeLines(rows []byte) [][]byte {

@@ -63,7 +63,7 @@ snowflake_key = "SNOWFLAKE_2"
 `
 
 // others are the settings of the other kinds of source, by file.
-var others = [][2]string{{"kafka.toml", kafkaSettings}, {"solace.toml", queueSettings}}
+var others = [][2]string{{"kafka.toml", kafkaSettings}, {"solace.toml", queueSettings}, {"event-table.toml", eventTableSettings}}
 
 func (s *Sandbox) writeFiles(dir string) (config.Options, error) {
 	cloud := s.cloud
@@ -94,7 +94,7 @@ func (s *Sandbox) writeFiles(dir string) (config.Options, error) {
 	variables := cloud.Variables(filepath.ToSlash(key))
 	variables["SNOWFLAKE_DATABASE"], variables["SNOWFLAKE_SCHEMA_NAME"] = "INGESTION", "SALES"
 	variables["SNOWFLAKE_ACK_TIMEOUT_SECONDS"] = "2"
-	variables["SHOP_BROKERS"] = s.shop.Brokers()
+	variables["SHOP_BROKERS"], variables["COLLECTOR_BROKERS"] = s.shop.Brokers(), s.shop.Brokers()
 	maps.Copy(variables, s.brokers.variables())
 	if cloud.CertificatePEM != nil {
 		variables["EVSNOW_CA_FILE"] = filepath.ToSlash(certificate)

@@ -1,4 +1,4 @@
-// Package sandbox runs local stand-ins for Event Hubs, Kafka, Solace and Snowflake. They speak
+// Package sandbox runs local stand-ins for Event Hubs, Kafka, Solace and Snowflake, event tables included. They speak
 // the real protocols on loopback ports, so the engine runs against them unchanged.
 package sandbox
 
@@ -53,6 +53,7 @@ type Sandbox struct {
 	orders, payments stream
 	shop             *shop
 	brokers          *brokers
+	telemetry        *telemetry
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -81,7 +82,7 @@ func Start(options Options) (*Sandbox, error) {
 	if options.Rate > 0 {
 		hubBytes, tableRows = busyHubBytes, busyTableRows
 	}
-	account := snow.Options{CommitDelay: cmp.Or(options.CommitDelay, 500*time.Millisecond), KeepRows: tableRows, Seed: options.Seed}
+	account := snow.Options{CommitDelay: cmp.Or(options.CommitDelay, 500*time.Millisecond), KeepRows: tableRows, Seed: options.Seed, IdleTransaction: 15 * time.Second}
 	if options.S3Endpoint != "" {
 		account.ReadS3 = standin.S3{Endpoint: options.S3Endpoint, KeyID: options.S3KeyID, Secret: options.S3Secret}.Reader()
 	}
@@ -89,7 +90,7 @@ func Start(options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{cloud: cloud, dice: rand.New(rand.NewPCG(options.Seed, 0))}
+	s := &Sandbox{cloud: cloud, telemetry: startTelemetry(cloud.Snow), dice: rand.New(rand.NewPCG(options.Seed, 0))}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	create := func(st *stream, hub, schema, table string, columns []snow.Column) {
 		st.name = hub
@@ -142,7 +143,7 @@ func (s *Sandbox) Counts() []Count {
 		landed, rejected := st.table.Counts()
 		counts = append(counts, Count{Source: st.name, Produced: st.hub.Produced(), Landed: landed, Rejected: rejected})
 	}
-	return append(counts, s.shop.count(s.cloud.Snow), s.brokers.count())
+	return append(counts, s.shop.count(s.cloud.Snow), s.brokers.count(), s.telemetry.count())
 }
 
 // Close stops the stand-ins, and leaves the files.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -55,7 +56,7 @@ func openShop(partitions int, bytes int64) (*shop, error) {
 		return nil, err
 	}
 	retention := map[string]string{"retention.bytes": strconv.FormatInt(bytes/int64(partitions*len(shopTopics)), 10)}
-	for _, topic := range append(shopTopics, "shop.carts.dlq") {
+	for _, topic := range slices.Concat(shopTopics, []string{"shop.carts.dlq"}, otlpTopics) {
 		if err := cluster.CreateTopic(topic, int32(partitions), retention); err != nil {
 			cluster.Close()
 			return nil, err

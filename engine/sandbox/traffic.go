@@ -21,7 +21,7 @@ const (
 
 // trade produces events at a rate that swells and ebbs around the given mean.
 func (s *Sandbox) trade(rate float64) {
-	var orders, payments, others float64
+	var orders, payments, others, calls float64
 	for ticks := 0; s.sleep(tick); ticks++ {
 		wave := func(period time.Duration) float64 {
 			return math.Sin(2 * math.Pi * float64(ticks) * float64(tick) / float64(period))
@@ -31,11 +31,13 @@ func (s *Sandbox) trade(rate float64) {
 		s.produce(&s.orders, int(orders), "application/json")
 		s.produce(&s.payments, int(payments), "application/json")
 		others += rate * tick.Seconds() * otherShare * (1 + 0.5*wave(13*time.Second))
+		calls += rate * tick.Seconds() * otherShare / sample.CallRows
 		s.mu.Lock()
+		s.telemetry.produce(s.dice, int(calls))
 		s.shop.produce(s.dice, int(others))
 		s.brokers.produce(s.dice, int(others))
 		s.mu.Unlock()
-		orders, payments, others = math.Mod(orders, 1), math.Mod(payments, 1), math.Mod(others, 1)
+		orders, payments, others, calls = math.Mod(orders, 1), math.Mod(payments, 1), math.Mod(others, 1), math.Mod(calls, 1)
 	}
 }
 

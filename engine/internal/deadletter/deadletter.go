@@ -74,7 +74,12 @@ func (f Folder) Put(letter flow.DeadLetter) (string, error) {
 		// A file that is made again may hold fewer rows than the one that it would replace.
 		life += fmt.Sprintf("_%.4x", sha256.Sum256(letter.Record))
 	}
-	path := filepath.Join(dir, fmt.Sprintf("%s_%d_%s.json", escape(letter.Partition), letter.Sequence, life))
+	name := fmt.Sprintf("%s_%d_%s", escape(letter.Partition), letter.Sequence, life)
+	if letter.SourceID == "" && letter.SourceCreated.IsZero() && letter.Offset != "" {
+		// A stream's row has a new number each time that it is read, but the same ID.
+		name = escape(letter.Offset)
+	}
+	path := filepath.Join(dir, name+".json")
 	if err := writeWhole(path, append(content, '\n')); err != nil {
 		return "", err
 	}

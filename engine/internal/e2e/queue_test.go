@@ -297,8 +297,9 @@ func TestRabbitMQRestartsInMidStream(t *testing.T) {
 	must(0, own.Restart())
 	held.Remove()
 	d.awaitEveryID()
-	e.awaitLink("it is empty", func(l engine.Link) bool { return l.Empty })
 	e.stop()
+	// Some that had landed may yet come again.
+	d.catchUp()
 	d.wantEmpty()
 }
 

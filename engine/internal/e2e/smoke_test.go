@@ -127,7 +127,7 @@ func TestAReplayedDeadLetterIsTheRowThatItWouldHaveBeen(t *testing.T) {
 	must(r.hub.Publish("0", &amqp.Message{Data: [][]byte{body}, Properties: &amqp.MessageProperties{ContentType: new("x/y")}}))
 	r.catchUp()
 	id := strings.TrimSuffix(filepath.Base(r.deadLetters()[0]), ".json")
-	wantText(t, &r.evsnow(0, "dead-letters").stdout, id, "3145728", "after compression")
+	wantText(t, &r.evsnow(0, "dead-letters").stdout, id, "3145728", "after any compression")
 	wantText(t, &r.evsnow(0, "dead-letters", "show", id).stdout, "00000000  ")
 	wantText(t, &r.evsnow(1, "dead-letters", "show", "../../checkpoints").stderr, "no dead letter")
 	wantText(t, &r.evsnow(1, "dead-letters", "replay").stdout, "kept: its row is still")

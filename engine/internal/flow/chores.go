@@ -67,7 +67,7 @@ func (m *Mapping) stopWhenCaughtUp(ctx context.Context, o *outage) error {
 		m.mu.Lock()
 		caughtUp := m.assigned
 		for id := range m.partitions {
-			caughtUp = caughtUp && (!m.FromQueue || m.Source.(Queue).Link(id).Empty)
+			caughtUp = caughtUp && (!m.FromQueue || m.Source.(Queue).Empty(id))
 		}
 		m.mu.Unlock()
 		for id := range m.goal {

@@ -61,18 +61,13 @@ type Source interface {
 	Close(ctx context.Context) error
 }
 
-// A Queue is a [Source] with no positions of its own. Its partitions are links, whose sequence numbers are never shown.
+// A Queue is a [Source] with no positions of its own: a broker's queue, or a Snowflake stream. It numbers
+// records as they come, those numbers are never shown, and saving one tells it to let go. Its methods never wait.
 type Queue interface {
-	// Link never waits for the broker.
-	Link(partition string) LinkStatus
-}
-
-// A LinkStatus is what a link to a queue has in place of positions.
-type LinkStatus struct {
-	// Messages have been received in this run. Unsettled ones have yet to be accepted, and Redelivered ones had come before.
-	Messages, Unsettled, Redelivered int64
-	// Empty says that the queue seems to have no more.
-	Empty bool
+	// Describe adds to a partition's status what it has in place of positions.
+	Describe(*PartitionStatus)
+	// Empty reports whether the partition seems to have no more, and holds nothing.
+	Empty(partition string) bool
 }
 
 // A Reader reads one partition in order. It is closed after any error but its context's.

@@ -197,7 +197,7 @@ func (w *world) Save(_ context.Context, moved []Checkpoint) error {
 
 func (w *world) route() Route {
 	return Route{
-		Connect: func(context.Context) (Ends, error) { return Ends{w, worldSink{w}, w}, nil },
+		Connect: func(context.Context, Host) (Ends, error) { return Ends{w, worldSink{w}, w}, nil },
 		Buffer:  NewBuffer(1 << 20).Share(), Log: slog.New(slog.DiscardHandler), UntilCaughtUp: true,
 		BatchRows: 5, BatchTimeout: time.Second, AckTimeout: time.Second, StallAfter: time.Minute,
 		IngestionTimeout: time.Hour, CloseTimeout: time.Second, CheckpointInterval: time.Second,
@@ -248,7 +248,7 @@ func TestAPanicFailsOnlyItsMapping(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, events: 10, dice: rand.New(rand.NewPCG(1, 0))}
 		route := w.route()
-		route.Connect = func(context.Context) (Ends, error) { return Ends{w, panickySink{worldSink{w}}, w}, nil }
+		route.Connect = func(context.Context, Host) (Ends, error) { return Ends{w, panickySink{worldSink{w}}, w}, nil }
 		if err := New(route).Run(t.Context(), func() {}); err == nil || !strings.Contains(err.Error(), "internal error: oops") {
 			t.Errorf("got %v", err)
 		}
@@ -287,7 +287,7 @@ func TestAnOvertakenWritersFailedLoadIsAHandOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, gone := &world{t: t, events: 10, dice: rand.New(rand.NewPCG(1, 0))}, new(atomic.Bool)
 		route := w.route()
-		route.Connect = func(context.Context) (Ends, error) {
+		route.Connect = func(context.Context, Host) (Ends, error) {
 			return Ends{overtaken{w, gone}, overtakenSink{worldSink{w}, gone}, w}, nil
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -106,7 +106,7 @@ func (p *partition) encode() error {
 	}
 	if len(row) > p.maxPacked-packingSlack {
 		if size := len(p.mapping.Sink.Pack([][]byte{row})); size > p.maxPacked {
-			return fmt.Errorf("its row is %d bytes after compression, and a request may have %d", size, p.maxPacked)
+			return fmt.Errorf("its row is %d bytes as sent, after any compression, and a request may have %d", size, p.maxPacked)
 		}
 	}
 	p.row = row

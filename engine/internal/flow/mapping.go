@@ -27,7 +27,7 @@ type Route struct {
 	CountsRejected bool
 
 	// Connect is called again after a Retry, until it has succeeded once.
-	Connect     func(context.Context) (Ends, error)
+	Connect     func(context.Context, Host) (Ends, error)
 	DeadLetters DeadLetters
 	Buffer      *Share
 	Log         *slog.Logger
@@ -52,6 +52,13 @@ type Route struct {
 	// CloseTimeout bounds the drain, and then the last checkpoint.
 	CloseTimeout       time.Duration
 	CheckpointInterval time.Duration
+}
+
+// A Host is what a mapping offers its ends.
+type Host struct {
+	// Report is [Mapping.Report].
+	Report        func(stage Stage, e *Error, count int64)
+	UntilCaughtUp bool
 }
 
 // Ends are the services that a mapping joins.
@@ -147,7 +154,8 @@ func (m *Mapping) begin(ctx context.Context, failed func()) context.Context {
 
 // prepare checks every saved position before any partition starts.
 func (m *Mapping) prepare(ctx context.Context) (err error) {
-	if m.Ends, err = retry(ctx, m.outage(StageConnect), m.Connect); err != nil {
+	connect := func(ctx context.Context) (Ends, error) { return m.Connect(ctx, Host{m.Report, m.UntilCaughtUp}) }
+	if m.Ends, err = retry(ctx, m.outage(StageConnect), connect); err != nil {
 		return err
 	}
 	// Checkpoints first: another instance may save one that is past an older extent.

@@ -39,6 +39,7 @@ const (
 	StageReceive    Stage = "receive"
 	StageEvents     Stage = "events"
 	StageRetention  Stage = "retention"
+	StageConvert    Stage = "convert"
 	StageDeadLetter Stage = "dead letter"
 	StageBuffer     Stage = "buffer"
 	StageAppend     Stage = "append"

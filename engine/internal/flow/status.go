@@ -34,7 +34,7 @@ type MappingStatus struct {
 	// These have a sample for each recent second, the newest last: events per second, lag, and
 	// the seconds that the oldest event of the last durable batch had taken since it entered the source.
 	History, LagHistory, LatencyHistory []float64
-	// Lag is the sum over the partitions, or -1 for a queue. Behind is the longest.
+	// Lag is the sum over the partitions, or -1 for a source that has no positions. Behind is the longest.
 	Lag                        int64
 	Behind                     time.Duration
 	BufferedBytes, BufferLimit int
@@ -65,10 +65,28 @@ type PartitionStatus struct {
 	Pending      []PendingAck
 	PendingCount int
 
-	// Link is set for a queue, which has no positions.
+	// In place of positions, a queue has a Link, and an event table a Poll.
 	Link *LinkStatus
+	Poll *PollStatus
 
 	enqueued time.Time
+}
+
+// A LinkStatus is what a link to a queue has in place of positions.
+type LinkStatus struct {
+	// Messages have been received in this run. Unsettled ones have yet to be accepted, and Redelivered ones had come before.
+	Messages, Unsettled, Redelivered int64
+}
+
+// A PollStatus is what an event table's stream has in place of positions.
+type PollStatus struct {
+	// These count the rows read in this run by the signal that they went as. Unknown ones are among them, and had a type or a column that is not known.
+	Logs, Spans, Metrics, Unknown int64
+	// Opened is when the open transaction began, or zero, and Rows how many it has read.
+	Opened time.Time
+	Rows   int64
+	// Next is when the stream is looked at again.
+	Next time.Time
 }
 
 // A PendingAck is a batch that the position has yet to pass.
@@ -159,7 +177,7 @@ func (p *partition) status(now time.Time, mappingFailed bool) PartitionStatus {
 		s.Lag = s.Head - s.Durable
 	}
 	if queue, ok := p.mapping.Source.(Queue); ok {
-		s.Link = new(queue.Link(p.id))
+		queue.Describe(&s)
 		s.Head, s.Received, s.Sent, s.Durable, s.Checkpoint, s.Lag = Nowhere, Nowhere, Nowhere, Nowhere, Nowhere, -1
 		for i := range s.Pending {
 			s.Pending[i].First, s.Pending[i].Last = Nowhere, Nowhere

@@ -31,6 +31,8 @@ type Finding struct {
 	Exists bool
 	// Misfits would lose rows or checkpoints. Cautions would not.
 	Misfits, Cautions []string
+	// Fix is what to do about the misfits, if not to alter the object.
+	Fix string
 }
 
 // Inspect changes nothing, and wakes no warehouse.
@@ -75,6 +77,9 @@ func check(ctx context.Context, db *sql.DB, objects []Object, missing func(Objec
 		}
 		if err != nil {
 			return err
+		}
+		if finding.Fix != "" {
+			return &flow.Error{What: "the " + o.Kind + " " + o.Name + " cannot be used: " + strings.Join(finding.Misfits, "; "), Next: finding.Fix}
 		}
 		if finding.Misfits != nil {
 			return &flow.Error{

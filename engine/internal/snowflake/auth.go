@@ -57,13 +57,14 @@ func (c *Client) Login(ctx context.Context) error {
 }
 
 func (c *Client) login(ctx context.Context) (s session, err error) {
-	bearer, bearerType := c.options.Token, "PROGRAMMATIC_ACCESS_TOKEN"
+	credential, bearerType := c.options.Token, "PROGRAMMATIC_ACCESS_TOKEN"
 	if c.options.Key != nil {
 		// Always a new one: a JWT that arrives over a minute after it was made can be refused.
-		if bearer, err = c.signJWT(); err != nil {
-			return s, err
-		}
-		bearerType = "KEYPAIR_JWT"
+		credential, bearerType = c.signJWT, "KEYPAIR_JWT"
+	}
+	bearer, err := credential()
+	if err != nil {
+		return s, err
 	}
 	if s.host, err = c.discover(ctx, bearer, bearerType); err != nil {
 		return s, err

@@ -31,10 +31,12 @@ type Options struct {
 	Account, User string
 	// Role may be empty, for the user's default.
 	Role string
-	// Token, a programmatic access token, is used if there is no Key.
-	Key       *rsa.PrivateKey
-	Token     string
-	UserAgent string
+	// Token gives a programmatic access token, which is used if there is no Key.
+	Key   *rsa.PrivateKey
+	Token func() (string, error)
+	// WorkloadIdentity names a provider, with which only SQL can log in. Token is then OIDC's.
+	WorkloadIdentity string
+	UserAgent        string
 	// TLS is nil for the system's roots.
 	TLS *tls.Config
 }

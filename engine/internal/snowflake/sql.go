@@ -25,7 +25,10 @@ var tameDriver = sync.OnceFunc(func() {
 })
 
 // A Session is the context of SQL statements. Its names are as they were configured, with any quotes.
-type Session struct{ Role, Warehouse, Database, Schema string }
+type Session struct {
+	Role, Warehouse, Database, Schema string
+	Parameters                        map[string]string
+}
 
 // OpenSQL does no I/O: the first statement connects.
 func OpenSQL(options Options, session Session) *sql.DB {
@@ -45,15 +48,24 @@ func OpenSQL(options Options, session Session) *sql.DB {
 		DisableOCSPChecks: true, Application: "evsnow",
 		Params: map[string]*string{"CLIENT_TELEMETRY_ENABLED": new("false")},
 	}
-	if options.Key == nil {
-		config.Authenticator, config.Token = gosnowflake.AuthTypePat, options.Token
+	for name, value := range session.Parameters {
+		config.Params[name] = &value
 	}
-	return sql.OpenDB(connector{gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, config)})
+	switch {
+	case options.WorkloadIdentity != "":
+		config.Authenticator, config.WorkloadIdentityProvider = gosnowflake.AuthTypeWorkloadIdentityFederation, options.WorkloadIdentity
+	case options.Key == nil:
+		config.Authenticator = gosnowflake.AuthTypePat
+	}
+	return sql.OpenDB(connector{config, options.Token})
 }
 
 // A connector makes connections that say when their session has ended, as Snowflake ends
 // each after some hours. The driver's own would stay in the pool, and fail for ever.
-type connector struct{ driver.Connector }
+type connector struct {
+	config gosnowflake.Config
+	token  func() (string, error)
+}
 
 type driverConn interface {
 	driver.Conn
@@ -64,8 +76,13 @@ type driverConn interface {
 
 type conn struct{ driverConn }
 
-func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	inner, err := c.Connector.Connect(ctx)
+func (connector) Driver() driver.Driver { return gosnowflake.SnowflakeDriver{} }
+
+func (c connector) Connect(ctx context.Context) (_ driver.Conn, err error) {
+	if c.config.Token, err = c.token(); err != nil {
+		return nil, err
+	}
+	inner, err := gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, c.config).Connect(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,8 @@ import (
 
 // ExplainSQL gives an error from a statement its reaction. grant is the advice for a missing object or privilege.
 func ExplainSQL(err error, grant string) error {
-	if err == nil {
-		return nil
+	if _, explained := errors.AsType[*flow.Error](err); err == nil || explained {
+		return err
 	}
 	e := &flow.Error{Err: err}
 	s, ok := errors.AsType[*gosnowflake.SnowflakeError](err)

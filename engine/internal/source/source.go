@@ -4,6 +4,7 @@ package source
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
@@ -19,7 +20,7 @@ import (
 
 // A Kind is one kind of source.
 type Kind struct {
-	// Preset is the row of a target that has no columns.
+	// Preset is the row of a table that has no columns.
 	Preset func(config.Route) []row.Column
 	// Encoding names the form of a record in a dead letter, and Revive reads it.
 	Encoding string
@@ -34,19 +35,45 @@ type Env interface {
 	// Store is the control store. Reader is the same beside a run, and nil if there is none yet.
 	Store(context.Context) (*checkpoint.Store, error)
 	Reader(context.Context) (*checkpoint.Store, error)
+	// OpenSQL returns a pool of the caller's own, whose sessions have some parameters. It does no I/O but to read files.
+	OpenSQL(c *config.Connection, parameters map[string]string) (*sql.DB, error)
 	// ExplainStore gives an error from either its reaction. It leaves nil as it is.
 	ExplainStore(error) error
 }
 
 // A Server is where one source entry's records are. It serves each of its routes, and is safe for concurrent use.
 type Server interface {
-	// Join returns the route's reading end, without its sink. The route is asked for again as the run goes on, since a stream gains topics.
-	Join(ctx context.Context, route func() config.Route, columns []row.Column) (flow.Ends, error)
+	// Join returns the route's reading end, without its sink.
+	Join(context.Context, Joining) (flow.Ends, error)
 	// Check tries what a run needs, the login first. It disturbs no run.
 	Check(context.Context, config.Route) iter.Seq[Finding]
 	// Producer sends to one partition or, if that is empty, to all in turn.
 	Producer(ctx context.Context, r config.Route, partition string) (Producer, error)
 	Close()
+}
+
+// A Joining is what a reading end is made for.
+type Joining struct {
+	flow.Host
+	// Route is asked again as the run goes on, since a stream gains topics.
+	Route   func() config.Route
+	Columns []row.Column
+	// RowBytes is the most that the sink takes of one row.
+	RowBytes int
+}
+
+// A Gauge is a [Server] that has no positions, but can say whether anything waits.
+type Gauge interface {
+	Gauge(context.Context) (Level, error)
+}
+
+// A Level is what waits in a source that has no positions.
+type Level struct {
+	// HasRows may be true of none.
+	HasRows bool
+	// StaleAfter is when they are lost to it, unless they are read.
+	StaleAfter time.Time
+	Warning    string
 }
 
 // A Catalog is a [Server] whose routes have streams.

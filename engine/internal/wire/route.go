@@ -9,6 +9,7 @@ import (
 	"evsnow/engine/internal/deadletter"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/sink/staged"
+	"evsnow/engine/internal/source"
 )
 
 const (
@@ -17,14 +18,16 @@ const (
 	minStall, maxStall = time.Second, 30 * time.Second
 	// minCheckpointInterval keeps an interval of 0 from being a busy loop.
 	minCheckpointInterval = 20 * time.Millisecond
+	// messageRows is the batch size for OTLP.
+	messageRows = 1000
 )
 
 // Route describes a route to the core, all but its buffer. current is asked again during the run, since a stream gains topics.
 func (s *Services) Route(current func() config.Route, log *slog.Logger) flow.Route {
 	cfg, r := s.Config, current()
 	route := Describe(r)
-	route.Connect = func(ctx context.Context) (flow.Ends, error) {
-		return s.connect(ctx, current, log.With("mapping", r.Name))
+	route.Connect = func(ctx context.Context, host flow.Host) (flow.Ends, error) {
+		return s.connect(ctx, source.Joining{Host: host, Route: current}, log.With("mapping", r.Name))
 	}
 	route.DeadLetters, route.Log = DeadLetters(cfg, r), log
 	route.IngestionTimeout = cfg.IngestionTimeout.Duration()
@@ -39,7 +42,7 @@ func Describe(r config.Route) flow.Route {
 		// A file is loaded whole or not at all.
 		CountsRejected:     r.Mode() != "elastic",
 		StartAtLatest:      r.StartsAtLatest(),
-		BatchRows:          r.Target.BatchSize,
+		BatchRows:          messageRows,
 		BatchTimeout:       r.Pacing.BatchTimeout.Duration(),
 		CloseTimeout:       r.Connection.CloseTimeout.Duration(),
 		CheckpointInterval: max(r.Pacing.CheckpointInterval.Duration(), minCheckpointInterval),
@@ -47,7 +50,10 @@ func Describe(r config.Route) flow.Route {
 	if account, err := r.Connection.Address(); err == nil {
 		route.Account = account.ID
 	}
-	if route.FromQueue = r.Queue != nil; route.FromQueue {
+	if r.Target != nil {
+		route.BatchRows = r.Target.BatchSize
+	}
+	if route.FromQueue = r.Queue != nil || r.EventTable != nil; r.Queue != nil {
 		// A batch must leave long before the credit is spent, or each would wait for its timeout.
 		route.BatchRows = min(route.BatchRows, max(r.Queue.MaxUnsettled/4, 1))
 	}
@@ -62,14 +68,9 @@ func DeadLetters(cfg *config.Config, r config.Route) deadletter.Folder {
 	return deadletter.In(cfg.StateDir, r.ID, KindOf(r).Encoding)
 }
 
-func (s *Services) connect(ctx context.Context, current func() config.Route, log *slog.Logger) (ends flow.Ends, err error) {
-	r := current()
-	var sink flow.Sink
-	if r.Target.Route == "streaming" {
-		sink, err = s.Streaming(r)
-	} else {
-		sink, err = s.staged(ctx, r)
-	}
+func (s *Services) connect(ctx context.Context, j source.Joining, log *slog.Logger) (ends flow.Ends, err error) {
+	r := j.Route()
+	sink, err := s.sink(ctx, r)
 	if err != nil {
 		return ends, err
 	}
@@ -77,7 +78,8 @@ func (s *Services) connect(ctx context.Context, current func() config.Route, log
 	if err != nil {
 		return ends, err
 	}
-	if ends, err = server.Join(ctx, current, Columns(r)); err != nil {
+	j.Columns, j.RowBytes = Columns(r), sink.Limits().RequestBytes
+	if ends, err = server.Join(ctx, j); err != nil {
 		return flow.Ends{}, err
 	}
 	if files, ok := sink.(*staged.Sink); ok {

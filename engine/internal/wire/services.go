@@ -13,6 +13,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/setup"
+	"evsnow/engine/internal/sink/otlp"
 	"evsnow/engine/internal/sink/staged"
 	"evsnow/engine/internal/snowflake"
 	"evsnow/engine/internal/source"
@@ -24,9 +25,10 @@ import (
 type Services struct {
 	Config *config.Config
 
-	servers lazy[string, source.Server]
-	buckets lazy[config.S3, *staged.Bucket]
-	clients lazy[*config.Connection, *snowflake.Client]
+	servers   lazy[string, source.Server]
+	buckets   lazy[config.S3, *staged.Bucket]
+	exporters lazy[string, *otlp.Sink]
+	clients   lazy[*config.Connection, *snowflake.Client]
 	// Uploads and COPY have connections of their own, so that they never hold up a checkpoint or a lease.
 	sessions, loading lazy[*config.Connection, *sql.DB]
 	postgres          lazy[struct{}, *sql.DB]
@@ -53,16 +55,25 @@ func (s *Services) SQL(c *config.Connection) (*sql.DB, error) {
 
 func (s *Services) openSQL(c *config.Connection, connections int) func() (*sql.DB, error) {
 	return func() (*sql.DB, error) {
-		login, err := Login(s.Config, c)
-		if err != nil {
-			return nil, err
+		db, err := s.OpenSQL(c, nil)
+		if err == nil {
+			db.SetMaxOpenConns(connections)
+			// Each new one is a login.
+			db.SetMaxIdleConns(connections)
 		}
-		db := snowflake.OpenSQL(login, snowflake.Session{Role: string(c.Role), Warehouse: string(c.Warehouse), Database: string(c.Database), Schema: string(c.Schema)})
-		db.SetMaxOpenConns(connections)
-		// Each new one is a login.
-		db.SetMaxIdleConns(connections)
-		return db, nil
+		return db, err
 	}
+}
+
+// OpenSQL implements [source.Env].
+func (s *Services) OpenSQL(c *config.Connection, parameters map[string]string) (*sql.DB, error) {
+	login, err := Login(s.Config, c)
+	if err != nil {
+		return nil, err
+	}
+	return snowflake.OpenSQL(login, snowflake.Session{
+		Role: string(c.Role), Warehouse: string(c.Warehouse), Database: string(c.Database), Schema: string(c.Schema), Parameters: parameters,
+	}), nil
 }
 
 // Database returns the connection that an object is on.
@@ -132,7 +143,12 @@ func (s *Services) Close() error {
 	err := s.writer.close((*checkpoint.Store).Close)
 	_ = errors.Join(
 		s.reader.close((*checkpoint.Store).Close), s.sessions.close((*sql.DB).Close), s.loading.close((*sql.DB).Close), s.postgres.close((*sql.DB).Close),
-		s.clients.close(func(c *snowflake.Client) error { c.Close(); return nil }), s.servers.close(func(c source.Server) error { c.Close(); return nil }),
+		s.clients.close(quietly), s.servers.close(quietly), s.exporters.close(quietly),
 	)
 	return err
+}
+
+func quietly[T interface{ Close() }](c T) error {
+	c.Close()
+	return nil
 }

@@ -8,16 +8,32 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/setup"
+	"evsnow/engine/internal/sink/otlp"
 	"evsnow/engine/internal/sink/staged"
 	"evsnow/engine/internal/sink/streaming"
 	"evsnow/engine/internal/snowflake"
 )
 
+func (s *Services) sink(ctx context.Context, r config.Route) (flow.Sink, error) {
+	if r.Target != nil && !r.Streaming() {
+		return s.staged(ctx, r)
+	}
+	return s.Direct(ctx, r)
+}
+
+// Direct returns the sink that takes a route's rows at once: Kafka for OTLP, and otherwise streaming.
+func (s *Services) Direct(ctx context.Context, r config.Route) (flow.Sink, error) {
+	if r.OTLP == nil {
+		return s.Streaming(r)
+	}
+	return s.exporters.get(r.TargetPath, func() (*otlp.Sink, error) { return otlp.Dial(ctx, s.Config, r.OTLP) })
+}
+
 // Streaming returns the route's streaming sink; for a staged route, one into its table's default pipe. It does no I/O but to read the key.
 func (s *Services) Streaming(r config.Route) (*streaming.Sink, error) {
 	client, err := s.Client(r.Connection)
 	options := streaming.Options{Client: client, Pipe: Pipe(r), Elastic: r.Mode() == "elastic", ChannelName: r.Channel}
-	if r.Target.Route != "streaming" {
+	if !r.Streaming() {
 		options.Pipe.Custom = ""
 	}
 	if r.Stream != nil {

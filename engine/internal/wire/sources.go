@@ -8,6 +8,7 @@ import (
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/source/eventhubs"
+	"evsnow/engine/internal/source/eventtable"
 	"evsnow/engine/internal/source/kafka"
 	"evsnow/engine/internal/source/queue"
 )
@@ -19,6 +20,8 @@ func KindOf(r config.Route) source.Kind {
 		return kafka.Kind
 	case r.Queue != nil:
 		return queue.Kind
+	case r.EventTable != nil:
+		return eventtable.Kind
 	}
 	return eventhubs.Kind
 }

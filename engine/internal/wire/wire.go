@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"evsnow/config"
+	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 	"evsnow/engine/internal/setup"
 	"evsnow/engine/internal/snowflake"
@@ -35,7 +36,15 @@ func Login(cfg *config.Config, c *config.Connection) (snowflake.Options, error) 
 	}
 	login := snowflake.Options{
 		URL: account.URL, Account: account.ID, User: strings.ToUpper(c.User), Role: c.Role.Stored(),
-		Token: string(c.Token), UserAgent: "evsnow/" + Version(),
+		WorkloadIdentity: c.WorkloadIdentity, UserAgent: "evsnow/" + Version(),
+		Token: func() (string, error) {
+			token, err := c.ReadToken()
+			if err != nil {
+				// Whatever renews it may be about to.
+				return "", &flow.Error{Reaction: flow.Retry, What: "the token cannot be read", Next: "Check token_file", Err: err}
+			}
+			return token, nil
+		},
 	}
 	if login.Key, err = c.PrivateKey(); err != nil {
 		return login, err
@@ -54,8 +63,11 @@ func Pipe(r config.Route) snowflake.Pipe {
 	return pipe
 }
 
-// Columns is the route's row.
+// Columns is the route's row, if it goes to a table.
 func Columns(r config.Route) []row.Column {
+	if r.Target == nil {
+		return nil
+	}
 	if r.Target.Columns == nil {
 		return KindOf(r).Preset(r)
 	}
@@ -66,12 +78,18 @@ func Columns(r config.Route) []row.Column {
 	return columns
 }
 
-// SchemaOf is where the route's table is.
+// SchemaOf is where the route's table is, or its stream.
 func SchemaOf(r config.Route) setup.Schema {
+	if r.EventTable != nil {
+		return setup.ExportOf(r).Schema
+	}
 	return setup.Schema{Account: r.Target.Account, Database: r.Target.Database, Schema: r.Target.Schema, Role: r.Connection.Role}
 }
 
-// Objects are what the route needs in Snowflake: a database, a schema, a table, and perhaps a stage and a pipe.
+// Objects are what the route needs in Snowflake: a database, a schema, and a table, perhaps with a stage and a pipe; or else an export's.
 func Objects(r config.Route) []setup.Object {
+	if r.EventTable != nil {
+		return setup.ExportOf(r).Objects()
+	}
 	return append(SchemaOf(r).Containers(), SchemaOf(r).Target(r.Target, Columns(r))...)
 }

@@ -56,7 +56,7 @@ func (m *Model) partition(mapping, id string) (engine.Partition, bool) {
 
 // explanations say what each cause of a wait means.
 var explanations = map[string]string{
-	"append":      "Snowflake is not taking appends. They are repeated, and reading pauses meanwhile.",
+	"append":      "The target is not taking appends. They are repeated, and reading pauses meanwhile.",
 	"ack":         "An Elastic append has not been acknowledged. It is not sent again, and the checkpoint waits for it.",
 	"commit":      "Snowflake has accepted appends but does not commit them. The channel will be reopened.",
 	"status":      "The channels' status cannot be read, so commits cannot be seen.",
@@ -112,7 +112,7 @@ func (m *Model) mappingPage(name string) *ui.Page {
 		}
 		lag, lags := ui.Count(s.Lag, "event")+"; "+catchUp(s), plot("Lag", s.LagHistory, ui.Rate, width)
 		if s.Lag < 0 {
-			lag, lags = "only the broker knows a queue's depth", nil
+			lag, lags = "the source does not say how much waits", nil
 		}
 		return slices.Concat(
 			ui.Facts(width,
@@ -149,7 +149,11 @@ func position(sequence int64) string {
 	return ui.Number(sequence)
 }
 
-func progressOf(p engine.Partition) fact {
+func progressOf(p engine.Partition, now time.Time) fact {
+	if s := p.Poll; s != nil {
+		return fact{"Rows", fmt.Sprintf("%s as logs, %s as spans and their events, %s as metrics; %s had something unknown.\nTransaction: %s",
+			ui.Number(s.Logs), ui.Number(s.Spans), ui.Number(s.Metrics), ui.Number(s.Unknown), panes.Transaction(s, now).Text)}
+	}
 	if l := p.Link; l != nil {
 		return fact{"Messages", fmt.Sprintf("%s received, %s unsettled, %s redelivered", ui.Number(l.Messages), ui.Number(l.Unsettled), ui.Number(l.Redelivered))}
 	}
@@ -179,7 +183,7 @@ func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
 			fact{"State", strings.TrimSuffix(panes.StateText(p.State, p.WaitingOn)+". "+explanations[string(p.WaitingOn)], ". ")},
 			fact{"Owner", cmp.Or(p.Owner, map[bool]string{true: "not known", false: "this process"}[m.options.Monitor])},
 			fact{"Channel", p.Channel}, fact{"Token", token},
-			progressOf(p),
+			progressOf(p, m.snapshot.Taken),
 		)
 		if len(events) == 0 {
 			return append(lines, "", ui.Faint.Paint("This process has read no event of it."))

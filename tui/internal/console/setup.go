@@ -11,11 +11,11 @@ func (m *Model) welcome() ui.Screen {
 	return &ui.Menu{
 		Title: "Welcome",
 		Intro: func(width int) []string {
-			return ui.Wrap(ui.Plain, "evsnow streams Azure Event Hubs into Snowflake. This folder has no pipeline yet.", width)
+			return ui.Wrap(ui.Plain, "evsnow streams Event Hubs, Kafka and Solace into Snowflake, and its event tables out. This folder has no pipeline yet.", width)
 		},
 		Items: func() []ui.Item {
 			return []ui.Item{
-				{Label: "Set up a pipeline", Detail: "Five steps, from a hub to a table.", Do: m.configure},
+				{Label: "Set up a pipeline", Detail: "A few steps, from a source to its target.", Do: m.configure},
 				{Label: "Try the demo", Detail: "Local stand-ins; no account is needed.", Do: func() tea.Cmd {
 					if err := m.startDemo(); err != nil {
 						return ui.Flash(ui.Bad, err.Error())

@@ -22,6 +22,9 @@ func (m *Model) askSmoke(mapping string) tea.Cmd {
 	shown := m.mapping(mapping)
 	question := fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s. Any other reader sees them too. "+
 		"Checking the table wakes the warehouse.", smokeEvents, m.route(mapping).Server(), shown.Source, shown.Target)
+	if target := m.route(mapping).OTLP; target != nil {
+		question = fmt.Sprintf("%d test logs go to the topic %s. Checking the stream wakes the warehouse.", smokeEvents, target.LogsTopic)
+	}
 	return ui.Push(ui.Ask("Smoke run", question, "send them", func() tea.Cmd { return m.smoke(mapping) }))
 }
 
@@ -61,7 +64,7 @@ func saveReport(dir string, report *ops.SmokeReport) tea.Cmd {
 
 func checklist(r ops.SmokeReport, width int) []string {
 	const barWidth = 20
-	lines := append(ui.Facts(width, fact{"Source", r.Source}, fact{"Table", r.Target}, fact{"Tag", r.Tag}), "")
+	lines := append(ui.Facts(width, fact{"Source", r.Source}, fact{"Target", r.Target}, fact{"Tag", r.Tag}), "")
 	for _, stage := range r.Stages {
 		mark, tone := "·", ui.Faint
 		progress := fmt.Sprintf("%s %4d of %d", ui.Fit(strings.Repeat("■", barWidth*stage.Events/r.Events), barWidth), stage.Events, r.Events)
@@ -76,9 +79,13 @@ func checklist(r ops.SmokeReport, width int) []string {
 		}
 		lines = append(lines, fmt.Sprintf(" %s %-14s%s", tone.Bold(mark), stage.Name, tone.Paint(progress)))
 	}
+	var proved string
+	if n := len(r.Stages); n > 0 && r.Stages[n-1].Name == "visible" {
+		proved = "  Every event is in the table, by id and payload."
+	}
 	verdict := map[string]string{
 		"":     ui.Warn.Paint("Running… esc cancels."),
-		"PASS": ui.Good.Bold("PASS") + "  Every event is in the table, by id and payload.",
+		"PASS": ui.Good.Bold("PASS") + proved,
 		"FAIL": ui.Bad.Bold("FAIL"),
 	}[r.Result]
 	lines = append(lines, "", verdict)

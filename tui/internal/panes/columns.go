@@ -98,9 +98,9 @@ func age(d time.Duration) ui.Cell {
 
 func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 	type row = engine.Partition
-	// A queue's links have counts where other partitions have positions.
+	// A queue's links, and an event table's stream, have counts where other partitions have positions.
 	positional := func(c ui.Column[row]) ui.Column[row] {
-		c.Hidden = func() bool { return d.links }
+		c.Hidden = func() bool { return d.links || d.polls }
 		return c
 	}
 	ofLink := func(title string, value func(*engine.Link) int64) ui.Column[row] {
@@ -108,21 +108,31 @@ func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 		c.Hidden = func() bool { return !d.links }
 		return c
 	}
+	ofPoll := func(c ui.Column[row]) ui.Column[row] {
+		c.Hidden = func() bool { return !d.polls }
+		return c
+	}
+	poll := func(p *row) *engine.Poll { return cmp.Or(p.Poll, &engine.Poll{}) }
 	return []ui.Column[row]{
 		{
-			Title: "ID", Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
+			Title: "ID", Width: 2, Shrinks: true, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
 			Compare: func(a, b *row) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), strings.Compare(a.ID, b.ID)) },
 		},
 		ofLink("MESSAGES", func(l *engine.Link) int64 { return l.Messages }),
 		ofLink("UNSETTLED", func(l *engine.Link) int64 { return l.Unsettled }),
 		ofLink("REDELIVERED", func(l *engine.Link) int64 { return l.Redelivered }),
+		ofPoll(counter("LOGS", 6, 0, func(p *row) int64 { return poll(p).Logs })),
+		ofPoll(counter("SPANS", 6, 0, func(p *row) int64 { return poll(p).Spans })),
+		ofPoll(counter("METRICS", 6, 0, func(p *row) int64 { return poll(p).Metrics })),
+		ofPoll(drawn(counter("UNKNOWN", 6, 1, func(p *row) int64 { return poll(p).Unknown }), func(p *row) ui.Cell { return alarming(poll(p).Unknown) })),
+		ofPoll(ui.Column[row]{Title: "TRANSACTION", Width: 20, Shrinks: true, Cell: func(p *row) ui.Cell { return Transaction(poll(p), d.now) }}),
 		positional(counter("HEAD", 7, 0, func(p *row) int64 { return p.Head })),
 		positional(counter("RECEIVED", 7, 3, func(p *row) int64 { return p.Received })),
 		positional(counter("SENT", 7, 4, func(p *row) int64 { return p.Sent })),
 		positional(counter("DURABLE", 7, 1, func(p *row) int64 { return p.Durable })),
 		positional(counter("CHECKPOINT", 7, 2, func(p *row) int64 { return p.Checkpoint })),
 		positional(counter("LAG", 5, 0, func(p *row) int64 { return p.Lag })),
-		{Width: barWidth, Spare: 6, Hidden: func() bool { return d.links }, Cell: func(p *row) ui.Cell {
+		{Width: barWidth, Spare: 6, Hidden: func() bool { return d.links || d.polls }, Cell: func(p *row) ui.Cell {
 			return ui.Cell{Text: ui.Bar(float64(p.Lag)/float64(d.fullLag), barWidth), Tone: ui.Accent}
 		}},
 		{Title: "OWNER", Width: 12, Shrinks: true, Hidden: func() bool { return !d.owned }, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.Owner} }},
@@ -130,6 +140,17 @@ func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 			return ui.Cell{Text: StateText(p.State, p.WaitingOn), Tone: ToneOf(p.State)}
 		}},
 	}
+}
+
+// Transaction says how long a stream's has been open, or else when the next poll is.
+func Transaction(p *engine.Poll, now time.Time) ui.Cell {
+	switch {
+	case !p.Opened.IsZero():
+		return ui.Cell{Text: "open " + ui.Duration(max(now.Sub(p.Opened), 0)) + ", " + ui.Count(p.Rows, "row"), Tone: ui.Accent}
+	case p.Next.After(now):
+		return ui.Cell{Text: "next poll " + p.Next.Format(time.TimeOnly), Tone: ui.Faint}
+	}
+	return ui.Cell{Text: "none", Tone: ui.Faint}
 }
 
 // An Ack is a pending acknowledgement with its place.

@@ -56,8 +56,8 @@ type Dashboard struct {
 	pending int
 	// live says that some mapping has not failed, and owned that the partitions in view have owners.
 	live, owned bool
-	// links says that they are a queue's.
-	links bool
+	// links says that they are a queue's, and polls an event table's.
+	links, polls bool
 
 	focus          int
 	zoomed, typing bool
@@ -128,6 +128,7 @@ func (d *Dashboard) showPartitions() {
 	}
 	d.owned = slices.ContainsFunc(partitions, func(p engine.Partition) bool { return p.Owner != "" })
 	d.links = len(partitions) > 0 && partitions[0].Link != nil
+	d.polls = len(partitions) > 0 && partitions[0].Poll != nil
 	d.partitions.Set(partitions)
 }
 

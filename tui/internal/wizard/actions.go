@@ -41,6 +41,12 @@ func (f *form) testSource(path string) *row {
 	})
 }
 
+func (f *form) testTarget(path string) *row {
+	return f.test("Logs in, and looks for the topics. It sends nothing.", func(ctx context.Context, cfg *config.Config) (string, error) {
+		return ops.ProbeTarget(ctx, cfg, keyOf(path))
+	})
+}
+
 func (f *form) testConnection(path string) *row {
 	return f.test("Logs in. It wakes no warehouse.", func(ctx context.Context, cfg *config.Config) (string, error) {
 		return fmt.Sprint("logged in as ", cfg.Values[path+".user"].Value), ops.ProbeSnowflake(ctx, cfg, keyOf(path))

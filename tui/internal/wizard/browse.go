@@ -103,7 +103,7 @@ func (w *wizard) table(path string) *form {
 		case field.Table || field.Collection:
 			f.add(button(field.Key+"…", field.Help, pushing(func() ui.Screen { return w.open(field) })))
 		case !field.Deprecated || w.draft.Text(field.Path) != "":
-			f.add(w.offerKeys(setting(field.Path)))
+			f.add(w.offerConnections(w.offerKeys(setting(field.Path))))
 		}
 	}
 	switch {
@@ -113,6 +113,8 @@ func (w *wizard) table(path string) *form {
 		f.add(f.testConnection(path))
 	case slices.Contains(collectionsOf("source"), collection):
 		f.add(f.testSource(path))
+	case collection == "otlp_targets":
+		f.add(f.testTarget(path))
 	}
 	f.add(button("Done", "Nothing is written until you review and save.", func() tea.Cmd {
 		if !f.valid() {

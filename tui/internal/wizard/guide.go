@@ -24,6 +24,7 @@ var kinds = []kind{
 	{"Event Hubs", "An Azure event hub into a Snowflake table.", "event_hubs", "snowflake_configs", (*wizard).hubSteps},
 	{"Kafka", "Kafka topics, each into a Snowflake table.", "kafka_sources", "snowflake_configs", (*wizard).kafkaSteps},
 	{"Solace", "A queue, over AMQP 1.0, into a Snowflake table.", "amqp_sources", "snowflake_configs", (*wizard).queueSteps},
+	{"Event table", "A Snowflake event table out to Kafka, as OTLP.", "event_table_sources", "otlp_targets", (*wizard).exportSteps},
 }
 
 // guide returns the way to add a source, a target and the mapping between them.
@@ -119,6 +120,18 @@ func (w *wizard) queueSteps(source, target string) []*form {
 	return []*form{f.add(f.testSource(source)), w.connectionStep(), into}
 }
 
+// exportSteps begin with the login, which the source's test needs.
+func (w *wizard) exportSteps(source, target string) []*form {
+	from := w.form("Source", "Which event table do the rows come from? Plan and apply make its stream.",
+		setting(source+".event_table").hinting("DATABASE.SCHEMA.TABLE"), setting(source+".stream").hinting("DATABASE.SCHEMA.STREAM"),
+		setting(source+".poll_interval_seconds"), setting(source+".service_name"))
+	to := w.form("Target", "Which Kafka does the Collector read?", w.clusterRows(target)...)
+	to.add(settings(target, nil, "logs_topic", "spans_topic", "metrics_topic")...)
+	login := w.connectionStep(setting(connection+".workload_identity_provider").hinting("in place of both"),
+		setting(connection+".token_file").when(w.is(connection+".workload_identity_provider", "OIDC")))
+	return []*form{login, from.add(from.testSource(source)), to.add(to.testTarget(target))}
+}
+
 // has reports whether a setting's text has a part.
 func (w *wizard) has(path, part string) func() bool {
 	return func() bool { return strings.Contains(fmt.Sprint(w.config.Values[path].Value), part) }
@@ -144,18 +157,27 @@ func settings(table string, shown func() bool, keys ...string) (rows []*row) {
 	return rows
 }
 
-func (w *wizard) connectionStep() *form {
+// connectionStep takes the rows of any further ways to log in.
+func (w *wizard) connectionStep(logins ...*row) *form {
 	const at = connection + "."
-	noToken := w.unset(at + "token")
+	noToken, named := w.unset(at+"token"), w.offerConnections(setting(at+"connection_name").hinting("none"))
 	f := w.form("Snowflake", "How does evsnow log in to Snowflake? It needs a key pair or a token.",
+		named.when(func() bool { return named.Choices != nil }),
 		setting(at+"account").hinting("or paste its URL"), setting(at+"user"),
 		setting(at+"private_key_file").hinting("or make a key pair below").when(noToken),
 		setting(at+"private_key_password").hinting(optional).when(noToken), setting(at+"token").hinting("in place of a key"),
-		setting(at+"role").hinting(optional), setting(at+"warehouse").hinting("to create tables and to check rows"), setting(at+"url").hinting(optional),
-	)
+	).add(logins...).add(setting(at+"role").hinting(optional), setting(at+"warehouse").hinting("for all SQL; streaming needs none"), setting(at+"url").hinting(optional))
 	// With nothing entered there is no connection to find fault with, so the form must ask by itself.
-	f.rows[0].Required = true
+	f.rows[1].Required = true
 	return f.add(f.keyButtons()...).add(f.testConnection(connection))
+}
+
+// offerConnections makes a connection_name a choice among those in Snowflake's connections.toml.
+func (w *wizard) offerConnections(r *row) *row {
+	if r.Key == "connection_name" {
+		r.Choices = w.config.ConnectionNames()
+	}
+	return r
 }
 
 // targetStep requires a table unless there is a hint of what happens without one.

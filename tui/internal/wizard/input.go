@@ -142,6 +142,8 @@ func (r *row) origin(w *wizard) (string, ui.Tone) {
 		return from.Variable + " in the environment sets this. It overrides the files, so unset it for a change to act.", ui.Warn
 	case from.Variable != "":
 		return fmt.Sprintf("From %s in %s, which overrides the TOML.", from.Variable, from.File), ui.Faint
+	case strings.HasSuffix(from.File, "connections.toml"):
+		return "From " + from.String() + ". A value here takes its place.", ui.Faint
 	case r.Secret:
 		return "A secret: it is saved in .env, which only you can read.", ui.Faint
 	}

@@ -47,14 +47,14 @@ type server struct {
 	env source.Env
 }
 
-func (s *server) Join(ctx context.Context, route func() config.Route, columns []row.Column) (flow.Ends, error) {
+func (s *server) Join(ctx context.Context, j source.Joining) (flow.Ends, error) {
 	store, err := s.env.Store(ctx)
 	if err != nil {
 		return flow.Ends{}, err
 	}
-	r := route()
+	r := j.Route()
 	reading, err := New(Options{
-		Hub: s.Hub, Columns: columns, Prefetch: r.Hub.PrefetchCount, Store: store, Key: Key(r), Explain: s.env.ExplainStore,
+		Hub: s.Hub, Columns: j.Columns, Prefetch: r.Hub.PrefetchCount, Store: store, Key: Key(r), Explain: s.env.ExplainStore,
 		// Alone, an instance has nobody to leave a partition to.
 		Greedy:          r.Hub.LoadBalancingStrategy == "greedy" || !store.Shared(),
 		BalanceInterval: r.Hub.LoadBalancingInterval.Duration(), LeaseLife: r.Hub.OwnershipExpiration.Duration(),

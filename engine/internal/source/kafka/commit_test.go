@@ -30,7 +30,7 @@ func TestAPartitionThatComesBackNeverMovesItsCommitBack(t *testing.T) {
 	}}
 	server := must(dial(env{}, r))
 	defer server.Close()
-	m := must(server.Join(t.Context(), func() config.Route { return r }, nil)).Source.(*member)
+	m := must(server.Join(t.Context(), source.Joining{Route: func() config.Route { return r }})).Source.(*member)
 	defer func() { must(0, m.Close(t.Context())) }()
 	joining, joined := context.WithCancel(t.Context())
 	must(0, m.Assign(joining, func(flow.Assignment) { joined() }))

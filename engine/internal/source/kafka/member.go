@@ -15,6 +15,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/source"
 )
 
 // handOverGrace is well within the minute that a group waits for its members, so waiting for Snowflake never costs membership.
@@ -50,8 +51,8 @@ type holding struct {
 	floor *int64
 }
 
-func (c *cluster) Join(_ context.Context, route func() config.Route, columns []row.Column) (flow.Ends, error) {
-	m := &member{cluster: c, route: route, columns: columns, failures: make(chan error, 1), held: map[string]*holding{}}
+func (c *cluster) Join(_ context.Context, j source.Joining) (flow.Ends, error) {
+	m := &member{cluster: c, route: j.Route, columns: j.Columns, failures: make(chan error, 1), held: map[string]*holding{}}
 	return flow.Ends{Source: m, Checkpoints: m}, nil
 }
 

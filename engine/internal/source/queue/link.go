@@ -11,9 +11,9 @@ import (
 
 	"github.com/Azure/go-amqp"
 
-	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/source"
 )
 
 const (
@@ -28,7 +28,7 @@ type links struct {
 	columns []row.Column
 	// run tells these numbers from another run's, in the names of dead letters.
 	run string
-	ids []string
+	source.Unshared
 	all map[string]*link
 }
 
@@ -57,17 +57,17 @@ type delivery struct {
 }
 
 // Join only logs in. Messages are not asked for until Snowflake has answered, since each that is given back counts as redelivered.
-func (s *server) Join(ctx context.Context, _ func() config.Route, columns []row.Column) (flow.Ends, error) {
-	ls := &links{server: s, columns: columns, run: strings.ToLower(rand.Text()[:10]), all: map[string]*link{}}
+func (s *server) Join(ctx context.Context, j source.Joining) (flow.Ends, error) {
+	ls := &links{server: s, columns: j.Columns, run: strings.ToLower(rand.Text()[:10]), all: map[string]*link{}}
 	for n := range s.Links {
-		ls.ids, ls.all[strconv.Itoa(n)] = append(ls.ids, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled}
+		ls.Unshared, ls.all[strconv.Itoa(n)] = append(ls.Unshared, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled}
 	}
 	return flow.Ends{Source: ls, Checkpoints: ls}, s.tryLogin(ctx)
 }
 
 func (ls *links) Extents(_ context.Context, ids ...string) (extents []flow.Extent, _ error) {
 	if len(ids) == 0 {
-		ids = ls.ids
+		ids = ls.Unshared
 	}
 	for _, id := range ids {
 		l := ls.all[id]
@@ -78,24 +78,18 @@ func (ls *links) Extents(_ context.Context, ids ...string) (extents []flow.Exten
 	return extents, nil
 }
 
-// Assign has nothing to decide: the broker shares the queue.
-func (ls *links) Assign(ctx context.Context, own func(flow.Assignment)) error {
-	own(flow.Assignment{Mine: ls.ids})
-	<-ctx.Done()
-	return nil
+func (ls *links) Describe(s *flow.PartitionStatus) {
+	l := ls.all[s.ID]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.Link = &flow.LinkStatus{Messages: l.last + 1, Unsettled: int64(len(l.held)), Redelivered: l.redelivered}
 }
 
-func (*links) Owns(context.Context, string) (bool, error) { return true, nil }
-
-func (*links) Locate(_ context.Context, _ flow.Extent, sequence int64) (flow.Position, error) {
-	return flow.Position{Sequence: sequence}, nil
-}
-
-func (ls *links) Link(id string) flow.LinkStatus {
+func (ls *links) Empty(id string) bool {
 	l := ls.all[id]
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return flow.LinkStatus{Messages: l.last + 1, Unsettled: int64(len(l.held)), Redelivered: l.redelivered, Empty: l.waiting && len(l.held) == 0 && time.Since(l.busy) > quiet}
+	return l.waiting && len(l.held) == 0 && time.Since(l.busy) > quiet
 }
 
 func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader, error) {

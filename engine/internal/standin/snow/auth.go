@@ -44,23 +44,26 @@ const defaultRole = ""
 // authority checks credentials and issues scoped tokens. Those are signed
 // rather than remembered, so issuing any number of them costs no memory.
 type authority struct {
-	subject, issuer string
-	publicKey       *rsa.PublicKey
-	roles           []string
-	pat             string
-	tokenLife       time.Duration
-	secret          []byte
-	generation      atomic.Int64 // scoped tokens of earlier ones have expired
+	subject, issuer        string
+	publicKey, identityKey *rsa.PublicKey
+	user                   string
+	roles                  []string
+	pat                    string
+	tokenLife              time.Duration
+	secret                 []byte
+	generation             atomic.Int64 // scoped tokens of earlier ones have expired
 }
 
 func newAuthority(opts Options) (*authority, error) {
 	a := &authority{
-		subject:   strings.ToUpper(opts.Account + "." + opts.User),
-		publicKey: opts.PublicKey,
-		roles:     slices.Clone(opts.Roles),
-		pat:       rand.Text(),
-		tokenLife: cmp.Or(opts.TokenLife, time.Hour),
-		secret:    []byte(rand.Text() + rand.Text()),
+		subject:     strings.ToUpper(opts.Account + "." + opts.User),
+		publicKey:   opts.PublicKey,
+		identityKey: opts.IdentityKey,
+		user:        opts.User,
+		roles:       slices.Clone(opts.Roles),
+		pat:         rand.Text(),
+		tokenLife:   cmp.Or(opts.TokenLife, time.Hour),
+		secret:      []byte(rand.Text() + rand.Text()),
 	}
 	if a.publicKey == nil {
 		return a, nil
@@ -132,6 +135,15 @@ func (a *authority) checkPAT(token string) error {
 		return badToken("Programmatic access token is invalid.")
 	}
 	return nil
+}
+
+func (a *authority) checkIdentity(provider, token string) error {
+	if provider != "OIDC" || a.identityKey == nil {
+		return badToken("No user has a workload identity from %s.", provider)
+	}
+	_, err := jwt.Parse(token, func(*jwt.Token) (any, error) { return a.identityKey, nil },
+		jwt.WithValidMethods([]string{"RS256"}), jwt.WithAudience("snowflakecomputing.com"), jwt.WithSubject(a.user), jwt.WithExpirationRequired())
+	return err
 }
 
 func (a *authority) checkJWT(token string) error {

@@ -41,6 +41,9 @@ type catalog struct {
 	tables        map[objectName]*Table
 	pipes         map[objectName]*pipe
 	stages        map[objectName]*stage
+	eventTables   map[objectName]*EventTable
+	streams       map[objectName]*Stream
+	clock         int64 // counts what has happened to event tables
 	losingReports int
 	queue         []*batch // uncommitted, oldest first
 	holds         int
@@ -68,6 +71,8 @@ func newCatalog(keepRows int, commitDelay time.Duration) *catalog {
 		wake:        make(chan struct{}, 1),
 		schemas:     map[schemaName]bool{},
 		tables:      map[objectName]*Table{},
+		eventTables: map[objectName]*EventTable{},
+		streams:     map[objectName]*Stream{},
 		stages:      map[objectName]*stage{},
 		pipes:       map[objectName]*pipe{},
 	}

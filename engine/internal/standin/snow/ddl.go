@@ -29,6 +29,8 @@ func (s *session) create(p *sqltext.Parser, text string) {
 		c.createPipeFrom(p, text)
 	case p.Take("STAGE IF NOT EXISTS"):
 		c.createStageFrom(p)
+	case p.Take("STREAM IF NOT EXISTS"):
+		c.createStreamFrom(p)
 	case p.Take("HYBRID"):
 		if s.opts.NoHybridTables {
 			sqltext.Fail("391404", "0A000", "Hybrid tables are currently not available to trial accounts.")
@@ -131,6 +133,9 @@ func like(pattern string) func(string) bool {
 
 func (s *session) show(p *sqltext.Parser) result {
 	c, kind := s.catalog, p.Name()
+	if kind == "EVENT" {
+		p.Need("TABLES")
+	}
 	p.Need("LIKE")
 	matches := like(p.Text())
 	c.mu.Lock()
@@ -173,6 +178,21 @@ func (s *session) show(p *sqltext.Parser) result {
 		for name, table := range c.tables {
 			if name.schemaName == schema && c.may("ALL", name.String()) {
 				add(name.name, yes[table.key != nil], yes[table.logsErrors])
+			}
+		}
+	case "EVENT":
+		schema := inSchema()
+		for name := range c.eventTables {
+			if name.schemaName == schema && c.may("ALL", name.String()) {
+				add(name.name)
+			}
+		}
+	case "STREAMS":
+		r.columns = append(r.columns, "table_name", "mode", "stale", "stale_after")
+		schema := inSchema()
+		for name, stream := range c.streams {
+			if name.schemaName == schema && c.may("ALL", name.String()) {
+				add(name.name, stream.table.name.String(), stream.mode, stream.stale, stream.staleAfter)
 			}
 		}
 	case "STAGES":

@@ -32,6 +32,7 @@ const (
 	// These are the SQL driver's.
 	Login  Op = "login"
 	Query  Op = "query"
+	Chunk  Op = "chunk"
 	Logout Op = "logout"
 )
 

@@ -37,7 +37,11 @@ func failMissing(kind, name string) {
 
 // table looks up the table whose name comes next, for a statement that needs these privileges on it.
 func (s *session) table(p *sqltext.Parser, privileges ...string) *Table {
-	name, c := qualified(p), s.catalog
+	return s.tableNamed(qualified(p), privileges...)
+}
+
+func (s *session) tableNamed(name objectName, privileges ...string) *Table {
+	c := s.catalog
 	c.mu.Lock()
 	table := c.tables[name]
 	c.mu.Unlock()
@@ -47,10 +51,16 @@ func (s *session) table(p *sqltext.Parser, privileges ...string) *Table {
 	for _, privilege := range privileges {
 		c.need(privilege, "table", name.String())
 	}
-	if len(privileges) > 0 && (s.warehouse != Warehouse || !c.may("USAGE", Warehouse)) {
-		sqltext.Fail("000606", "57P03", "No active warehouse selected in the current session.  Select an active warehouse with the 'use warehouse' command.")
+	if len(privileges) > 0 {
+		s.needWarehouse()
 	}
 	return table
+}
+
+func (s *session) needWarehouse() {
+	if s.warehouse != Warehouse || !s.catalog.may("USAGE", Warehouse) {
+		sqltext.Fail("000606", "57P03", "No active warehouse selected in the current session.  Select an active warehouse with the 'use warehouse' command.")
+	}
 }
 
 func qualified(p *sqltext.Parser) objectName {

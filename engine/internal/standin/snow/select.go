@@ -12,9 +12,9 @@ import (
 
 // A relation is rows under an alias. A row makes a value only when asked, since a table's are stored as JSON.
 type relation struct {
-	alias   string
-	columns []string
-	rows    []func(column int) any
+	alias          string
+	columns, types []string
+	rows           []func(column int) any
 }
 
 func (r result) relation() relation {
@@ -106,7 +106,11 @@ func (s *session) source(p *sqltext.Parser) relation {
 		defer t.mu.Unlock()
 		return t.errorTable()
 	}
-	t := s.table(p, "SELECT")
+	name := qualified(p)
+	if stream := s.catalog.usableStream(name); stream != nil {
+		return s.readStream(stream)
+	}
+	t := s.tableNamed(name, "SELECT")
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.relation()
@@ -134,18 +138,28 @@ func (s *session) selection(p *sqltext.Parser) (r result) {
 		r = changed(len(filter(from, where(p, "WHERE"))))
 		return result{columns: []string{"COUNT(*)"}, rows: r.rows}
 	}
-	items := sqltext.List(p, func() sqltext.Expression {
-		name := cmp.Or(p.LoneName(), strconv.Itoa(len(r.columns)+1))
-		item := p.Expression()
-		if p.Take("AS") {
-			name = p.Name()
-		}
-		r.columns = append(r.columns, name)
-		return item
-	})
+	var items []sqltext.Expression
+	whole := p.Take("*")
+	if !whole {
+		items = sqltext.List(p, func() sqltext.Expression {
+			name := cmp.Or(p.LoneName(), strconv.Itoa(len(r.columns)+1))
+			item := p.Expression()
+			if p.Take("AS") {
+				name = p.Name()
+			}
+			r.columns = append(r.columns, name)
+			return item
+		})
+	}
 	from := relation{rows: []func(int) any{nulls}}
 	if p.Take("FROM") {
 		from = s.source(p)
+	}
+	if whole {
+		r.columns, r.types = from.columns, from.types
+		for _, name := range from.columns {
+			items = append(items, func(row sqltext.Row) any { return row("", name) })
+		}
 	}
 	from.compile(noColumns, items...)
 	rows := filter(from, where(p, "WHERE"))
@@ -169,25 +183,53 @@ func filter(from relation, wanted sqltext.Expression) []func(int) any {
 	return slices.DeleteFunc(from.rows, func(row func(int) any) bool { return wanted(from.scope(row, noColumns)) != true })
 }
 
+type sortKey struct {
+	value                sqltext.Expression
+	direction, nullOrder int
+}
+
+func (k sortKey) compare(x, y any) int {
+	switch {
+	case x == nil && y == nil:
+		return 0
+	case x == nil:
+		return k.direction * k.nullOrder
+	case y == nil:
+		return -k.direction * k.nullOrder
+	}
+	return k.direction * sqltext.Compare(x, y)
+}
+
 func sortRows(p *sqltext.Parser, from relation, rows []func(int) any) {
-	key, direction, nullOrder := p.Expression(), 1, 1
-	if p.Take("DESC") {
-		direction = -1
-	}
-	if p.Take("NULLS FIRST") {
-		nullOrder = -direction
-	}
-	from.compile(noColumns, key)
-	slices.SortStableFunc(rows, func(a, b func(int) any) int {
-		switch x, y := key(from.scope(a, noColumns)), key(from.scope(b, noColumns)); {
-		case x == nil && y == nil:
-			return 0
-		case x == nil:
-			return direction * nullOrder
-		case y == nil:
-			return -direction * nullOrder
-		default:
-			return direction * sqltext.Compare(x, y)
+	keys := sqltext.List(p, func() sortKey {
+		k := sortKey{p.Expression(), 1, 1}
+		if p.Take("DESC") {
+			k.direction = -1
 		}
+		if p.Take("NULLS FIRST") {
+			k.nullOrder = -k.direction
+		}
+		from.compile(noColumns, k.value)
+		return k
 	})
+	type keyed struct {
+		row    func(int) any
+		values []any
+	}
+	sorted := make([]keyed, len(rows))
+	for i, row := range rows {
+		sorted[i].row = row
+		for _, k := range keys {
+			sorted[i].values = append(sorted[i].values, k.value(from.scope(row, noColumns)))
+		}
+	}
+	slices.SortFunc(sorted, func(a, b keyed) (order int) {
+		for i := 0; order == 0 && i < len(keys); i++ {
+			order = keys[i].compare(a.values[i], b.values[i])
+		}
+		return order
+	})
+	for i := range rows {
+		rows[i] = sorted[i].row
+	}
 }

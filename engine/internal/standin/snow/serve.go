@@ -107,7 +107,7 @@ func (s *Server) admit(e endpoint, r *http.Request) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	if accept := r.Header.Get("Accept"); !strings.Contains(accept, typeJSON) && accept != "*/*" && accept != "application/snowflake" {
+	if accept := r.Header.Get("Accept"); e.op != Chunk && !strings.Contains(accept, typeJSON) && accept != "*/*" && accept != "application/snowflake" {
 		return nil, refuse(http.StatusBadRequest, codeNoAccept, "Unsupported Accept header %q is specified.", accept)
 	}
 	if len(sent) > 0 {

@@ -59,6 +59,12 @@ type Options struct {
 	ReadS3 func(ctx context.Context, url string) (body []byte, etag string, err error)
 	// NoHybridTables makes it a trial account.
 	NoHybridTables bool
+	// ChunkRows is how many rows of a result come at a time; the default is 5,000.
+	ChunkRows int
+	// IdleTransaction is how long one that blocks another may be idle before it is aborted; the default is Snowflake's 5 minutes.
+	IdleTransaction time.Duration
+	// IdentityKey verifies the OIDC tokens of a workload identity, whose subject must be the user.
+	IdentityKey *rsa.PublicKey
 	// Seed drives Rule.Chance.
 	Seed uint64
 }
@@ -74,6 +80,7 @@ type Server struct {
 	faults     *script
 	bodyLimit  atomic.Int64
 	sessions   sync.Map // of *session, by token
+	results    sync.Map // of *chunks, by ID
 
 	hosts   []*http.Server
 	closing context.Context

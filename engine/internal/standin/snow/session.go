@@ -3,15 +3,12 @@ package snow
 import (
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
 
 	"evsnow/engine/internal/standin/snow/sqltext"
 )
@@ -20,25 +17,39 @@ import (
 type session struct {
 	*Server
 	warehouse string
+	indent    bool
+	// aborted tells the statement under way to give up.
+	aborted atomic.Bool
 
 	// mu keeps the session to one statement at a time.
 	mu sync.Mutex
 	// The driver repeats a request whose reply was lost, under the same id. It must not run twice.
-	lastRequest string
-	lastReply   any
+	lastRequest  string
+	lastReply    any
+	transaction  *transaction
+	inDML, ended bool
+	resultID     string
 }
 
 func (s *Server) sqlEndpoints() []endpoint {
 	params := []string{"request_guid", "retryReason", "clientStartTime", "databaseName", "schemaName", "warehouse", "roleName", "delete"}
-	done := func(*call) (action, error) { return func() (any, error) { return succeed(nil), nil }, nil }
+	toSession := func(do func(token string, found *session)) func(*call) (action, error) {
+		return func(c *call) (action, error) {
+			if found, ok := s.sessions.Load(sessionToken(c.http)); ok {
+				do(sessionToken(c.http), found.(*session))
+			}
+			return func() (any, error) { return succeed(nil), nil }, nil
+		}
+	}
 	return []endpoint{
 		{Login, "POST /session/v1/login-request", typeJSON, params, s.login},
 		{Query, "POST /queries/v1/query-request", typeJSON, params, s.query},
-		{Logout, "POST /queries/v1/abort-request", typeJSON, params, done},
-		{Logout, "POST /session", typeJSON, params, func(c *call) (action, error) {
-			s.sessions.Delete(sessionToken(c.http))
-			return done(c)
-		}},
+		{Chunk, "GET /results/{result}/{chunk}", "", params, s.chunk},
+		{Logout, "POST /queries/v1/abort-request", typeJSON, params, toSession(func(_ string, found *session) { found.aborted.Store(true) })},
+		{Logout, "POST /session", typeJSON, params, toSession(func(token string, found *session) {
+			s.sessions.Delete(token)
+			found.end()
+		})},
 	}
 }
 
@@ -57,14 +68,20 @@ func sessionToken(r *http.Request) string {
 
 func (s *Server) login(c *call) (action, error) {
 	var body struct {
-		Data struct{ Authenticator, Token string }
+		Data struct {
+			Authenticator, Token, Provider string
+			Parameters                     map[string]any `json:"SESSION_PARAMETERS"`
+		}
 	}
 	if err := json.Unmarshal(c.body, &body); err != nil {
 		return nil, badRequest("The body is malformed: %v.", err)
 	}
 	check := s.auth.checkJWT
-	if body.Data.Authenticator == string(accessToken) {
+	switch body.Data.Authenticator {
+	case string(accessToken):
 		check = s.auth.checkPAT
+	case "WORKLOAD_IDENTITY":
+		check = func(token string) error { return s.auth.checkIdentity(body.Data.Provider, token) }
 	}
 	if err := check(body.Data.Token); err != nil {
 		return failure(&sqltext.Error{Code: codeBadJWT, Message: err.Error()}), nil
@@ -74,18 +91,26 @@ func (s *Server) login(c *call) (action, error) {
 	}
 	return func() (any, error) {
 		token := rand.Text()
-		s.sessions.Store(token, &session{Server: s, warehouse: strings.ToUpper(strings.Trim(c.query.Get("warehouse"), `"`))})
+		s.sessions.Store(token, &session{Server: s, warehouse: strings.ToUpper(strings.Trim(c.query.Get("warehouse"), `"`)), indent: body.Data.Parameters["JSON_INDENT"] != "0"})
 		return succeed(map[string]any{"token": token, "masterToken": rand.Text(), "sessionId": 1}), nil
 	}, nil
 }
 
 // EndSessions makes every SQL connection fail until it has logged in again, as after hours of idling.
-func (s *Server) EndSessions() { s.sessions.Clear() }
+func (s *Server) EndSessions() {
+	s.sessions.Range(func(token, found any) bool {
+		s.sessions.Delete(token)
+		found.(*session).end()
+		return true
+	})
+}
+
+var errSessionEnded = &sqltext.Error{Code: "390114", Message: "Authentication token has expired.  The user must authenticate again."}
 
 func (s *Server) query(c *call) (action, error) {
 	found, ok := s.sessions.Load(sessionToken(c.http))
 	if !ok {
-		return failure(&sqltext.Error{Code: "390114", Message: "Authentication token has expired.  The user must authenticate again."}), nil
+		return failure(errSessionEnded), nil
 	}
 	var body struct {
 		SQLText  string
@@ -116,13 +141,18 @@ func (s *Server) query(c *call) (action, error) {
 func (s *session) answer(requestID, text string, binds []any) any {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if requestID == "" || requestID != s.lastRequest {
+	if s.ended {
+		s.lastReply, _ = failure(errSessionEnded)()
+	} else if requestID == "" || requestID != s.lastRequest {
+		s.aborted.Store(false)
+		s.setIdle(time.Time{})
+		defer func() { s.setIdle(time.Now()) }()
 		var r result
 		s.lastRequest = requestID
 		if e := sqltext.Catch(func() { r = s.run(text, binds) }); e != nil {
 			s.lastReply, _ = failure(e)()
 		} else {
-			s.lastReply = succeed(r.wire())
+			s.lastReply = succeed(s.wire(r))
 		}
 	}
 	return s.lastReply
@@ -145,13 +175,22 @@ func (s *Server) Exec(text string) (rows [][]string) {
 }
 
 func (s *session) run(text string, binds []any) result {
+	done := result{columns: []string{"status"}, rows: [][]any{{"Statement executed successfully."}}}
 	switch p := sqltext.Parse(text, binds); {
+	case text == "BEGIN":
+		s.begin()
+		return done
+	case text == "COMMIT" || text == "ROLLBACK":
+		s.finish(text == "COMMIT")
+		return done
+	case p.Take("SELECT SYSTEM$STREAM_HAS_DATA ("):
+		return s.hasData(p)
 	case p.Take("SELECT"):
 		r := s.selection(p)
 		p.End()
 		return r
 	case p.Take("INSERT INTO"):
-		return s.insert(p)
+		return s.dml(func() result { return s.insert(p) })
 	case p.Take("UPDATE"):
 		return s.update(p)
 	case p.Take("DELETE FROM"):
@@ -159,8 +198,10 @@ func (s *session) run(text string, binds []any) result {
 	case p.Take("MERGE INTO"):
 		return s.merge(p)
 	case p.Take("CREATE"):
+		// DDL commits.
+		s.finish(true)
 		s.create(p, text)
-		return result{columns: []string{"status"}, rows: [][]any{{"Statement executed successfully."}}}
+		return done
 	case p.Take("PUT"):
 		return s.put(p)
 	case p.Take("LIST"):
@@ -177,52 +218,4 @@ func (s *session) run(text string, binds []any) result {
 		p.Unexpected()
 		return result{}
 	}
-}
-
-// A result is rows or, for DML, one row that counts those changed.
-type result struct {
-	columns []string
-	rows    [][]any
-	dml     bool
-	// instructions take the place of all that, for a PUT.
-	instructions map[string]any
-}
-
-func changed(n int) result {
-	return result{columns: []string{"number of rows changed"}, rows: [][]any{{number(n)}}, dml: true}
-}
-
-func (r result) wire() map[string]any {
-	if r.instructions != nil {
-		return r.instructions
-	}
-	types, rows := make([]map[string]any, len(r.columns)), make([][]any, len(r.rows))
-	for i, name := range r.columns {
-		types[i] = map[string]any{"name": name, "type": "text", "nullable": true}
-	}
-	for n, row := range r.rows {
-		rows[n] = make([]any, len(row))
-		for i, value := range row {
-			switch v := value.(type) {
-			case nil:
-			case sqltext.Number:
-				if rows[n][i], types[i]["type"] = v, "fixed"; strings.Contains(string(v), ".") {
-					types[i]["type"] = "real"
-				}
-			case time.Time:
-				rows[n][i], types[i]["type"] = fmt.Sprintf("%d.%09d", v.Unix(), v.Nanosecond()), "timestamp_ltz"
-			case sqltext.Variant:
-				pretty := jsontext.Value(v)
-				_ = pretty.Indent(jsontext.ReorderRawObjects(true)) // A variant is always valid.
-				rows[n][i], types[i]["type"] = string(pretty), "variant"
-			default:
-				rows[n][i] = sqltext.Text(v)
-			}
-		}
-	}
-	data := map[string]any{"queryId": uuid.NewString(), "queryResultFormat": "json", "rowtype": types, "rowset": rows, "total": len(rows), "returned": len(rows)}
-	if r.dml {
-		data["statementTypeId"] = 0x3100
-	}
-	return data
 }

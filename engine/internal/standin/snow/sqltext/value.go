@@ -21,6 +21,8 @@ type (
 // Text is a value as TO_VARCHAR gives it. Like Snowflake, it does not keep the order of an object's keys.
 func Text(value any) string {
 	switch v := value.(type) {
+	case string:
+		return v
 	case time.Time:
 		return v.UTC().Format(time.RFC3339Nano)
 	case Variant:
@@ -71,6 +73,10 @@ func rational(text string) *big.Rat {
 
 // Compare orders two values, neither of them NULL.
 func Compare(a, b any) int {
+	x, first := a.(time.Time)
+	if y, second := b.(time.Time); first && second {
+		return x.Compare(y)
+	}
 	for _, operand := range []any{a, b} {
 		switch operand.(type) {
 		case Number:

@@ -1,0 +1,172 @@
+// Package otlpjson makes OTLP/JSON documents from records that were encoded one by one.
+//
+// The Collector's pdata writes every part. A record travels as a line: its signal, and then its resource, its scope
+// and itself, between tabs. So its size is known before it joins a batch, and grouping only compares bytes.
+package otlpjson
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+)
+
+// A Signal is a kind of telemetry.
+type Signal byte
+
+// The signals.
+const (
+	Logs Signal = iota
+	Spans
+	Metrics
+	Signals
+)
+
+// Overhead is more than the document of one line has beyond that line.
+const Overhead = 128
+
+var keys = [Signals]struct{ resources, scopes, records string }{
+	{"resourceLogs", "scopeLogs", "logRecords"}, {"resourceSpans", "scopeSpans", "spans"}, {"resourceMetrics", "scopeMetrics", "metrics"},
+}
+
+// inner returns the one thing in a document that is otherwise empty. Writing to memory cannot fail.
+func inner(document []byte, after, before string) []byte {
+	_, rest, _ := bytes.Cut(document, []byte(after))
+	return bytes.TrimSuffix(rest, []byte(before))
+}
+
+// An Origin is a resource and a scope.
+type Origin []byte
+
+// NewOrigin empties both.
+func NewOrigin(resource pcommon.Resource, scope pcommon.InstrumentationScope) Origin {
+	withResource, withScope := plog.NewLogs(), plog.NewLogs()
+	resource.MoveTo(withResource.ResourceLogs().AppendEmpty().Resource())
+	scope.MoveTo(withScope.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().Scope())
+	first, _ := new(plog.JSONMarshaler).MarshalLogs(withResource)
+	second, _ := new(plog.JSONMarshaler).MarshalLogs(withScope)
+	return slices.Concat(inner(first, `"resource":`, "}]}"), []byte("\t"), inner(second, `"scope":`, "}]}]}"))
+}
+
+// An Encoder makes lines. Each of its methods empties the record that it is given. It is not safe for concurrent use.
+type Encoder struct {
+	logs    plog.Logs
+	traces  ptrace.Traces
+	metrics pmetric.Metrics
+
+	log    plog.LogRecord
+	span   ptrace.Span
+	metric pmetric.Metric
+}
+
+// NewEncoder returns one whose documents have room for one record each.
+func NewEncoder() *Encoder {
+	e := &Encoder{logs: plog.NewLogs(), traces: ptrace.NewTraces(), metrics: pmetric.NewMetrics()}
+	e.log = e.logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords().AppendEmpty()
+	e.span = e.traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
+	e.metric = e.metrics.ResourceMetrics().AppendEmpty().ScopeMetrics().AppendEmpty().Metrics().AppendEmpty()
+	return e
+}
+
+// Log returns a log record's line.
+func (e *Encoder) Log(from Origin, record plog.LogRecord) []byte {
+	record.MoveTo(e.log)
+	document, _ := new(plog.JSONMarshaler).MarshalLogs(e.logs)
+	return line(Logs, from, document)
+}
+
+// Span returns a span's line.
+func (e *Encoder) Span(from Origin, span ptrace.Span) []byte {
+	span.MoveTo(e.span)
+	document, _ := new(ptrace.JSONMarshaler).MarshalTraces(e.traces)
+	return line(Spans, from, document)
+}
+
+// Metric returns a metric's line.
+func (e *Encoder) Metric(from Origin, metric pmetric.Metric) []byte {
+	metric.MoveTo(e.metric)
+	document, _ := new(pmetric.JSONMarshaler).MarshalMetrics(e.metrics)
+	return line(Metrics, from, document)
+}
+
+func line(s Signal, from Origin, document []byte) []byte {
+	return slices.Concat([]byte{byte(s)}, from, []byte("\t"), inner(document, `"`+keys[s].records+`":[`, "]}]}]}"), []byte("\n"))
+}
+
+// SignalOf returns a line's.
+func SignalOf(line []byte) Signal { return Signal(line[0]) }
+
+// A group is lines that share a part, in the order of their first appearance.
+type group struct {
+	part  []byte
+	rests [][]byte
+}
+
+// byFirstPart groups lines by what comes before their first tab.
+func byFirstPart(lines [][]byte) (groups []*group) {
+	index := map[string]*group{}
+	for _, line := range lines {
+		part, rest, _ := bytes.Cut(line, []byte("\t"))
+		g := index[string(part)]
+		if g == nil {
+			g = &group{part: part}
+			index[string(part)], groups = g, append(groups, g)
+		}
+		g.rests = append(g.rests, rest)
+	}
+	return groups
+}
+
+// Pack makes one document of each signal that the lines have. [Documents] takes them apart.
+func Pack(text []byte) []byte {
+	var lines [Signals][][]byte
+	for line := range bytes.Lines(text) {
+		lines[line[0]] = append(lines[line[0]], line[1:len(line)-1])
+	}
+	var out bytes.Buffer
+	// Every list has something, so closing one can take the place of its last comma.
+	open := func(before string, part []byte, key string) {
+		out.WriteString(before)
+		out.Write(part)
+		out.WriteString(key)
+	}
+	end := func(after string) {
+		out.Truncate(out.Len() - 1)
+		out.WriteString(after)
+	}
+	for signal, k := range keys {
+		if lines[signal] == nil {
+			continue
+		}
+		out.WriteByte(byte(signal))
+		out.WriteString(`{"` + k.resources + `":[`)
+		for _, resource := range byFirstPart(lines[signal]) {
+			open(`{"resource":`, resource.part, `,"`+k.scopes+`":[`)
+			for _, scope := range byFirstPart(resource.rests) {
+				open(`{"scope":`, scope.part, `,"`+k.records+`":[`)
+				for _, record := range scope.rests {
+					open("", record, ",")
+				}
+				end("]},")
+			}
+			end("]},")
+		}
+		end("]}\n")
+	}
+	return bytes.Clone(out.Bytes())
+}
+
+// Documents returns what [Pack] has made.
+func Documents(packed []byte) iter.Seq2[Signal, []byte] {
+	return func(yield func(Signal, []byte) bool) {
+		for line := range bytes.Lines(packed) {
+			if !yield(SignalOf(line), line[1:len(line)-1]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,260 @@
+package eventtable
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"evsnow/engine/internal/otlpjson"
+)
+
+// keptOrigins bounds a converter's cache, in bytes.
+const keptOrigins = 1 << 20
+
+// An item is one record for the core: a row, or a span with its events. With no rows it only marks a place.
+type item struct {
+	rows []row
+	line []byte
+	err  error
+	// unknown says that something in it was carried along for want of a place.
+	unknown bool
+}
+
+// A converter takes from a row what fits a field of OTLP, and makes attributes of all that is left. It is not safe for concurrent use.
+type converter struct {
+	service string
+	parser  parser
+	encoder *otlpjson.Encoder
+	// Neighbours mostly share their resource and scope, which are the larger part of a row.
+	origins     map[[3]string]otlpjson.Origin
+	originBytes int
+
+	// current is the item being made.
+	current item
+}
+
+func newConverter(service string) *converter {
+	return &converter{service: service, encoder: otlpjson.NewEncoder(), origins: map[[3]string]otlpjson.Origin{}}
+}
+
+// convert takes one row, or a span and its events. A row that does not fit its own signal goes as a log.
+func (c *converter) convert(rows ...row) item {
+	c.current = item{rows: rows}
+	r := rows[0]
+	switch r.Type {
+	case "SPAN":
+		c.current.line = c.span(r, rows[1:])
+	case "METRIC":
+		c.current.line = c.metric(r)
+	}
+	if c.current.line == nil {
+		c.current.unknown = r.Type != "LOG" && r.Type != "EVENT" && r.Type != "SPAN_EVENT"
+		c.current.line = c.log(r)
+	}
+	return c.current
+}
+
+func (c *converter) value(column, text string, into pcommon.Value) {
+	if err := c.parser.parse(text, into); err != nil {
+		c.current.err = fmt.Errorf("its %s %w", column, err)
+	}
+}
+
+func (c *converter) object(column, text string) fields {
+	value := pcommon.NewValueEmpty()
+	switch c.value(column, text, value); value.Type() {
+	case pcommon.ValueTypeMap:
+		return fields{value.Map()}
+	case pcommon.ValueTypeEmpty:
+	default:
+		c.current.err = fmt.Errorf("its %s is not an object", column)
+	}
+	return fields{pcommon.NewMap()}
+}
+
+func (c *converter) origin(r row) otlpjson.Origin {
+	key := [3]string{r.Resource, r.Scope, r.ScopeAttributes}
+	if origin, ok := c.origins[key]; ok {
+		return origin
+	}
+	resource, scope := pcommon.NewResource(), pcommon.NewInstrumentationScope()
+	c.object("RESOURCE_ATTRIBUTES", r.Resource).MoveTo(resource.Attributes())
+	if name, named := resource.Attributes().Get("service.name"); !named || name.AsString() == "" {
+		resource.Attributes().PutStr("service.name", c.service)
+	}
+	c.object("SCOPE_ATTRIBUTES", r.ScopeAttributes).MoveTo(scope.Attributes())
+	named := c.object("SCOPE", r.Scope)
+	scope.SetName(named.text("name"))
+	scope.SetVersion(named.text("version"))
+	named.carry(scope.Attributes(), "")
+
+	origin := otlpjson.NewOrigin(resource, scope)
+	if c.originBytes += len(origin); c.originBytes > keptOrigins {
+		clear(c.origins)
+		c.originBytes = 0
+	}
+	if c.current.err == nil {
+		c.origins[key] = origin
+	}
+	return origin
+}
+
+// An opened row has lost each part that has found its place.
+type opened struct {
+	row
+	trace, record fields
+}
+
+func (c *converter) open(r row) *opened {
+	return &opened{r, c.object("TRACE", r.Trace), c.object("RECORD", r.Record)}
+}
+
+// attributes are the row's own, and then all that is left of it.
+func (c *converter) attributes(r *opened, into pcommon.Map) {
+	c.object("RECORD_ATTRIBUTES", r.Attributes).MoveTo(into)
+	r.record.carry(into, "")
+	r.trace.carry(into, "snow.trace.")
+	const column = "snow.column."
+	if r.Value != "" {
+		c.value("VALUE", r.Value, vacancy(into, column+"VALUE"))
+	}
+	if r.Start != 0 {
+		vacancy(into, column+"START_TIMESTAMP").SetStr(r.Start.AsTime().Format(time.RFC3339Nano))
+	}
+	if r.Observed != 0 && r.Observed != r.Time {
+		vacancy(into, column+"OBSERVED_TIMESTAMP").SetStr(r.Observed.AsTime().Format(time.RFC3339Nano))
+	}
+	if r.Others != nil {
+		for _, name := range slices.Sorted(maps.Keys(r.Others)) {
+			c.value(name, r.Others[name], vacancy(into, column+name))
+		}
+		c.current.unknown = true
+	}
+}
+
+// take returns what a field held, and empties it.
+func take[T any](field *T) (value T) {
+	value, *field = *field, value
+	return value
+}
+
+var severities = map[string]plog.SeverityNumber{
+	"TRACE": plog.SeverityNumberTrace, "DEBUG": plog.SeverityNumberDebug, "INFO": plog.SeverityNumberInfo, "WARN": plog.SeverityNumberWarn,
+	"WARNING": plog.SeverityNumberWarn, "ERROR": plog.SeverityNumberError, "FATAL": plog.SeverityNumberFatal, "CRITICAL": plog.SeverityNumberFatal,
+}
+
+func (c *converter) log(from row) []byte {
+	r, log := c.open(from), plog.NewLogRecord()
+	log.SetTimestamp(r.Time)
+	log.SetObservedTimestamp(cmp.Or(take(&r.Observed), r.Time))
+	log.SetSeverityText(r.record.text("severity_text"))
+	log.SetSeverityNumber(cmp.Or(plog.SeverityNumber(r.record.count("severity_number", int64(plog.SeverityNumberFatal4))), severities[strings.ToUpper(log.SeverityText())]))
+	log.SetEventName(r.record.text("name"))
+	log.SetDroppedAttributesCount(r.record.dropped())
+	log.SetTraceID(r.trace.traceID())
+	log.SetSpanID(r.trace.spanID("span_id"))
+	c.value("VALUE", take(&r.Value), log.Body())
+	if c.attributes(r, log.Attributes()); r.Type != "LOG" && r.Type != "EVENT" && r.Type != "" {
+		vacancy(log.Attributes(), "snow.column.RECORD_TYPE").SetStr(r.Type)
+	}
+	return c.encoder.Log(c.origin(from), log)
+}
+
+var (
+	spanKinds   = strings.Fields("SPAN_KIND_UNSPECIFIED SPAN_KIND_INTERNAL SPAN_KIND_SERVER SPAN_KIND_CLIENT SPAN_KIND_PRODUCER SPAN_KIND_CONSUMER")
+	statusCodes = strings.Fields("STATUS_CODE_UNSET STATUS_CODE_OK STATUS_CODE_ERROR")
+)
+
+// span returns nothing for one that lacks an ID, which OTLP does not allow.
+func (c *converter) span(from row, events []row) []byte {
+	r, span := c.open(from), ptrace.NewSpan()
+	span.SetTraceID(r.trace.traceID())
+	if span.SetSpanID(r.trace.spanID("span_id")); span.TraceID().IsEmpty() || span.SpanID().IsEmpty() {
+		return nil
+	}
+	span.SetParentSpanID(r.record.spanID("parent_span_id"))
+	span.SetStartTimestamp(take(&r.Start))
+	span.SetEndTimestamp(r.Time)
+	span.SetName(r.record.text("name"))
+	span.SetKind(ptrace.SpanKind(r.record.choice("kind", spanKinds)))
+	span.SetDroppedAttributesCount(r.record.dropped())
+	// Snowflake documents a status as its code alone, and has been seen to write an object.
+	span.Status().SetCode(ptrace.StatusCode(r.record.choice("status", statusCodes)))
+	r.record.within("status", func(status fields) {
+		span.Status().SetCode(ptrace.StatusCode(status.choice("code", statusCodes)))
+		span.Status().SetMessage(status.text("message"))
+	})
+	c.attributes(r, span.Attributes())
+	for _, event := range events {
+		c.spanEvent(event, from, span.Events().AppendEmpty())
+	}
+	return c.encoder.Span(c.origin(from), span)
+}
+
+func (c *converter) spanEvent(from, span row, event ptrace.SpanEvent) {
+	r := c.open(from)
+	_, _ = r.trace.traceID(), r.trace.spanID("span_id") // They are the span's.
+	event.SetTimestamp(r.Time)
+	event.SetName(r.record.text("name"))
+	event.SetDroppedAttributesCount(r.record.dropped())
+	c.attributes(r, event.Attributes())
+	// An event has no resource or scope but its span's.
+	for _, own := range [][3]string{{"RESOURCE_ATTRIBUTES", r.Resource, span.Resource}, {"SCOPE", r.Scope, span.Scope}, {"SCOPE_ATTRIBUTES", r.ScopeAttributes, span.ScopeAttributes}} {
+		if column, text := own[0], own[1]; text != "" && text != own[2] {
+			c.value(column, text, vacancy(event.Attributes(), "snow.column."+column))
+		}
+	}
+}
+
+// metric returns nothing unless it is a gauge or a sum, with a name and a number that a data point can hold.
+func (c *converter) metric(from row) []byte {
+	r, metric, number := c.open(from), pmetric.NewMetric(), pcommon.NewValueEmpty()
+	r.record.within("metric", func(about fields) {
+		metric.SetName(about.text("name"))
+		metric.SetUnit(about.text("unit"))
+		metric.SetDescription(about.text("description"))
+	})
+	var point pmetric.NumberDataPoint
+	switch kind := strings.ToLower(r.record.text("metric_type")); {
+	case metric.Name() == "":
+		return nil
+	case kind == "gauge":
+		point = metric.SetEmptyGauge().DataPoints().AppendEmpty()
+	case kind == "sum":
+		metric.SetEmptySum().SetAggregationTemporality(pmetric.AggregationTemporalityCumulative)
+		point = metric.Sum().DataPoints().AppendEmpty()
+	default:
+		return nil
+	}
+	c.value("VALUE", take(&r.Value), number)
+	switch isDouble := r.record.choice("value_type", []string{"INT", "DOUBLE"}) == 1; {
+	case number.Type() == pcommon.ValueTypeDouble:
+		point.SetDoubleValue(number.Double())
+	case number.Type() != pcommon.ValueTypeInt:
+		return nil
+	case isDouble && int64(float64(number.Int())) == number.Int():
+		point.SetDoubleValue(float64(number.Int()))
+	default:
+		point.SetIntValue(number.Int())
+	}
+	point.SetTimestamp(r.Time)
+	point.SetStartTimestamp(take(&r.Start))
+	// As attributes, these would make a series of each span.
+	if traceID, spanID := r.trace.traceID(), r.trace.spanID("span_id"); !traceID.IsEmpty() || !spanID.IsEmpty() {
+		exemplar := point.Exemplars().AppendEmpty()
+		exemplar.SetTraceID(traceID)
+		exemplar.SetSpanID(spanID)
+		exemplar.SetTimestamp(r.Time)
+		exemplar.SetDoubleValue(point.DoubleValue() + float64(point.IntValue()))
+	}
+	c.attributes(r, point.Attributes())
+	return c.encoder.Metric(c.origin(from), metric)
+}

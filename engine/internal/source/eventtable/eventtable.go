@@ -1,0 +1,100 @@
+// Package eventtable is the source for a Snowflake event table, whose rows it turns into OTLP.
+//
+// The position is a stream's offset, which only a commit moves, and then past every row that the transaction could see.
+// So each poll is one transaction. Its rows are numbered as they come, a last record marks its end, and saving that commits it.
+package eventtable
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	"evsnow/config"
+	"evsnow/engine/internal/setup"
+	"evsnow/engine/internal/snowflake"
+	"evsnow/engine/internal/source"
+)
+
+// callTimeout bounds the statements that need no warehouse.
+const callTimeout = time.Minute
+
+// Kind is an event table. A dead letter holds a list of rows as JSON.
+var Kind = source.Kind{Encoding: "event-rows", Revive: revive, Dial: dial}
+
+// parameters bound the result that the driver holds: three chunks of this many MB.
+var parameters = map[string]string{"CLIENT_PREFETCH_THREADS": "2", "CLIENT_RESULT_CHUNK_SIZE": "16", "JSON_INDENT": "0"}
+
+// A server is a [source.Server] and a [source.Gauge].
+type server struct {
+	*config.EventTableSource
+	objects setup.Export
+	db      *sql.DB
+}
+
+func dial(env source.Env, r config.Route) (source.Server, error) {
+	db, err := env.OpenSQL(r.Connection, parameters)
+	if err != nil {
+		return nil, err
+	}
+	return &server{r.EventTable, setup.ExportOf(r), db}, nil
+}
+
+func (s *server) Close() { _ = s.db.Close() } // No transaction is left by then.
+
+func (s *server) scratch() string { return s.objects.Qualify(s.ScratchTable) }
+
+// hasData wakes no warehouse. An answer of no also keeps the stream from going stale.
+func (s *server) hasData(ctx context.Context) (has bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err = s.db.QueryRowContext(ctx, "SELECT SYSTEM$STREAM_HAS_DATA("+snowflake.Text(s.Stream.SQL())+")").Scan(&has)
+	return has, s.objects.Stream.Explain(err)
+}
+
+func (s *server) lookAtStream(ctx context.Context) (staleAfter time.Time, cautions []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return s.objects.LookAtStream(ctx, s.db)
+}
+
+func (s *server) Gauge(ctx context.Context) (level source.Level, err error) {
+	// This first, since it may put off the time at which the stream goes stale.
+	has, failed := s.hasData(ctx)
+	staleAfter, cautions, err := s.lookAtStream(ctx)
+	if err == nil {
+		err = failed
+	}
+	return source.Level{HasRows: has, StaleAfter: staleAfter, Warning: strings.Join(cautions, ". ")}, err
+}
+
+func (s *server) require(ctx context.Context, objects ...setup.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return setup.Require(ctx, s.db, objects)
+}
+
+// Check reads no row, and runs no DML on the stream, so the offset stays.
+func (s *server) Check(ctx context.Context, _ config.Route) iter.Seq[source.Finding] {
+	return func(yield func(source.Finding) bool) {
+		o := s.objects
+		if err := s.require(ctx, o.EventTable); !yield(source.Finding{Name: "event table", Detail: o.EventTable.Name + " exists", Err: err}) || err != nil {
+			return
+		}
+		try := func(o setup.Object, detail, statement string) bool {
+			err := s.require(ctx, o)
+			if err == nil {
+				_, err = s.db.ExecContext(ctx, statement)
+			}
+			return yield(source.Finding{Name: o.Kind + " " + o.Name, Detail: detail, Err: o.Explain(err)})
+		}
+		_ = try(o.Stream, "can be read", "SELECT 1 FROM "+s.Stream.SQL()+" WHERE FALSE") &&
+			try(o.Scratch, "can be inserted into", "INSERT INTO "+s.scratch()+" (ROW_ID) SELECT '' WHERE FALSE")
+	}
+}
+
+func (*server) Producer(context.Context, config.Route, string) (source.Producer, error) {
+	return nil, errors.New("only Snowflake can add rows to an event table; call a procedure that logs, or prove the rest of the way with evsnow smoke")
+}

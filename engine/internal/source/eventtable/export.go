@@ -1,0 +1,155 @@
+package eventtable
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/otlpjson"
+	"evsnow/engine/internal/source"
+)
+
+// rollbackTimeout is short, since Snowflake also rolls back a transaction that was abandoned.
+const rollbackTimeout = 10 * time.Second
+
+// An export is a [flow.Source], a [flow.Queue] and their [flow.Checkpoints]. It outlives its readers, since the commit comes after them.
+type export struct {
+	*server
+	source.Unshared
+	host      flow.Host
+	lineBytes int
+
+	mu     sync.Mutex
+	status flow.PollStatus
+	// last is the number of the last record. None is used twice.
+	last int64
+	// current is the poll under way, and finished says that one has come to its end.
+	current  *poll
+	finished bool
+	saved    []flow.Checkpoint
+}
+
+// A poll lasts until its transaction has ended. One that found the stream empty has none.
+type poll struct {
+	conn *sql.Conn
+	// end is the number of its last record, once that has been read. It is under the export's lock.
+	end  *int64
+	over chan struct{}
+}
+
+func (s *server) Join(ctx context.Context, j source.Joining) (flow.Ends, error) {
+	_, _, name := s.Stream.Parts()
+	e := &export{server: s, Unshared: source.Unshared{name.Stored()}, host: j.Host, lineBytes: j.RowBytes - otlpjson.Overhead, last: flow.Nowhere}
+	err := e.checkStream(ctx)
+	if err == nil {
+		err = s.require(ctx, s.objects.Scratch)
+	}
+	return flow.Ends{Source: e, Checkpoints: e}, err
+}
+
+func (e *export) checkStream(ctx context.Context) error {
+	_, cautions, err := e.lookAtStream(ctx)
+	for _, caution := range cautions {
+		what, next, _ := strings.Cut(caution, "; ")
+		e.host.Report(flow.StageRetention, &flow.Error{What: what, Next: next}, 1)
+	}
+	return err
+}
+
+func (e *export) Extents(context.Context, ...string) ([]flow.Extent, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return []flow.Extent{{Partition: e.Unshared[0], Newest: flow.Position{Sequence: e.last}}}, nil
+}
+
+func (e *export) Describe(s *flow.PartitionStatus) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	s.Poll = new(e.status)
+}
+
+func (e *export) Empty(string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.finished && e.current == nil
+}
+
+// Load returns what this run has saved. No other's numbers mean anything.
+func (e *export) Load(context.Context) ([]flow.Checkpoint, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.saved, nil
+}
+
+func (e *export) Seed(ctx context.Context, seeds []flow.Checkpoint) error { return e.Save(ctx, seeds) }
+
+// currentIf returns the poll under way if it passes a test, and otherwise nil.
+func (e *export) currentIf(test func(end *int64) bool) *poll {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.current == nil || !test(e.current.end) {
+		return nil
+	}
+	return e.current
+}
+
+// Save commits when the position is at the end of the poll. A commit whose reply was lost can be repeated, since with no transaction it does nothing.
+func (e *export) Save(ctx context.Context, moved []flow.Checkpoint) error {
+	if p := e.currentIf(func(end *int64) bool { return end != nil && *end == moved[0].Sequence }); p != nil {
+		var err error
+		if p.conn != nil {
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+			_, err = p.conn.ExecContext(ctx, "COMMIT")
+		}
+		if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+			e.host.Report(flow.StageCheckpoint, &flow.Error{What: "the session ended before its transaction was committed", Next: "Its rows are exported again"}, 1)
+		} else if err != nil {
+			return e.objects.Stream.Explain(err)
+		}
+		e.end(p, err == nil)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.saved = moved
+	return nil
+}
+
+// rollBack leaves the offset where it was. It takes nil for nothing to do.
+func (e *export) rollBack(p *poll) {
+	if p == nil {
+		return
+	}
+	if p.conn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
+		defer cancel()
+		if _, err := p.conn.ExecContext(ctx, "ROLLBACK"); err != nil {
+			// This ends the session. Back in the pool, it might still be in its transaction.
+			_ = p.conn.Raw(func(any) error { return driver.ErrBadConn })
+		}
+	}
+	e.end(p, false)
+}
+
+func (e *export) end(p *poll, committed bool) {
+	if p.conn != nil {
+		_ = p.conn.Close() // It only goes back to the pool, unless it has gone already.
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.current, e.finished, e.status.Opened, e.status.Rows = nil, committed, time.Time{}, 0
+	if !committed {
+		e.status.Next = time.Time{}
+	}
+	close(p.over)
+}
+
+func (e *export) Close(context.Context) error {
+	e.rollBack(e.currentIf(func(*int64) bool { return true }))
+	return nil
+}

@@ -1,0 +1,226 @@
+package eventtable
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/otlpjson"
+)
+
+const (
+	// A read has up to this many rows, and ends sooner with this many bytes.
+	readRows, readBytes = 500, 1 << 20
+	// slowLock is how long the stream's lock may take before that is reported.
+	slowLock = 10 * time.Second
+	// maxPause bounds the wait after a transaction has failed. Each try wakes the warehouse, and repeats rows.
+	maxPause = 30 * time.Second
+)
+
+// A reader polls in a goroutine of its own, since a statement must outlast the core's wait for records.
+type reader struct {
+	*export
+	reads chan read
+	stop  func()
+}
+
+type read struct {
+	items []item
+	// ends is the poll of which these are the last.
+	ends *poll
+	err  error
+}
+
+func (e *export) Open(ctx context.Context, _ string, after int64) (flow.Reader, error) {
+	e.mu.Lock()
+	dropped := after < e.last
+	e.mu.Unlock()
+	// A poll of which the core has dropped some records must never be committed.
+	e.rollBack(e.currentIf(func(*int64) bool { return dropped }))
+
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	r := &reader{export: e, reads: make(chan read), stop: func() { cancel(); <-done }}
+	go func() {
+		defer close(done)
+		var err error
+		if dropped {
+			// A mark takes the core past their numbers, which it would otherwise wait for.
+			err = r.hand(ctx, read{items: []item{{}}})
+		}
+		for err == nil {
+			err = r.poll(ctx)
+		}
+		_ = r.hand(ctx, read{err: err}) // If it is not taken, the reader has been closed.
+	}()
+	return r, nil
+}
+
+// Close leaves a poll that has been read to its end for the core to commit.
+func (r *reader) Close() {
+	r.stop()
+	r.rollBack(r.currentIf(func(end *int64) bool { return end == nil }))
+}
+
+func (r *reader) hand(ctx context.Context, next read) error {
+	select {
+	case r.reads <- next:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *reader) Read(ctx context.Context) (flow.Records, error) {
+	select {
+	case next := <-r.reads:
+		if next.err != nil {
+			return nil, next.err
+		}
+		return r.number(next), nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (r *reader) number(next read) records {
+	var rows [otlpjson.Signals]int64
+	var all, unknown int64
+	for _, it := range next.items {
+		if all += int64(len(it.rows)); it.rows != nil && it.err == nil {
+			rows[otlpjson.SignalOf(it.line)] += int64(len(it.rows))
+		}
+		if it.unknown {
+			unknown++
+		}
+	}
+	if unknown > 0 {
+		r.host.Report(flow.StageConvert, &flow.Error{
+			What: "rows have a type, an ID or a column that OTLP has no place for",
+			Next: "Nothing is lost: such a row goes as a log, and such a column as an attribute that begins with snow.column",
+		}, unknown)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s, numbered := &r.status, records{next.items, r.last + 1, time.Now()}
+	s.Logs, s.Spans, s.Metrics = s.Logs+rows[otlpjson.Logs], s.Spans+rows[otlpjson.Spans], s.Metrics+rows[otlpjson.Metrics]
+	s.Unknown, s.Rows = s.Unknown+unknown, s.Rows+all
+	if r.last += int64(len(next.items)); next.ends != nil {
+		next.ends.end = new(r.last)
+	}
+	return numbered
+}
+
+// awaitTurn waits for the last poll to be over, and the next to be due. A run that stops when caught up has only one.
+func (r *reader) awaitTurn(ctx context.Context) error {
+	if last := r.currentIf(func(*int64) bool { return true }); last != nil {
+		select {
+		case <-last.over:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	r.mu.Lock()
+	due := time.After(time.Until(r.status.Next))
+	if r.finished && r.host.UntilCaughtUp {
+		due = nil
+	}
+	r.mu.Unlock()
+	select {
+	case <-due:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (r *reader) poll(ctx context.Context) error {
+	if err := r.awaitTurn(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
+	has, err := r.hasData(ctx)
+	if has || err != nil {
+		// What a stale stream gives cannot be trusted, and staleness is also the best explanation of an error.
+		if err = cmp.Or(r.checkStream(ctx), err); err != nil {
+			return err
+		}
+	}
+	p := &poll{over: make(chan struct{})}
+	if has {
+		if p.conn, err = r.db.Conn(ctx); err != nil {
+			return r.objects.Stream.Explain(err)
+		}
+	}
+	r.mu.Lock()
+	if r.current, r.status.Next = p, began.Add(r.PollInterval.Duration()); has {
+		r.status.Opened = began
+	}
+	r.mu.Unlock()
+	if has {
+		err = r.transact(ctx, p)
+	}
+	if e, ok := errors.AsType[*flow.Error](err); ok {
+		e.After = min(r.PollInterval.Duration(), maxPause)
+	}
+	if err != nil {
+		return err
+	}
+	return r.hand(ctx, read{items: []item{{}}, ends: p})
+}
+
+// transact reads every row that the commit will pass. The DML comes first, since it locks the stream against another exporter.
+func (r *reader) transact(ctx context.Context, p *poll) error {
+	stream := r.objects.Stream
+	if _, err := p.conn.ExecContext(ctx, "BEGIN"); err != nil {
+		return stream.Explain(err)
+	}
+	slow := time.AfterFunc(slowLock, func() {
+		r.host.Report(flow.StageReceive, &flow.Error{
+			What: "the stream's lock, or the warehouse, is slow to come",
+			Next: "Another exporter may be at work. After a crash, Snowflake frees the lock within about 5 minutes; SHOW LOCKS names its holder",
+		}, 1)
+	})
+	_, err := p.conn.ExecContext(ctx, "INSERT INTO "+r.scratch()+" (ROW_ID) SELECT METADATA$ROW_ID FROM "+r.Stream.SQL()+" WHERE 0 = 1")
+	if slow.Stop(); err != nil {
+		stream.Grants = append(r.objects.Scratch.Grants[:1:1], stream.Grants...)
+		return stream.Explain(err)
+	}
+	rows, err := p.conn.QueryContext(ctx, "SELECT * FROM "+r.Stream.SQL()+" "+order)
+	if err != nil {
+		return stream.Explain(err)
+	}
+	defer func() { _ = rows.Close() }()
+	s, err := newScanner(rows)
+	if err == nil {
+		err = r.readAll(ctx, s)
+	}
+	return stream.Explain(err)
+}
+
+func (r *reader) readAll(ctx context.Context, s *scanner) error {
+	j, bytes := &joiner{converter: newConverter(r.ServiceName), lineBytes: r.lineBytes}, 0
+	for s.Next() {
+		row, err := s.scan()
+		if err != nil {
+			return err
+		}
+		j.add(row)
+		if bytes += row.size(); len(j.items) >= readRows || (bytes >= readBytes && j.items != nil) {
+			if err := r.hand(ctx, read{items: take(&j.items)}); err != nil {
+				return err
+			}
+			bytes = 0
+		}
+	}
+	// A result that was cut short must not pass for all of it.
+	if err := s.Err(); err != nil {
+		return err
+	}
+	if j.release(); j.items == nil {
+		return nil
+	}
+	return r.hand(ctx, read{items: j.items})
+}

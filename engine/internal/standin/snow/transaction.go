@@ -1,0 +1,108 @@
+package snow
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"evsnow/engine/internal/standin/snow/sqltext"
+)
+
+// A transaction covers only streams: a change to a table shows at once. It is guarded by the catalog.
+type transaction struct {
+	began int64
+	locks []*Stream
+	// idleSince is zero while one of its statements runs.
+	idleSince time.Time
+}
+
+// begin does nothing within a transaction, as in Snowflake.
+func (s *session) begin() {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	s.transaction = cmp.Or(s.transaction, &transaction{began: s.catalog.clock})
+}
+
+// finish also does nothing outside one, or for one that was aborted.
+func (s *session) finish(commit bool) {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	if t := s.transaction; t != nil {
+		t.finish(commit)
+	}
+	s.transaction = nil
+}
+
+// finish needs the catalog's lock. A commit moves each offset past every row that the transaction could see, whatever it selected.
+func (t *transaction) finish(commit bool) {
+	for _, stream := range t.locks {
+		if commit {
+			stream.unread = slices.DeleteFunc(stream.unread, func(e event) bool { return e.at <= t.began })
+			if stream.staleAfter = time.Now().Add(retention); stream.misleads <= t.began {
+				stream.misleads = 0
+			}
+		}
+		stream.holder = nil
+	}
+	t.locks = nil
+}
+
+// dml runs a statement in the open transaction, or else in one of its own.
+func (s *session) dml(run func() result) result {
+	s.inDML = true
+	defer func() { s.inDML = false }()
+	if s.transaction != nil {
+		return run()
+	}
+	s.begin()
+	defer s.finish(false)
+	r := run()
+	s.finish(true)
+	return r
+}
+
+func (s *session) setIdle(since time.Time) {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	if s.transaction != nil {
+		s.transaction.idleSince = since
+	}
+}
+
+// acquire waits for a stream's lock, and aborts a holder that has been idle for too long.
+func (s *session) acquire(stream *Stream) {
+	t := s.transaction
+	for ticks := time.Tick(20 * time.Millisecond); ; {
+		var held bool
+		stream.locked(func() {
+			if h := stream.holder; h != nil && !h.idleSince.IsZero() && time.Since(h.idleSince) > cmp.Or(s.opts.IdleTransaction, 5*time.Minute) {
+				h.finish(false)
+			}
+			if stream.holder == nil {
+				stream.holder, t.locks = t, append(t.locks, stream)
+			}
+			held = stream.holder == t
+		})
+		if held {
+			return
+		}
+		select {
+		case <-ticks:
+			if !s.aborted.Load() {
+				continue
+			}
+		case <-s.closing.Done():
+		}
+		sqltext.Fail("000604", "57014", "SQL execution canceled")
+	}
+}
+
+// end rolls back, once any statement has given up.
+func (s *session) end() {
+	s.aborted.Store(true)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ended = true
+	s.finish(false)
+	s.results.Delete(s.resultID)
+}
