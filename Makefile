@@ -4,7 +4,9 @@ LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
 TEST := go test -parallel 12
 
-.PHONY: build demo test test-live race lint vet bench soak pictures generate clean
+COLLECTOR_MODULE := engine/internal/e2e/collector
+
+.PHONY: build demo collector test test-live race lint vet bench soak pictures generate clean
 
 build: ## Both programs, into bin/
 	go build -o bin/ ./cmd/...
@@ -12,10 +14,14 @@ build: ## Both programs, into bin/
 demo: build ## The console, on local stand-ins
 	bin/evsnow-tui --demo
 
+collector: ## The Collector's Kafka receiver, for a test; it is a module of its own
+	go build -C $(COLLECTOR_MODULE) -o $(abspath bin/tools/collector) .
+
 test: ## Every test; it reaches nothing but this machine
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
 	@for program in "$${MINIO:-minio}" kcat /usr/lib/rabbitmq/bin/rabbitmq-server; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
 	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
+	@test -x bin/tools/collector || echo "make collector has not been run: skipping the test of the Collector's receiver."
 	$(TEST) $(TESTFLAGS) ./...
 
 test-live: ## Some of them against a real namespace and account; see docs/architecture.md
@@ -26,9 +32,11 @@ race: ## The tests again, under the race detector
 
 lint: $(LINTER)
 	$(LINTER) run ./...
+	cd $(COLLECTOR_MODULE) && $(abspath $(LINTER)) run ./...
 
 vet:
 	go vet ./...
+	go vet -C $(COLLECTOR_MODULE) ./...
 
 $(LINTER):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

@@ -36,6 +36,7 @@ var measures = []struct {
 	{"kafka", measureKafka},
 	{"topics", measureTopics},
 	{"queue", measureQueue},
+	{"export", measureExport},
 }
 
 var floors = map[string]func(args []string){"hub": hubFloor, "kafka": kafkaFloor, "queue": queueFloor}

@@ -189,7 +189,7 @@ func TestAResetThatIsKilledHalfWayIsFinishedByAnother(t *testing.T) {
 
 // sqlglot has no grammar for some statements, and for some words in others. Those words are taken out, so that the rest is checked.
 var (
-	unparsed     = regexp.MustCompile(`^SHOW PIPES|^REMOVE |^GRANT .* ON (PIPE|EXTERNAL VOLUME|INTEGRATION) `)
+	unparsed     = regexp.MustCompile(`^SHOW (PIPES|STREAMS|EVENT TABLES)|^CREATE STREAM |^REMOVE |^GRANT .* ON (PIPE|EXTERNAL VOLUME|INTEGRATION) `)
 	unknownWords = regexp.MustCompile(`^(CREATE )HYBRID |^(ALTER )ICEBERG |^CREATE PIPE .* AS\n`)
 )
 
@@ -210,6 +210,12 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 	r.evsnow(0, "doctor")
 	r.evsnow(0, "smoke", "--yes")
 	must((&wire.Services{Config: r.config()}).Rejections(t.Context(), r.config().Routes[0], time.Now(), "", 1))
+	export := newBareObservatory(inSeries{t}, snow.Options{})
+	export.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool { statements.Store(q.SQL, true); return false }})
+	export.evsnow(0, "apply")
+	export.call(1)
+	export.evsnow(0, "doctor")
+	export.catchUp()
 	staged := newShop(inSeries{t}, "copy", snow.Options{DocumentedReplies: true})
 	staged.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool { statements.Store(q.SQL, true); return false }})
 	staged.Snow.Inject(snow.Rule{Op: snow.Query, When: statement("COPY"), LoseReply: true, Times: 3})

@@ -42,21 +42,11 @@ func inner(document []byte, after, before string) []byte {
 // An Origin is a resource and a scope.
 type Origin []byte
 
-// NewOrigin empties both.
-func NewOrigin(resource pcommon.Resource, scope pcommon.InstrumentationScope) Origin {
-	withResource, withScope := plog.NewLogs(), plog.NewLogs()
-	resource.MoveTo(withResource.ResourceLogs().AppendEmpty().Resource())
-	scope.MoveTo(withScope.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().Scope())
-	first, _ := new(plog.JSONMarshaler).MarshalLogs(withResource)
-	second, _ := new(plog.JSONMarshaler).MarshalLogs(withScope)
-	return slices.Concat(inner(first, `"resource":`, "}]}"), []byte("\t"), inner(second, `"scope":`, "}]}]}"))
-}
-
-// An Encoder makes lines. Each of its methods empties the record that it is given. It is not safe for concurrent use.
+// An Encoder makes lines. Each of its methods empties what it is given. It is not safe for concurrent use.
 type Encoder struct {
-	logs    plog.Logs
-	traces  ptrace.Traces
-	metrics pmetric.Metrics
+	origins, logs plog.Logs
+	traces        ptrace.Traces
+	metrics       pmetric.Metrics
 
 	log    plog.LogRecord
 	span   ptrace.Span
@@ -65,11 +55,22 @@ type Encoder struct {
 
 // NewEncoder returns one whose documents have room for one record each.
 func NewEncoder() *Encoder {
-	e := &Encoder{logs: plog.NewLogs(), traces: ptrace.NewTraces(), metrics: pmetric.NewMetrics()}
+	e := &Encoder{origins: plog.NewLogs(), logs: plog.NewLogs(), traces: ptrace.NewTraces(), metrics: pmetric.NewMetrics()}
+	e.origins.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty()
 	e.log = e.logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords().AppendEmpty()
 	e.span = e.traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	e.metric = e.metrics.ResourceMetrics().AppendEmpty().ScopeMetrics().AppendEmpty().Metrics().AppendEmpty()
 	return e
+}
+
+// Origin returns the part of a line that its neighbours may share.
+func (e *Encoder) Origin(resource pcommon.Resource, scope pcommon.InstrumentationScope) Origin {
+	only := e.origins.ResourceLogs().At(0)
+	resource.MoveTo(only.Resource())
+	scope.MoveTo(only.ScopeLogs().At(0).Scope())
+	document, _ := new(plog.JSONMarshaler).MarshalLogs(e.origins)
+	// No text can hold these quotes unescaped.
+	return bytes.Replace(inner(document, `"resource":`, "}]}]}"), []byte(`,"scopeLogs":[{"scope":`), []byte("\t"), 1)
 }
 
 // Log returns a log record's line.
@@ -97,6 +98,9 @@ func line(s Signal, from Origin, document []byte) []byte {
 	return slices.Concat([]byte{byte(s)}, from, []byte("\t"), inner(document, `"`+keys[s].records+`":[`, "]}]}]}"), []byte("\n"))
 }
 
+// Joined is the line of an event that is within its span's. It adds nothing, but lets every row be counted.
+var Joined = []byte{byte(Spans), '\n'}
+
 // SignalOf returns a line's.
 func SignalOf(line []byte) Signal { return Signal(line[0]) }
 
@@ -121,43 +125,41 @@ func byFirstPart(lines [][]byte) (groups []*group) {
 	return groups
 }
 
+var resourceKey, scopeKey, comma, endOfList = []byte(`{"resource":`), []byte(`{"scope":`), []byte(","), []byte("]}")
+
 // Pack makes one document of each signal that the lines have. [Documents] takes them apart.
 func Pack(text []byte) []byte {
 	var lines [Signals][][]byte
 	for line := range bytes.Lines(text) {
-		lines[line[0]] = append(lines[line[0]], line[1:len(line)-1])
+		if len(line) > len(Joined) {
+			lines[line[0]] = append(lines[line[0]], line[1:len(line)-1])
+		}
 	}
-	var out bytes.Buffer
-	// Every list has something, so closing one can take the place of its last comma.
-	open := func(before string, part []byte, key string) {
-		out.WriteString(before)
-		out.Write(part)
-		out.WriteString(key)
-	}
-	end := func(after string) {
-		out.Truncate(out.Len() - 1)
-		out.WriteString(after)
-	}
+	var pieces [][]byte
+	add := func(more ...[]byte) { pieces = append(pieces, more...) }
+	// No list is empty, so its end can take the place of its last comma.
+	end := func() { pieces[len(pieces)-1] = endOfList; add(comma) }
 	for signal, k := range keys {
 		if lines[signal] == nil {
 			continue
 		}
-		out.WriteByte(byte(signal))
-		out.WriteString(`{"` + k.resources + `":[`)
+		scopes, records := []byte(`,"`+k.scopes+`":[`), []byte(`,"`+k.records+`":[`)
+		add([]byte{byte(signal)}, []byte(`{"`+k.resources+`":[`))
 		for _, resource := range byFirstPart(lines[signal]) {
-			open(`{"resource":`, resource.part, `,"`+k.scopes+`":[`)
+			add(resourceKey, resource.part, scopes)
 			for _, scope := range byFirstPart(resource.rests) {
-				open(`{"scope":`, scope.part, `,"`+k.records+`":[`)
+				add(scopeKey, scope.part, records)
 				for _, record := range scope.rests {
-					open("", record, ",")
+					add(record, comma)
 				}
-				end("]},")
+				end()
 			}
-			end("]},")
+			end()
 		}
-		end("]}\n")
+		end()
+		pieces[len(pieces)-1] = []byte("\n")
 	}
-	return bytes.Clone(out.Bytes())
+	return bytes.Join(pieces, nil)
 }
 
 // Documents returns what [Pack] has made.

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -222,4 +223,38 @@ func TestAQueueIsAddedAndShowsNoOffsets(t *testing.T) {
 	u.press("G")
 	u.see("Links: amqp_3", `MESSAGES +UNSETTLED +REDELIVERED +STATE`, `▸ 0 +7 +0 +0 +running`)
 	u.neverSee(string(east.Password))
+}
+
+func TestAnEventTableIsAddedWithANamedConnection(t *testing.T) {
+	b := newBox(t)
+	all := must(config.Load(b.AllSettings()))
+	b.inject("telemetry-burst")
+	c, dir := all.Snowflake, t.TempDir()
+	host, port, _ := strings.Cut(strings.TrimPrefix(c.URL, "http://"), ":")
+	write(t, filepath.Join(dir, "connections.toml"), fmt.Sprintf("[dev]\naccount = %q\nuser = %q\nprivate_key_file = %q\nwarehouse = %q\nhost = %q\nport = %s\nprotocol = 'http'\n",
+		c.Account, c.User, c.PrivateKeyFile, c.Warehouse, host, port))
+	u := open(t, Options{Settings: config.Options{Dir: dir, Environ: []string{"SNOWFLAKE_HOME=" + dir}}, Wizard: true})
+	u.choose("Event table")
+	u.goTo("connection_name")
+	u.press(" ")
+	u.see("‹ dev ›", c.Account)
+	u.choose("Test the connection")
+	u.see("ok: logged in as EVSNOW")
+	u.choose("Next")
+	u.fill("event_table", "EVENTS")
+	u.see("all three parts")
+	u.fill("event_table", "observability.public.events")
+	u.fill("stream", "observability.public.events_stream")
+	u.choose("Test the connection")
+	u.see("ok: OBSERVABILITY.PUBLIC.EVENTS exists")
+	u.choose("Next")
+	u.fill("brokers", all.OTLPTargets["COLLECTOR"].Brokers.String())
+	u.goTo("security_protocol")
+	u.press(" ", " ", " ")
+	u.choose("Test the connection")
+	u.see("ok: otlp_logs, otlp_spans, otlp_metrics take")
+	u.choose("Next")
+	u.press("enter")
+	u.choose("Start the pipeline")
+	u.see(`LOGS +SPANS +METRICS`, ` 500 +300 +200 .*next poll \d\d:\d\d:\d\d`)
 }

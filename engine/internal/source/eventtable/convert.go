@@ -19,7 +19,7 @@ import (
 // keptOrigins bounds a converter's cache, in bytes.
 const keptOrigins = 1 << 20
 
-// An item is one record for the core: a row, or a span with its events. With no rows it only marks a place.
+// An item is one record for the core: a row, which for a span has its events after it. With no rows it only marks a place.
 type item struct {
 	rows []row
 	line []byte
@@ -69,6 +69,9 @@ func (c *converter) value(column, text string, into pcommon.Value) {
 }
 
 func (c *converter) object(column, text string) fields {
+	if text == "" {
+		return fields{pcommon.NewMap()}
+	}
 	value := pcommon.NewValueEmpty()
 	switch c.value(column, text, value); value.Type() {
 	case pcommon.ValueTypeMap:
@@ -96,7 +99,7 @@ func (c *converter) origin(r row) otlpjson.Origin {
 	scope.SetVersion(named.text("version"))
 	named.carry(scope.Attributes(), "")
 
-	origin := otlpjson.NewOrigin(resource, scope)
+	origin := c.encoder.Origin(resource, scope)
 	if c.originBytes += len(origin); c.originBytes > keptOrigins {
 		clear(c.origins)
 		c.originBytes = 0

@@ -47,6 +47,9 @@ func (j *joiner) release() {
 	whole := j.convert(rows...)
 	if len(rows) == 1 || (whole.err == nil && otlpjson.SignalOf(whole.line) == otlpjson.Spans && len(whole.line) <= j.lineBytes) {
 		j.items = append(j.items, whole)
+		for i := 1; i < len(rows); i++ {
+			j.items = append(j.items, item{rows: rows[i : i+1], line: otlpjson.Joined})
+		}
 		return
 	}
 	for _, r := range rows {

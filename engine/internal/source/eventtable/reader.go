@@ -89,8 +89,11 @@ func (r *reader) number(next read) records {
 	var rows [otlpjson.Signals]int64
 	var all, unknown int64
 	for _, it := range next.items {
-		if all += int64(len(it.rows)); it.rows != nil && it.err == nil {
-			rows[otlpjson.SignalOf(it.line)] += int64(len(it.rows))
+		if it.rows == nil {
+			continue
+		}
+		if all++; it.err == nil {
+			rows[otlpjson.SignalOf(it.line)]++
 		}
 		if it.unknown {
 			unknown++

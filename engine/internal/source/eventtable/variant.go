@@ -97,6 +97,8 @@ func (p *parser) items(into pcommon.Slice) error {
 }
 
 func (p *parser) members(into pcommon.Map) error {
+	// Most have a few, for which this saves growing twice.
+	into.EnsureCapacity(4)
 	var many map[string]pcommon.Value
 	for {
 		token, err := p.decoder.ReadToken()
