@@ -4,12 +4,24 @@ LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
 TEST := go test -parallel 12
 
+PROGRAMS := ./cmd/evsnow ./cmd/evsnow-tui
 COLLECTOR_MODULE := engine/internal/e2e/collector
 
-.PHONY: build demo collector test test-live race lint vet bench soak pictures generate clean
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+STAMP := -X evsnow/engine/internal/wire.stamp=$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+DIST ?= dist
+
+.PHONY: build install dist demo collector test test-packages promises test-live race lint vet bench soak pictures generate clean
 
 build: ## Both programs, into bin/
-	go build -o bin/ ./cmd/...
+	go build -o bin/ $(PROGRAMS)
+
+install: ## Both programs, into PREFIX/bin or else where go install puts them
+	$(if $(PREFIX),GOBIN='$(abspath $(PREFIX))/bin') CGO_ENABLED=0 go install -trimpath -ldflags '$(STAMP)' $(PROGRAMS)
+
+dist: ## An archive for each of PLATFORMS, and their checksums
+	go run ./cmd/internal/dist -out '$(DIST)' -version '$(VERSION)' -ldflags '$(STAMP)' $(PLATFORMS)
 
 demo: build ## The console, on local stand-ins
 	bin/evsnow-tui --demo
@@ -19,10 +31,16 @@ collector: ## The Collector's Kafka receiver, for a test; it is a module of its 
 
 test: ## Every test; it reaches nothing but this machine
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
-	@for program in "$${MINIO:-minio}" kcat /usr/lib/rabbitmq/bin/rabbitmq-server; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
+	@for program in "$${MINIO:-minio}" kcat promtool /usr/lib/rabbitmq/bin/rabbitmq-server; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
 	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
 	@test -x bin/tools/collector || echo "make collector has not been run: skipping the test of the Collector's receiver."
 	$(TEST) $(TESTFLAGS) ./...
+
+test-packages: ## The programs from an archive, and installed from a clone of the last commit
+	EVSNOW_PACKAGES=1 go test -count 1 -v -timeout 30m -run Packages ./engine/internal/e2e
+
+promises: ## Adds what is new to the lists of what is promised
+	go test -count 1 -run Promised ./engine/internal/e2e -add
 
 test-live: ## Some of them against a real namespace and account; see docs/architecture.md
 	EVSNOW_LIVE=1 go test -count 1 -v -timeout 30m -run Live ./engine/internal/e2e
@@ -59,4 +77,4 @@ generate: ## The schema and docs/settings.md, from config/settings.go
 	go generate ./...
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -48,6 +48,9 @@ var ErrInUse = errors.New("in use by another run")
 // Trying again will not help, and it must never be taken for "no checkpoint".
 var ErrDamaged = errors.New("damaged")
 
+// ErrNewer is wrapped by the error for stored data in a format that only a later release knows.
+var ErrNewer = errors.New("from a newer evsnow")
+
 // A Store holds positions and leases. It is safe for concurrent use.
 type Store struct {
 	positions positions

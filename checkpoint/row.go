@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// rowFormat is in the metadata of each row that evsnow writes. A change to its meaning needs a new one.
+const rowFormat = 1
+
 // A row is a position as every backend stores it, less the key.
 type row struct {
 	Partition  string
@@ -25,6 +28,7 @@ type metadata struct {
 	Hub       string      `json:"eventhub_name"`
 	Group     string      `json:"consumer_group"`
 
+	Format     int       `json:"evsnow_format"`
 	HubCreated time.Time `json:"eventhub_created_at,omitzero"`
 	Account    string    `json:"snowflake_account,omitempty"`
 	Channel    string    `json:"channel,omitempty"`
@@ -36,7 +40,7 @@ type metadata struct {
 func rowOf(key Key, p Position) (row, error) {
 	text, err := json.Marshal(metadata{
 		Sequence: json.Number(strconv.FormatInt(p.Sequence, 10)), Offset: p.Offset, Namespace: key.Namespace, Hub: key.Hub, Group: key.Group,
-		HubCreated: p.HubCreated.UTC(), Account: p.Account, Channel: p.Channel,
+		Format: rowFormat, HubCreated: p.HubCreated.UTC(), Account: p.Account, Channel: p.Channel,
 	})
 	return row{p.Partition, sql.NullInt64{Int64: p.Sequence, Valid: true}, sql.NullString{String: string(text), Valid: true}}, err
 }
@@ -45,6 +49,9 @@ func rowOf(key Key, p Position) (row, error) {
 func (r row) position(key Key) (Position, error) {
 	var m metadata
 	err := json.Unmarshal([]byte(cmp.Or(r.Metadata.String, "{}")), &m)
+	if m.Format > rowFormat {
+		return Position{}, fmt.Errorf("the checkpoint of %s partition %s is %w: it has format %d, and this one reads up to %d", key.Hub, r.Partition, ErrNewer, m.Format, rowFormat)
+	}
 	if old := strings.Trim(string(m.OldOffset), `"`); m.Offset == "" && old != "null" {
 		m.Offset = old
 	}

@@ -90,7 +90,7 @@ func (s sqliteStore) prepare(ctx context.Context, write bool) error {
 	case err != nil:
 		return s.explain(err)
 	case version > sqliteVersion:
-		return fmt.Errorf("%s has format %d, from a newer evsnow; this one reads up to %d", s.path, version, sqliteVersion)
+		return fmt.Errorf("%s has format %d, %w; this one reads up to %d", s.path, version, ErrNewer, sqliteVersion)
 	case version == 0 && !write:
 		// Its writer has only just made the file.
 		return fs.ErrNotExist

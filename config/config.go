@@ -16,6 +16,9 @@ import (
 	"evsnow/config/internal/tomlfile"
 )
 
+// formatVersion is the newest that can be read. A change to what a setting means needs a new one.
+const formatVersion = 1
+
 // Options say where the settings are. From lowest to highest, the layers are:
 // defaults, the TOML file, .env, Environ, and EnvFile.
 type Options struct {
@@ -38,6 +41,8 @@ type Options struct {
 // A Config is the settings as resolved, with what follows from them.
 type Config struct {
 	Settings
+	// Smart is as in the options.
+	Smart bool
 	// Files are those that were read.
 	Files []string
 	// Routes are the mappings to run, in order.
@@ -142,12 +147,14 @@ func (f files) newLoader() *loader {
 		l.variables["EVSNOW_SHARD"] = variable{strconv.Itoa(*shard), Origin{Variable: "--shard"}, flagLayer}
 	}
 	variables := l.variables
-	l.smart, l.offline, l.exports = f.options.Smart, f.options.Offline, func() map[string]variable { return variables }
+	l.Smart, l.offline, l.exports = f.options.Smart, f.options.Offline, func() map[string]variable { return variables }
 
 	var err error
 	if l.document, err = tomlfile.Parse(f.toml.text); err != nil {
 		syntax, _ := errors.AsType[*tomlfile.Error](err)
 		l.errors = append(l.errors, Problem{File: l.file, Line: syntax.Line, Message: syntax.Message})
+	} else if version, _ := l.document.Values["format_version"].(int64); version > formatVersion {
+		l.fail("format_version", "%d is from a newer evsnow; this one reads up to %d, so run that one", version, formatVersion)
 	}
 	return l
 }

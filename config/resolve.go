@@ -15,11 +15,11 @@ import (
 // A loader walks the schema, and takes each setting from the highest layer that has it.
 type loader struct {
 	*Config
-	dir, file      string
-	smart, offline bool
-	variables      map[string]variable
-	document       *tomlfile.Document
-	errors         Problems
+	dir, file string
+	offline   bool
+	variables map[string]variable
+	document  *tomlfile.Document
+	errors    Problems
 	// accounts has the one copy of each that its routes share.
 	accounts map[string]*Connection
 	// invalid holds the paths that have been reported, so that no rule reports them again.
@@ -285,7 +285,7 @@ func (l *loader) setting(n *node, at place, raw any) any {
 // lookUp returns the variable from the highest layer, and among equals the first.
 func (l *loader) lookUp(names []string) (best variable, found bool) {
 	for _, name := range names {
-		if strings.HasPrefix(name, "SMART_RETRY_") && !l.smart {
+		if strings.HasPrefix(name, "SMART_RETRY_") && !l.Smart {
 			continue
 		}
 		if v, ok := l.variables[name]; ok && (!found || v.layer > best.layer) {

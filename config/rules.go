@@ -3,11 +3,12 @@ package config
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // applyRules checks what spans several settings, and works out the defaults that depend on others.
 func (l *loader) applyRules() {
-	l.StateDir, l.CAFile = localPath(l.dir, l.StateDir), localPath(l.dir, l.CAFile)
+	l.StateDir, l.CaptureDir, l.CAFile = localPath(l.dir, l.StateDir), localPath(l.dir, l.CaptureDir), localPath(l.dir, l.CAFile)
 	if _, err := rootsIn(l.CAFile); err != nil {
 		l.fail("ca_file", "%v", err)
 	}
@@ -23,11 +24,22 @@ func (l *loader) applyRules() {
 	if l.Logfire.Enabled && l.Logfire.Send {
 		l.require("logfire.token", " to send to Logfire")
 	}
-	if l.Logfire.Enabled {
-		l.warn("logfire.enabled", "this version of evsnow sends no traces or logs to Logfire")
+	if l.Smart {
+		l.checkSmart()
 	}
-	if l.smart {
-		l.require("smart_retry.llm_api_key", " with --smart")
+}
+
+func (l *loader) checkSmart() {
+	const at = "smart_retry."
+	l.require(at+"llm_api_key", " with --smart")
+	if strings.TrimSpace(string(l.SmartRetry.APIKey)) == "" {
+		l.fail(at+"llm_api_key", "is blank, and --smart needs a key")
+	}
+	if l.SmartRetry.Provider == "azure" {
+		l.require(at+"llm_endpoint", " for azure")
+	}
+	if provider := l.SmartRetry.Provider; provider != "openai" && provider != "azure" && !l.isSet(at+"llm_model") {
+		l.warn(at+"llm_provider", "has no model %s, which is the default; set %s", l.SmartRetry.Model, variablesOf(at + "llm_model")[0])
 	}
 }
 

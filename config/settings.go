@@ -9,6 +9,8 @@ package config
 
 // Settings is the whole of evsnow.toml, once the environment and the defaults have been applied.
 type Settings struct {
+	// The format of this file. An evsnow that knows only earlier ones refuses it.
+	FormatVersion int `json:"format_version" env:"-" jsonschema:"default=1,minimum=1"`
 	// The Event Hubs namespace, such as myspace.servicebus.windows.net. A hub may name its own.
 	EventHubNamespace string `json:"eventhub_namespace" jsonschema:"format=eventhub-namespace"`
 	// A label for this deployment. It is part of each channel's name.
@@ -25,6 +27,10 @@ type Settings struct {
 	IngestionTimeout Seconds `json:"ingestion_timeout_seconds" jsonschema:"default=300,exclusiveMinimum=0"`
 	// How often to read rejected rows from ERROR_TABLE while events flow, which wakes a warehouse. 0 is only on request.
 	ErrorPoll Seconds `json:"error_poll_seconds" jsonschema:"default=0,minimum=0"`
+	// The folder that --capture writes to.
+	CaptureDir string `json:"capture_dir" env:"EVSNOW_CAPTURE_DIR" jsonschema:"default=messages,minLength=1"`
+	// The most MiB of disk that the captures in that folder may take, earlier ones included. The capture then stops.
+	MaxCaptureMB int `json:"max_capture_mb" jsonschema:"default=1024,minimum=1"`
 	// A PEM file of certificate authorities to trust besides the system's.
 	CAFile string `json:"ca_file" env:"EVSNOW_CA_FILE"`
 	// Which shard of the Kafka sources this process has. Without it, a run has shard 0 and other commands cover all.
@@ -53,9 +59,9 @@ type Settings struct {
 	// Which source feeds which target. A hub EVENTHUBNAME_n that no mapping names feeds SNOWFLAKE_n.
 	Mappings []Mapping `json:"mappings" prefix:"-" unknown:"warn"`
 
-	// Python EvSnow's settings for Pydantic Logfire. They are checked, but nothing is sent.
+	// Where evsnow's own spans and logs go. The standard OTEL_ variables work too.
 	Logfire Logfire `json:"logfire" prefix:"LOGFIRE_" unknown:"warn"`
-	// Python EvSnow's settings for --smart, a flag that evsnow does not have. They do nothing, and their variables are not read.
+	// The language model that --smart asks. Without that flag, their variables are not read.
 	SmartRetry SmartRetry `json:"smart_retry" prefix:"SMART_RETRY_"`
 
 	inertSettings
@@ -267,6 +273,8 @@ type Logfire struct {
 	Enabled bool `json:"enabled" jsonschema:"default=false"`
 	// The project's write token.
 	Token Secret `json:"token"`
+	// Replaces the address of the token's region, as for a Logfire of your own.
+	BaseURL string `json:"base_url" jsonschema:"format=service-url"`
 	// The service's name in traces.
 	ServiceName string `json:"service_name" jsonschema:"default=evsnow"`
 	// The deployment's name in traces.
@@ -287,7 +295,7 @@ type SmartRetry struct {
 	Model string `json:"llm_model" jsonschema:"default=gpt-4o-mini"`
 	// The provider's API key.
 	APIKey Secret `json:"llm_api_key"`
-	// The endpoint, for azure.
+	// The endpoint. azure needs one; for the others it replaces the provider's own.
 	Endpoint string `json:"llm_endpoint" jsonschema:"format=service-url"`
 	// The most attempts at a request whose error the model says may pass.
 	MaxAttempts int `json:"max_attempts" jsonschema:"default=3,minimum=1,maximum=10"`

@@ -26,14 +26,17 @@ type Options struct {
 	KeepGoing bool
 	// Paused starts each mapping connected, but reading nothing.
 	Paused bool
+	// Capture also writes each event to a file in capture_dir.
+	Capture bool
 }
 
 // An Engine runs once. Its other methods may be called at any time, from any goroutine.
 type Engine struct {
-	options  Options
-	services *wire.Services
-	buffer   *flow.Buffer
-	started  time.Time
+	options   Options
+	services  *wire.Services
+	buffer    *flow.Buffer
+	onlookers onlookers
+	started   time.Time
 	// running counts the slots' goroutines, and polling those that read error tables.
 	running, polling sync.WaitGroup
 	stop             context.CancelFunc
@@ -70,10 +73,11 @@ func (s *slot) fill() {
 // Version is the release of evsnow, or "dev".
 func Version() string { return wire.Version() }
 
-// New does no I/O. The configuration must have loaded without an error.
+// New connects to nothing. The configuration must have loaded without an error. Only Run releases what it starts.
 func New(cfg *config.Config, options Options) *Engine {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{options: options, services: &wire.Services{Config: cfg}, buffer: flow.NewBuffer(cfg.MaxBufferMB << 20), started: time.Now()}
+	e.onlookers, e.options.Log = startOnlookers(cfg, options)
 	for _, r := range cfg.Routes {
 		e.slots = append(e.slots, e.newSlot(r, nil, options.Paused))
 	}
@@ -84,7 +88,7 @@ func (e *Engine) newSlot(r config.Route, in *family, paused bool) *slot {
 	s := &slot{in: in, restarts: make(chan struct{}, 1)}
 	s.settings.Store(&r)
 	s.route = e.services.Route(s.config, e.options.Log)
-	s.route.Buffer, s.route.UntilCaughtUp = e.buffer.Share(), e.options.UntilCaughtUp
+	s.route.Buffer, s.route.UntilCaughtUp, s.route.Hooks = e.buffer.Share(), e.options.UntilCaughtUp, e.onlookers.hooks(r)
 	if in != nil {
 		s.route.Connected = &in.connected
 	} else if r.HasStreams() {
@@ -110,7 +114,9 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.running.Wait()
 	e.stop()
 	e.polling.Wait()
-	return errors.Join(e.failure(), e.services.Close())
+	err := errors.Join(e.failure(), e.services.Close())
+	e.onlookers.close(err)
+	return err
 }
 
 func (e *Engine) all() []*slot {

@@ -28,6 +28,9 @@ type Options struct {
 	Wizard bool
 	// Paused starts every mapping paused. Monitor runs nothing, and watches a pipeline that runs elsewhere.
 	Paused, Monitor bool
+	// Capture also writes each event to a file. MetricsListen, if set, is where /metrics, /healthz and /readyz are served.
+	Capture       bool
+	MetricsListen string
 	// Theme is "dark" or "light". By default the terminal is asked.
 	Theme string
 }
@@ -43,6 +46,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	model, err := console.New(console.Options{
 		Settings: options.Settings, Demo: options.Demo, Wizard: options.Wizard, Paused: options.Paused, Monitor: options.Monitor, Copy: termenv.Copy,
+		Capture: options.Capture, MetricsListen: options.MetricsListen,
 	})
 	if err != nil {
 		return err

@@ -17,9 +17,9 @@ import (
 const progressInterval = 10 * time.Second
 
 type runFlags struct {
-	dryRun, untilCaughtUp bool
-	maxDuration           time.Duration
-	logFormat             string
+	dryRun, untilCaughtUp, capture bool
+	maxDuration                    time.Duration
+	logFormat, metricsListen       string
 }
 
 func (a *app) run() *cobra.Command {
@@ -30,6 +30,7 @@ func (a *app) run() *cobra.Command {
 	c.Flags().BoolVar(&f.untilCaughtUp, "until-caught-up", false, "stop once all that was there at the start is durable")
 	c.Flags().DurationVar(&f.maxDuration, "max-duration", 0, "drain and stop after this long, such as 90s or 2h")
 	c.Flags().StringVar(&f.logFormat, "log-format", "text", "text or json")
+	cli.RunFlags(c, a.settings, &f.capture, &f.metricsListen)
 	return c
 }
 
@@ -71,7 +72,17 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error
 	if f.maxDuration > 0 {
 		defer time.AfterFunc(f.maxDuration, stop).Stop()
 	}
-	e := engine.New(cfg, engine.Options{Log: log, UntilCaughtUp: f.untilCaughtUp})
+	e := engine.New(cfg, engine.Options{Log: log, UntilCaughtUp: f.untilCaughtUp, Capture: f.capture})
+	if f.metricsListen != "" {
+		// They are served during the drain too.
+		serving, end := context.WithCancel(context.WithoutCancel(ctx))
+		defer end()
+		address, err := engine.ServeMetrics(serving, f.metricsListen, e.Snapshot)
+		if err != nil {
+			return err
+		}
+		log.Info("serving metrics", "address", address.String())
+	}
 	done := make(chan error)
 	go func() { done <- e.Run(ctx) }()
 	progress := time.NewTicker(progressInterval)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -14,25 +13,24 @@ import (
 
 func (a *app) send() *cobra.Command {
 	var options ops.SendOptions
-	var file string
-	c := a.configured("send", "Send made-up events, or the lines of a file, to the sources", func(ctx context.Context, cfg *config.Config) error {
+	c := a.configured("send", "Send made-up events, the lines of a file or a capture to the sources", func(ctx context.Context, cfg *config.Config) error {
 		if options.Count < 1 {
 			return cli.UsageError("--count must be 1 or more")
 		}
-		return a.reading(file, func(lines io.Reader) error {
-			options.Lines = lines
-			sent, err := ops.Send(ctx, cfg, options)
-			return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
-				for _, s := range sent {
-					if err == nil || s.Events > 0 {
-						a.say("sent %s to %s\n", count(s.Events, "event"), s.Source)
-					}
+		if options.File == "-" {
+			options.Lines = a.root.InOrStdin()
+		}
+		sent, err := ops.Send(ctx, cfg, options)
+		return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
+			for _, s := range sent {
+				if err == nil || s.Events > 0 {
+					a.say("sent %s to %s\n", count(s.Events, "event"), s.Source)
 				}
-			}))
-		})
+			}
+		}))
 	})
 	c.Flags().IntVar(&options.Count, "count", 100, "how many events to make up")
-	c.Flags().StringVar(&file, "file", "", "send each line of this `file` (- for standard input) as an event; blank lines are skipped")
+	c.Flags().StringVar(&options.File, "file", "", "send each line of this `file` (- for standard input) as an event, or play back the folder of a capture")
 	mappingFlag(c, &options.Mapping)
 	c.MarkFlagsMutuallyExclusive("count", "file")
 	return c

@@ -244,7 +244,7 @@ func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 			id, body := s.event(n)
 			s.bodies[id] = body
 			s.perPartition[extent.Partition]++
-			err = producer.Add(ctx, []byte(body), typeJSON)
+			err = producer.Add(ctx, source.Message{Body: []byte(body), ContentType: typeJSON})
 		}
 		err = cmp.Or(err, producer.Flush(ctx))
 		if producer.Close(); err != nil {

@@ -54,12 +54,12 @@ var topicSyntax = regexp.MustCompile(`^[\w.-]{1,249}$`)
 
 func readTopics(r io.Reader) (names []string, err error) {
 	for line, err := range linesOf(r) {
-		switch name := bytes.TrimSpace(line.body); {
+		switch name := bytes.TrimSpace(line.Body); {
 		case err != nil:
 			return nil, err
 		case name[0] == '#':
 		case !topicSyntax.Match(name):
-			return nil, fmt.Errorf("line %d is not a topic's name, which has up to 249 letters, digits, dots, _ and -; give one on each line", line.number)
+			return nil, fmt.Errorf("line %d is not a topic's name, which has up to 249 letters, digits, dots, _ and -; give one on each line", line.line)
 		default:
 			names = append(names, string(name))
 		}

@@ -46,6 +46,13 @@ func SettingsFlags(root *cobra.Command) *config.Options {
 	return options
 }
 
+// RunFlags adds the flags of a command that runs the engine.
+func RunFlags(c *cobra.Command, settings *config.Options, capture *bool, metricsListen *string) {
+	c.Flags().BoolVar(&settings.Smart, "smart", false, "ask a language model about errors that no rule covers; see the SMART_RETRY_ settings")
+	c.Flags().BoolVar(capture, "capture", false, "also write each event to a file in capture_dir")
+	c.Flags().StringVar(metricsListen, "metrics-listen", "", "serve /metrics, /healthz and /readyz at this `address`, such as 127.0.0.1:9464")
+}
+
 // Execute runs the program, and returns its exit status.
 func Execute(ctx context.Context, root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true

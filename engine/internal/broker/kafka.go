@@ -95,7 +95,7 @@ func (k *Kafka) Explain(err error) error {
 	case answered && (code.Retriable || code == kerr.UnknownServerError || code == kerr.OffsetOutOfRange):
 		e.Reaction, e.What, e.Next = flow.Retry, "Kafka answered "+code.Message, "The request is repeated"
 	case answered:
-		e.What, e.Next = "Kafka answered "+code.Message, "Check the topic and the user's rights"
+		e.Unforeseen, e.What, e.Next = true, "Kafka answered "+code.Message, "Check the topic and the user's rights"
 	case untrusted:
 		e.Reaction, e.What, e.Next = flow.Retry, "Kafka's certificate is not trusted", "Name its authority in tls_ca_file, or the name that it is for in tls_server_name"
 	default:

@@ -278,6 +278,39 @@ func TestTwoExportersTakeTurnsOnOneStream(t *testing.T) {
 	o.wantExported(1)
 }
 
+func TestAPollThatOutlastsTheIdleLimitKeepsItsLock(t *testing.T) {
+	o := newObservatory(t, snow.Options{IdleTransaction: 2 * time.Second})
+	// The last batch waits this long, with no statement to run.
+	o.env["TELEMETRY_BATCH_TIMEOUT_SECONDS"] = "3"
+	o.call(10)
+	first, second := o.start(), o.start()
+	o.awaitConsumed()
+	first.stop()
+	second.stop()
+	o.wantExported(1)
+}
+
+func TestAnInsertThatArrivesAfterItsRollbackConsumesNothing(t *testing.T) {
+	o := newObservatory(t, snow.Options{})
+	o.call(10)
+	onItsWay, arrive := make(chan struct{}), make(chan struct{})
+	o.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool {
+		if strings.HasPrefix(q.SQL, "INSERT") {
+			close(onItsWay)
+			<-arrive
+		}
+		return false
+	}})
+	// Nor does Snowflake hear that the session is to end.
+	o.Snow.Inject(snow.Rule{Op: snow.Logout, Status: http.StatusBadRequest})
+	e := o.start()
+	<-onItsWay
+	e.stop()
+	close(arrive)
+	eventually(t, "the INSERT has run", func() bool { return o.stream.Locked() || o.stream.Unread() == 0 })
+	o.wantUnread(100)
+}
+
 func TestABadRowFailsNoNeighbour(t *testing.T) {
 	t.Parallel()
 	for name, hidden := range map[string]bool{"the topic's limit is seen": false, "it is found by a refusal": true} {
@@ -294,6 +327,7 @@ func TestABadRowFailsNoNeighbour(t *testing.T) {
 			}
 			o.call(20)
 			o.events.Emit(
+				map[string]any{"RECORD_TYPE": "LOG", "VALUE": `"first"`},
 				map[string]any{},
 				map[string]any{"RECORD_TYPE": "SPAN", "TRACE": `{"trace_id":"not hex"}`, "TIMESTAMP": time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC), "TIER": "hot"},
 				map[string]any{"RECORD_TYPE": "LOG", "VALUE": `"` + noise + `"`},
@@ -304,7 +338,9 @@ func TestABadRowFailsNoNeighbour(t *testing.T) {
 			if got := len(slices.Compact(slices.Sorted(slices.Values(rowID.FindAllString(small+o.allMessages(), -1))))); got != 200 || m.Partitions[0].Poll.Unknown < 2 {
 				t.Errorf("%d rows of 200 came; %+v", got, m.Partitions[0].Poll)
 			}
-			o.wantUnread(0)
+			if o.wantUnread(0); m.DeadLetters != 1 {
+				t.Errorf("%d dead letters", m.DeadLetters)
+			}
 
 			wantText(t, &o.evsnow(1, "dead-letters", "replay").stdout, "telemetry")
 			o.env["COLLECTOR_LOGS_TOPIC"] = "otlp_logs"

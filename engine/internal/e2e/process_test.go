@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", binDir+string(filepath.Separator), "evsnow/cmd/...").CombinedOutput()
+	return exec.Command("go", "build", "-o", binDir+string(filepath.Separator), "evsnow/cmd/evsnow", "evsnow/cmd/evsnow-tui").CombinedOutput()
 })
 
 func binary(t testing.TB, name string) string {
@@ -38,6 +38,13 @@ func binary(t testing.TB, name string) string {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return filepath.Join(binDir, name)
+}
+
+func (r *rig) program(name string) string {
+	if r.installed != "" {
+		return filepath.Join(r.installed, name)
+	}
+	return binary(r.t, name)
 }
 
 // An output may be read while it is written.
@@ -69,7 +76,7 @@ type process struct {
 func (r *rig) spawn(args ...string) *process { return r.spawnWith("", args...) }
 
 func (r *rig) spawnWith(stdin string, args ...string) *process {
-	p := &process{t: r.t, cmd: exec.Command(binary(r.t, "evsnow"), args...), done: make(chan struct{})}
+	p := &process{t: r.t, cmd: exec.Command(r.program("evsnow"), args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = r.dir, append(r.environ(), "HOME="+r.dir)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(stdin), &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {

@@ -73,6 +73,8 @@ type rig struct {
 	table *snow.Table
 	dir   string
 	env   map[string]string
+	// installed is the folder of the programs, if they are not those of the checkout.
+	installed string
 
 	mu sync.Mutex
 	// produced holds each partition's bodies in order.

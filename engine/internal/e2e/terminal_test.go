@@ -19,8 +19,8 @@ const enterScreen, leaveScreen = "\x1b[?1049h", "\x1b[?1049l"
 var received = regexp.MustCompile(`7,777\S* +\S*7,777`)
 
 // console runs the real console in a pseudo-terminal that nobody reads yet.
-func (r *rig) console() (*process, *os.File) {
-	p := &process{t: r.t, cmd: exec.Command(binary(r.t, "evsnow-tui")), done: make(chan struct{})}
+func (r *rig) console(args ...string) (*process, *os.File) {
+	p := &process{t: r.t, cmd: exec.Command(r.program("evsnow-tui"), args...), done: make(chan struct{})}
 	// This kind of terminal is not asked for its colours, which nobody here would answer.
 	p.cmd.Dir, p.cmd.Env = r.dir, append(r.environ(), "HOME="+r.dir, "TERM=screen-256color")
 	terminal := must(pty.StartWithSize(p.cmd, &pty.Winsize{Cols: 200, Rows: 60}))

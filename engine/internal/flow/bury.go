@@ -26,6 +26,7 @@ func (p *partition) bury(now time.Time, position Position, reason error) bool {
 		Err: fmt.Errorf("sequence number %d: %w", position.Sequence, reason),
 	}, 1)
 	p.pass(position)
+	p.tap()
 	return true
 }
 

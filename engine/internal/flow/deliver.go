@@ -28,6 +28,8 @@ type deliverer struct {
 	calls    sync.WaitGroup
 	inFlight int
 	inPoll   bool
+	// pollsAdvised belongs to the poll under way.
+	pollsAdvised int
 
 	sending, polling   *outage
 	nextSend, nextPoll time.Time
@@ -103,7 +105,7 @@ func (p *partition) send(now time.Time) bool {
 	var receipt Receipt
 	p.call(func(ctx context.Context) (err error) {
 		receipt, err = channel.Send(ctx, request)
-		return err
+		return p.mapping.consult(ctx, StageAppend, p.id, &b.advised, err)
 	}, func(err error) error {
 		p.inFlight--
 		if err != nil {
@@ -139,6 +141,7 @@ func (p *partition) sendFailed(b *batch, e *Error) error {
 	default:
 		// Earlier batches may yet become durable, so this starts a drain.
 		b.state, p.refused = Refused, true
+		p.traceBatch(b, e)
 		p.mapping.fail(p.id, at(StageAppend, e))
 	}
 	return nil
@@ -155,9 +158,12 @@ func (p *partition) poll(now time.Time) {
 	p.call(func(ctx context.Context) (err error) {
 		if progress, err = channel.Progress(ctx); len(progress.Failed) > 0 || (err != nil && explain(err).Reaction == Fail) {
 			// A writer that has been overtaken finds its files gone, which is no fault of theirs.
-			return cmp.Or(p.stillOurs(ctx), err)
+			err = cmp.Or(p.stillOurs(ctx), err)
 		}
-		return err
+		if err == nil {
+			p.pollsAdvised = 0
+		}
+		return p.mapping.consult(ctx, StageStatus, p.id, &p.pollsAdvised, err)
 	}, func(err error) error {
 		p.inPoll = false
 		if progress.Queued {
@@ -220,6 +226,7 @@ func (p *partition) finish(b *batch) {
 	p.mapping.counters.durable.Add(int64(b.rows))
 	p.mapping.counters.latency.Store(int64(max(time.Since(b.enqueued), 0)))
 	b.state, b.Body = Acked, nil
+	p.traceBatch(b, nil)
 	if b == p.window.oldest() {
 		p.reopens = 0
 		p.moved()

@@ -30,6 +30,8 @@ type Error struct {
 	What string
 	// Next says what a person should do, if anything.
 	Next string
+	// Unforeseen marks a Fail that is one only for want of a rule. An [Adviser] may make it a Retry.
+	Unforeseen bool
 	// After is the least time to wait before a Retry.
 	After time.Duration
 	// Payload is the offending data, if any. It is shown on request, and never logged.

@@ -85,7 +85,7 @@ type Records interface {
 	// AppendRow appends the record as the sink takes it, or nothing for a mere
 	// place holder such as a transaction's marker. An error makes it a dead letter.
 	AppendRow(dst []byte, i int) ([]byte, error)
-	// Body returns the payload, for a person to look at.
+	// Body returns the payload, for a person to look at. It and At may be called from any goroutine.
 	Body(i int) []byte
 	// Original returns the whole record, for a dead letter.
 	Original(i int) ([]byte, error)

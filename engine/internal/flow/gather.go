@@ -95,7 +95,14 @@ func (p *partition) gatherNext(now time.Time) bool {
 		p.waiting.first, p.waiting.since, p.waiting.enqueued = position.Sequence, now, enqueued
 	}
 	p.received = position
+	p.tap()
 	return true
+}
+
+func (p *partition) tap() {
+	if m := p.mapping; m.Tap != nil {
+		m.Tap(m.host, p.id, p.records, p.next)
+	}
 }
 
 // encode sets p.row, or says why the record cannot be sent.

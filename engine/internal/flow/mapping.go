@@ -27,7 +27,8 @@ type Route struct {
 	CountsRejected bool
 
 	// Connect is called again after a Retry, until it has succeeded once.
-	Connect     func(context.Context, Host) (Ends, error)
+	Connect func(context.Context, Host) (Ends, error)
+	Hooks
 	DeadLetters DeadLetters
 	Buffer      *Share
 	Log         *slog.Logger
@@ -54,7 +55,7 @@ type Route struct {
 	CheckpointInterval time.Duration
 }
 
-// A Host is what a mapping offers its ends.
+// A Host is what a mapping offers its ends and its hooks.
 type Host struct {
 	// Report is [Mapping.Report].
 	Report        func(stage Stage, e *Error, count int64)
@@ -72,6 +73,7 @@ type Ends struct {
 type Mapping struct {
 	Route
 	Ends
+	host                    Host
 	committer               *committer
 	counters                counters
 	problems                problems
@@ -98,7 +100,7 @@ type Mapping struct {
 // New returns a mapping that is ready to run.
 func New(route Route) *Mapping {
 	m := &Mapping{Route: route, phase: Starting, partitions: map[string]*partition{}}
-	m.committer = newCommitter(func(ctx context.Context, moved []Checkpoint) error { return m.Checkpoints.Save(ctx, moved) })
+	m.committer, m.host = newCommitter(m.save), Host{m.Report, m.UntilCaughtUp}
 	m.Connected = cmp.Or(route.Connected, new(atomic.Bool))
 	m.rejectedChecked.Store(route.CountsRejected)
 	m.Log = route.Log.With("mapping", route.Name)
@@ -154,7 +156,7 @@ func (m *Mapping) begin(ctx context.Context, failed func()) context.Context {
 
 // prepare checks every saved position before any partition starts.
 func (m *Mapping) prepare(ctx context.Context) (err error) {
-	connect := func(ctx context.Context) (Ends, error) { return m.Connect(ctx, Host{m.Report, m.UntilCaughtUp}) }
+	connect := func(ctx context.Context) (Ends, error) { return m.Connect(ctx, m.host) }
 	if m.Ends, err = retry(ctx, m.outage(StageConnect), connect); err != nil {
 		return err
 	}
@@ -216,6 +218,13 @@ func (m *Mapping) serve(ctx context.Context) {
 	m.running.Wait()
 	end()
 	chores.Wait()
+}
+
+func (m *Mapping) save(ctx context.Context, moved []Checkpoint) error {
+	began := time.Now()
+	err := m.Checkpoints.Save(ctx, moved)
+	m.trace(Step{Name: "checkpoint", Began: began, Counts: map[string]int64{"partitions": int64(len(moved))}}, err)
+	return err
 }
 
 // saveLast saves the final positions, riding out an outage for as long as ctx allows.

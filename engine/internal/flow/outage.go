@@ -23,7 +23,8 @@ type outage struct {
 	partition string
 
 	backoff backoff.ExponentialBackOff
-	tries   int
+	// Of the tries, advised ones failed in a way that no rule covers.
+	tries, advised int
 }
 
 func (o *outage) active() bool { return o.tries > 0 }
@@ -49,7 +50,7 @@ func (o *outage) failed(e *Error) time.Duration {
 // over records a success.
 func (o *outage) over() {
 	if o.active() {
-		o.tries = 0
+		o.tries, o.advised = 0, 0
 		o.waits.clear(o.stage)
 	}
 }
@@ -59,6 +60,7 @@ func (o *outage) ride(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	err = o.mapping.consult(ctx, o.stage, o.partition, &o.advised, err)
 	e := explain(err)
 	if e.Reaction != Retry {
 		return err

@@ -48,6 +48,8 @@ const (
 	StageCommit     Stage = "commit"
 	StageRejected   Stage = "rejected"
 	StageCheckpoint Stage = "checkpoint"
+	StageAdvice     Stage = "advice"
+	StageCapture    Stage = "capture"
 	StageDrain      Stage = "drain"
 )
 

@@ -21,6 +21,8 @@ type batch struct {
 	sent        time.Time
 	// excused is the partition's total outage time at sealing.
 	excused time.Duration
+	// advised belongs to the call that is sending it.
+	advised int
 }
 
 // A window holds a partition's batches in source order. It alone moves the

@@ -200,6 +200,9 @@ func appendValue(dst []byte, v Value, f family) []byte {
 	return append(dst, "null"...)
 }
 
+// ISOFormat is a time as a row has it.
+func ISOFormat(t time.Time) string { return string(appendTime(nil, t, textFamily)) }
+
 // appendTime writes UTC as Python's isoformat does: six fraction digits or none, and never "Z".
 func appendTime(dst []byte, t time.Time, f family) []byte {
 	t = t.UTC()

@@ -37,5 +37,10 @@ const FileOptions = "FILE_FORMAT = (TYPE = JSON NULL_IF = ()) MATCH_BY_COLUMN_NA
 
 var quotedValue = regexp.MustCompile(`(?s)(variant value ).*( to )|(Error parsing JSON: ).*|((?:String|value|Timestamp|Date) )'.*'`)
 
+// Redacted stands where Redact took something out.
+const Redacted = "<redacted>"
+
 // Redact takes out of the reason for a rejected row the part that quotes the row.
-func Redact(reason string) string { return quotedValue.ReplaceAllString(reason, "$1$3$4<redacted>$2") }
+func Redact(reason string) string {
+	return quotedValue.ReplaceAllString(reason, "$1$3$4"+Redacted+"$2")
+}

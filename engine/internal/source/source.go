@@ -106,10 +106,17 @@ type Finding struct {
 	Warning bool
 }
 
+// A Message is an event to send. Only its body is required, which may be reused once it has been added.
+type Message struct {
+	Body        []byte
+	ContentType string
+	Properties  map[string]any
+}
+
 // A Producer sends in batches. It is not safe for concurrent use.
 type Producer interface {
-	// Add queues a body, and may send those before it. The content type may be empty.
-	Add(ctx context.Context, body []byte, contentType string) error
+	// Add queues a message, and may send those before it.
+	Add(context.Context, Message) error
 	Flush(context.Context) error
 	// Sent is the number that the source has accepted.
 	Sent() int

@@ -84,6 +84,8 @@ func (s *Services) ExplainStore(err error) error {
 	}
 	_, objects := Control(s.Config, nil)
 	switch {
+	case errors.Is(err, checkpoint.ErrNewer):
+		return &flow.Error{What: err.Error(), Next: "Run that one"}
 	case errors.Is(err, checkpoint.ErrDamaged):
 		return &flow.Error{What: "a checkpoint cannot be used", Err: err, Next: "Restore it from a backup, or choose a new position with evsnow reset"}
 	case objects == nil:

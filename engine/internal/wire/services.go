@@ -130,6 +130,8 @@ func explainSQLite(store *checkpoint.Store, err error) (*checkpoint.Store, error
 	switch {
 	case errors.Is(err, checkpoint.ErrInUse):
 		err = &flow.Error{What: err.Error(), Next: "Stop that run, or give this one its own state_dir"}
+	case errors.Is(err, checkpoint.ErrNewer):
+		err = &flow.Error{What: err.Error(), Next: "Run that one, or give this one its own state_dir"}
 	case errors.Is(err, checkpoint.ErrDamaged):
 		err = &flow.Error{What: err.Error(), Next: "Restore it from a backup; or remove it, and choose each mapping's position with evsnow reset"}
 	case err != nil:

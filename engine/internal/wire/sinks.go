@@ -15,18 +15,25 @@ import (
 )
 
 func (s *Services) sink(ctx context.Context, r config.Route) (flow.Sink, error) {
-	if r.Target != nil && !r.Streaming() {
-		return s.staged(ctx, r)
+	switch {
+	case r.OTLP != nil:
+		return s.exporter(ctx, r, true)
+	case r.Streaming():
+		return s.Streaming(r)
 	}
-	return s.Direct(ctx, r)
+	return s.staged(ctx, r)
 }
 
 // Direct returns the sink that takes a route's rows at once: Kafka for OTLP, and otherwise streaming.
 func (s *Services) Direct(ctx context.Context, r config.Route) (flow.Sink, error) {
-	if r.OTLP == nil {
-		return s.Streaming(r)
+	if r.OTLP != nil {
+		return s.exporter(ctx, r, false)
 	}
-	return s.exporters.get(r.TargetPath, func() (*otlp.Sink, error) { return otlp.Dial(ctx, s.Config, r.OTLP) })
+	return s.Streaming(r)
+}
+
+func (s *Services) exporter(ctx context.Context, r config.Route, create bool) (*otlp.Sink, error) {
+	return s.exporters.get(r.ID, func() (*otlp.Sink, error) { return otlp.Dial(ctx, s.Config, r.OTLP, create) })
 }
 
 // Streaming returns the route's streaming sink; for a staged route, one into its table's default pipe. It does no I/O but to read the key.

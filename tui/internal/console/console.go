@@ -2,10 +2,12 @@
 package console
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -26,8 +28,9 @@ const (
 
 // Options say what the console opens with.
 type Options struct {
-	Settings                      config.Options
-	Demo, Wizard, Paused, Monitor bool
+	Settings                               config.Options
+	Demo, Wizard, Paused, Monitor, Capture bool
+	MetricsListen                          string
 	// Copy puts text on the clipboard.
 	Copy func(string)
 }
@@ -37,6 +40,9 @@ type Model struct {
 	options Options
 	log     journal
 	session *session
+	// running is the latest engine, for the metrics, whose server stopServing ends.
+	running     atomic.Pointer[engine.Engine]
+	stopServing context.CancelFunc
 	// demo is nil unless the sandbox runs, in demoDir.
 	demo    *sandbox.Sandbox
 	demoDir string
@@ -66,6 +72,9 @@ type StopMsg struct{}
 func New(options Options) (*Model, error) {
 	m := &Model{options: options, dashboard: panes.New()}
 	m.dashboard.Actions, m.dashboard.Outside = m.actions, options.Monitor
+	if err := m.serveMetrics(); err != nil {
+		return nil, err
+	}
 	if options.Demo {
 		return m, m.startDemo()
 	}
@@ -80,6 +89,20 @@ func New(options Options) (*Model, error) {
 	return m, nil
 }
 
+// serveMetrics outlasts each engine. Settings that cannot be run show as a mapping that has failed.
+func (m *Model) serveMetrics() (err error) {
+	var serving context.Context
+	if serving, m.stopServing = context.WithCancel(context.Background()); m.options.MetricsListen != "" {
+		_, err = engine.ServeMetrics(serving, m.options.MetricsListen, func() engine.Snapshot {
+			if e := m.running.Load(); e != nil {
+				return e.Snapshot()
+			}
+			return engine.Snapshot{Mappings: []engine.Mapping{{Name: "settings", State: engine.Failed, Lag: unknown}}}
+		})
+	}
+	return err
+}
+
 // start loads the settings afresh and runs them. No engine may be running.
 func (m *Model) start() {
 	switch m.session = load(m.options.Settings); {
@@ -88,8 +111,9 @@ func (m *Model) start() {
 		m.session.watch()
 	default:
 		m.log.keepIn(m.session.config.StateDir)
-		m.session.start(engine.Options{Log: slog.New(slog.NewTextHandler(&m.log, nil)), KeepGoing: true, Paused: m.options.Paused})
+		m.session.start(engine.Options{Log: slog.New(slog.NewTextHandler(&m.log, nil)), KeepGoing: true, Paused: m.options.Paused, Capture: m.options.Capture})
 	}
+	m.running.Store(m.session.engine)
 	m.refresh()
 }
 
@@ -266,6 +290,7 @@ func (m *Model) Finish() (summary []string, err error) {
 		summary = summarise(m.session.snapshot())
 	}
 	m.log.close()
+	m.stopServing()
 	if m.demo != nil {
 		err = errors.Join(err, m.demo.Close(), os.RemoveAll(m.demoDir))
 	}

@@ -5,14 +5,16 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/config"
 	"evsnow/tui/internal/ui"
 )
 
 // review shows what saving would change, and saves.
 func (w *wizard) review(title string) ui.Screen {
 	// Targets in several schemas need a session's database and schema, and any of theirs will do.
-	if len(w.config.Routes) > 0 && w.problem(connection+".database")+w.problem(connection+".schema_name") != "" {
-		target := w.config.Routes[0].Target
+	first := slices.IndexFunc(w.config.Routes, func(r config.Route) bool { return r.Target != nil })
+	if first >= 0 && w.problem(connection+".database")+w.problem(connection+".schema_name") != "" {
+		target := w.config.Routes[first].Target
 		w.preset(connection+".database", string(target.Database))
 		w.preset(connection+".schema_name", string(target.Schema))
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -28,7 +27,7 @@ const (
 	framing = 512
 )
 
-// A Sink implements [flow.Sink].
+// A Sink implements [flow.Sink], for one mapping.
 type Sink struct {
 	*broker.Kafka
 	topics       config.List
@@ -36,25 +35,25 @@ type Sink struct {
 	messageBytes int
 }
 
-// Dial finds the topics, and the largest message that all of them take.
-func Dial(ctx context.Context, cfg *config.Config, t *config.OTLPTarget) (*Sink, error) {
+// Dial finds the topics, and the largest message that all of them take. With create, a broker that makes topics on demand may do so.
+func Dial(ctx context.Context, cfg *config.Config, t *config.OTLPTarget, create bool) (*Sink, error) {
 	way, err := broker.KafkaOf(cfg, t.KafkaCluster)
 	if err != nil {
 		return nil, err
 	}
 	s := &Sink{Kafka: way, topics: t.Topics(), messageBytes: t.MaxMessageBytes}
-	if err := s.survey(ctx); err != nil {
+	if err := s.survey(ctx, create); err != nil {
 		return nil, err
 	}
 	s.client, err = way.Client(
 		kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(0), kgo.ProducerBatchMaxBytes(int32(s.messageBytes)),
 		// An idempotent producer cannot give a message up, and a transaction that is rolled back repeats its messages anyway.
-		kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(4), kgo.RecordRetries(2), kgo.RecordDeliveryTimeout(callTimeout),
+		kgo.DisableIdempotentWrite(), kgo.RecordRetries(2), kgo.RecordDeliveryTimeout(callTimeout),
 	)
 	return s, err
 }
 
-func (s *Sink) survey(ctx context.Context) error {
+func (s *Sink) survey(ctx context.Context, create bool) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	client, err := s.Client()
@@ -63,7 +62,7 @@ func (s *Sink) survey(ctx context.Context) error {
 	}
 	defer client.Close()
 	request := kmsg.NewPtrMetadataRequest()
-	request.AllowAutoTopicCreation, request.IncludeTopicAuthorizedOperations = true, true
+	request.AllowAutoTopicCreation, request.IncludeTopicAuthorizedOperations = create, true
 	for _, topic := range s.topics {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
 	}
@@ -97,6 +96,9 @@ func (s *Sink) explain(topic string, err error) error {
 	case errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID):
 		s.forget(topic)
 		return &flow.Error{Reaction: flow.Retry, What: "Kafka has no topic " + topic, Next: "Create it, or name another in the target's settings", Err: err}
+	case errors.Is(err, context.Canceled):
+		// It shared the fate of an earlier message, which was given up.
+		return &flow.Error{Reaction: flow.Retry, What: "a message was not sent", Next: "It is sent again"}
 	case errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge):
 		return &flow.Error{
 			Reaction: flow.Shrink, What: "Kafka refused a message as too large", Err: err,
@@ -120,7 +122,8 @@ func (s *Sink) Close() { s.client.Close() }
 func (s *Sink) Limits() flow.Limits {
 	room := s.messageBytes - framing
 	// Keys take the place of a line's tabs, and never double its size.
-	return flow.Limits{RequestBytes: room, BatchBytes: room / 2, InFlight: 4}
+	// One at a time, since the client fails all of a partition's messages with the one that is too large.
+	return flow.Limits{RequestBytes: room, BatchBytes: room / 2, InFlight: 1}
 }
 
 // Pack implements [flow.Sink].
@@ -136,48 +139,41 @@ func (s *Sink) Open(context.Context, flow.Checkpoint) (flow.Channel, flow.Progre
 
 type channel struct {
 	*Sink
-	// acknowledged has the documents that got through, of the batches that are sent again.
-	acknowledged sync.Map
-}
-
-type document struct {
-	batch  string
-	signal otlpjson.Signal
+	// acknowledged says which documents of the last batch got through, so that another attempt repeats none.
+	batch        string
+	acknowledged [otlpjson.Signals]bool
 }
 
 func (c *channel) Send(ctx context.Context, b flow.Batch) (flow.Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	type outcome struct {
-		document
-		err error
+	if b.ID != c.batch {
+		*c = channel{Sink: c.Sink, batch: b.ID}
 	}
-	outcomes, sent := make(chan outcome, otlpjson.Signals), 0
-	for signal, value := range otlpjson.Documents(b.Body) {
-		d := document{b.ID, signal}
-		if _, done := c.acknowledged.Load(d); !done {
-			sent++
-			c.client.Produce(ctx, &kgo.Record{Topic: c.topics[signal], Value: value}, func(_ *kgo.Record, err error) { outcomes <- outcome{d, err} })
+	var outcomes [otlpjson.Signals]chan error
+	for signal, document := range otlpjson.Documents(b.Body) {
+		if !c.acknowledged[signal] {
+			outcome := make(chan error, 1)
+			outcomes[signal] = outcome
+			c.client.Produce(ctx, &kgo.Record{Topic: c.topics[signal], Value: document}, func(_ *kgo.Record, err error) { outcome <- err })
 		}
 	}
-	var err error
-	for range sent {
+	var first error
+	for signal, outcome := range outcomes {
+		if outcome == nil {
+			continue
+		}
 		select {
-		case o := <-outcomes:
-			if o.err == nil {
-				c.acknowledged.Store(o.document, true)
-			} else {
-				err = cmp.Or(err, c.explain(c.topics[o.signal], o.err))
+		case err := <-outcome:
+			if c.acknowledged[signal] = err == nil; err != nil {
+				first = cmp.Or(first, c.explain(c.topics[signal], err))
 			}
 		case <-ctx.Done():
 			// The client holds on to a message whose request is under way.
 			return flow.Receipt{}, c.Explain(ctx.Err())
 		}
 	}
-	for signal := otlpjson.Logs; err == nil && signal < otlpjson.Signals; signal++ {
-		c.acknowledged.Delete(document{b.ID, signal})
-	}
-	return flow.Receipt{Durable: err == nil}, err
+	return flow.Receipt{Durable: first == nil}, first
 }
 
 // Progress is never asked for, since a batch that has been taken is durable.

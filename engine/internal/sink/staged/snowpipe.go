@@ -173,6 +173,6 @@ func (s *snowpipe) explain(err error) error {
 				Next: "Snowpipe ignores SNOWFLAKE_ROLE. Grant OPERATE and MONITOR on the pipe to the user's DEFAULT_ROLE",
 			}
 		}
-		return flow.Error{What: "Snowflake refused a request to pipe " + s.pipe.String(), Next: "Check that it is a pipe from the stage, and not a streaming one"}
+		return flow.Error{Unforeseen: true, What: "Snowflake refused a request to pipe " + s.pipe.String(), Next: "Check that it is a pipe from the stage, and not a streaming one"}
 	})
 }

@@ -52,7 +52,7 @@ func (s *Sink) reactToRefusal(r *snowflake.Refusal, when moment) flow.Error {
 	case status == http.StatusOK || status == http.StatusConflict || code == "STALE_PIPE_CACHE" || strings.HasPrefix(code, "ERR_CHANNEL_"):
 		return flow.Error{Reaction: flow.Reopen, What: "a channel was invalidated", Next: replayed}
 	}
-	return flow.Error{What: "Snowflake refused a request to pipe " + s.Pipe.String(), Next: "Check the pipe and its table; if they are right, report this as a bug"}
+	return flow.Error{Unforeseen: true, What: "Snowflake refused a request to pipe " + s.Pipe.String(), Next: "Check the pipe and its table; if they are right, report this as a bug"}
 }
 
 const replayed = "It is reopened, and what was not committed is sent again"

@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
 
+	"evsnow/engine/internal/capture"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 )
@@ -78,8 +79,12 @@ func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
 }
 
 func (r records) Body(i int) []byte {
-	r.rows.event = r.events[i]
-	return r.rows.body().Bytes()
+	return (&rowWriter{event: r.events[i]}).body().Bytes()
+}
+
+func (r records) Details(i int) capture.Details {
+	w := rowWriter{event: r.events[i]}
+	return capture.Details{ContentType: w.event.ContentType, Properties: row.AppendPython(nil, w.event.Properties), SystemProperties: w.systemProperties().Bytes()}
 }
 
 func (r records) Original(i int) ([]byte, error) {

@@ -40,10 +40,10 @@ func (h *Hub) Producer(partition string) (*Producer, error) {
 }
 
 // Add queues an event, and sends the batch when it is full.
-func (p *Producer) Add(ctx context.Context, body []byte, contentType string) error {
-	event := &azeventhubs.EventData{Body: body}
-	if contentType != "" {
-		event.ContentType = &contentType
+func (p *Producer) Add(ctx context.Context, m source.Message) error {
+	event := &azeventhubs.EventData{Body: m.Body, Properties: m.Properties}
+	if m.ContentType != "" {
+		event.ContentType = &m.ContentType
 	}
 	if p.batch == nil {
 		batch, err := within(ctx, callTimeout, func(ctx context.Context) (*azeventhubs.EventDataBatch, error) {
@@ -67,7 +67,7 @@ func (p *Producer) Add(ctx context.Context, body []byte, contentType string) err
 	if err := p.Flush(ctx); err != nil {
 		return err
 	}
-	return p.Add(ctx, body, contentType)
+	return p.Add(ctx, m)
 }
 
 // Flush sends what is queued.

@@ -105,7 +105,8 @@ func (c *converter) origin(r row) otlpjson.Origin {
 		c.originBytes = 0
 	}
 	if c.current.err == nil {
-		c.origins[key] = origin
+		// The driver's texts may be parts of a whole chunk, which they would keep in memory.
+		c.origins[[3]string{strings.Clone(key[0]), strings.Clone(key[1]), strings.Clone(key[2])}] = origin
 	}
 	return origin
 }

@@ -24,25 +24,34 @@ const callTimeout = time.Minute
 // Kind is an event table. A dead letter holds a list of rows as JSON.
 var Kind = source.Kind{Encoding: "event-rows", Revive: revive, Dial: dial}
 
-// parameters bound the result that the driver holds: three chunks of this many MB.
-var parameters = map[string]string{"CLIENT_PREFETCH_THREADS": "2", "CLIENT_RESULT_CHUNK_SIZE": "16", "JSON_INDENT": "0"}
+var transactionParameters = map[string]string{
+	// An INSERT that is held up on its way until after the ROLLBACK would otherwise commit by itself, and so consume rows unread.
+	"AUTOCOMMIT": "false",
+	// The driver then holds three chunks of 16 MB.
+	"CLIENT_PREFETCH_THREADS": "2", "CLIENT_RESULT_CHUNK_SIZE": "16", "JSON_INDENT": "0",
+}
 
 // A server is a [source.Server] and a [source.Gauge].
 type server struct {
 	*config.EventTableSource
 	objects setup.Export
-	db      *sql.DB
+	// Each of transactions' sessions has one, and then ends, so that no late statement can reach the next.
+	db, transactions *sql.DB
 }
 
-func dial(env source.Env, r config.Route) (source.Server, error) {
-	db, err := env.OpenSQL(r.Connection, parameters)
-	if err != nil {
+func dial(env source.Env, r config.Route) (_ source.Server, err error) {
+	s := &server{EventTableSource: r.EventTable, objects: setup.ExportOf(r)}
+	if s.db, err = env.OpenSQL(r.Connection, nil); err != nil {
 		return nil, err
 	}
-	return &server{r.EventTable, setup.ExportOf(r), db}, nil
+	if s.transactions, err = env.OpenSQL(r.Connection, transactionParameters); err != nil {
+		return nil, errors.Join(err, s.db.Close())
+	}
+	s.transactions.SetMaxIdleConns(0)
+	return s, nil
 }
 
-func (s *server) Close() { _ = s.db.Close() } // No transaction is left by then.
+func (s *server) Close() { _, _ = s.db.Close(), s.transactions.Close() } // No transaction is left by then.
 
 func (s *server) scratch() string { return s.objects.Qualify(s.ScratchTable) }
 

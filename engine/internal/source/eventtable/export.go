@@ -2,8 +2,6 @@ package eventtable
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"strings"
 	"sync"
@@ -13,9 +11,6 @@ import (
 	"evsnow/engine/internal/otlpjson"
 	"evsnow/engine/internal/source"
 )
-
-// rollbackTimeout is short, since Snowflake also rolls back a transaction that was abandoned.
-const rollbackTimeout = 10 * time.Second
 
 // An export is a [flow.Source], a [flow.Queue] and their [flow.Checkpoints]. It outlives its readers, since the commit comes after them.
 type export struct {
@@ -36,7 +31,7 @@ type export struct {
 
 // A poll lasts until its transaction has ended. One that found the stream empty has none.
 type poll struct {
-	conn *sql.Conn
+	transaction *transaction
 	// end is the number of its last record, once that has been read. It is under the export's lock.
 	end  *int64
 	over chan struct{}
@@ -98,17 +93,15 @@ func (e *export) currentIf(test func(end *int64) bool) *poll {
 	return e.current
 }
 
-// Save commits when the position is at the end of the poll. A commit whose reply was lost can be repeated, since with no transaction it does nothing.
+// Save commits when the position is at the end of the poll.
 func (e *export) Save(ctx context.Context, moved []flow.Checkpoint) error {
 	if p := e.currentIf(func(end *int64) bool { return end != nil && *end == moved[0].Sequence }); p != nil {
 		var err error
-		if p.conn != nil {
-			ctx, cancel := context.WithTimeout(ctx, callTimeout)
-			defer cancel()
-			_, err = p.conn.ExecContext(ctx, "COMMIT")
+		if p.transaction != nil {
+			err = p.transaction.commit(ctx)
 		}
-		if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
-			e.host.Report(flow.StageCheckpoint, &flow.Error{What: "the session ended before its transaction was committed", Next: "Its rows are exported again"}, 1)
+		if errors.Is(err, errLost) {
+			e.host.Report(flow.StageCheckpoint, errLost, 1)
 		} else if err != nil {
 			return e.objects.Stream.Explain(err)
 		}
@@ -125,20 +118,15 @@ func (e *export) rollBack(p *poll) {
 	if p == nil {
 		return
 	}
-	if p.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
-		defer cancel()
-		if _, err := p.conn.ExecContext(ctx, "ROLLBACK"); err != nil {
-			// This ends the session. Back in the pool, it might still be in its transaction.
-			_ = p.conn.Raw(func(any) error { return driver.ErrBadConn })
-		}
+	if p.transaction != nil {
+		p.transaction.rollBack()
 	}
 	e.end(p, false)
 }
 
 func (e *export) end(p *poll, committed bool) {
-	if p.conn != nil {
-		_ = p.conn.Close() // It only goes back to the pool, unless it has gone already.
+	if p.transaction != nil {
+		_ = p.transaction.Close() // The session may have ended already.
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -153,7 +153,8 @@ func (r *reader) poll(ctx context.Context) error {
 	}
 	p := &poll{over: make(chan struct{})}
 	if has {
-		if p.conn, err = r.db.Conn(ctx); err != nil {
+		p.transaction = &transaction{}
+		if p.transaction.Conn, err = r.transactions.Conn(ctx); err != nil {
 			return r.objects.Stream.Explain(err)
 		}
 	}
@@ -177,7 +178,7 @@ func (r *reader) poll(ctx context.Context) error {
 // transact reads every row that the commit will pass. The DML comes first, since it locks the stream against another exporter.
 func (r *reader) transact(ctx context.Context, p *poll) error {
 	stream := r.objects.Stream
-	if _, err := p.conn.ExecContext(ctx, "BEGIN"); err != nil {
+	if _, err := p.transaction.ExecContext(ctx, "BEGIN"); err != nil {
 		return stream.Explain(err)
 	}
 	slow := time.AfterFunc(slowLock, func() {
@@ -186,12 +187,13 @@ func (r *reader) transact(ctx context.Context, p *poll) error {
 			Next: "Another exporter may be at work. After a crash, Snowflake frees the lock within about 5 minutes; SHOW LOCKS names its holder",
 		}, 1)
 	})
-	_, err := p.conn.ExecContext(ctx, "INSERT INTO "+r.scratch()+" (ROW_ID) SELECT METADATA$ROW_ID FROM "+r.Stream.SQL()+" WHERE 0 = 1")
+	_, err := p.transaction.ExecContext(ctx, "INSERT INTO "+r.scratch()+" (ROW_ID) SELECT METADATA$ROW_ID FROM "+r.Stream.SQL()+" WHERE 0 = 1")
 	if slow.Stop(); err != nil {
 		stream.Grants = append(r.objects.Scratch.Grants[:1:1], stream.Grants...)
 		return stream.Explain(err)
 	}
-	rows, err := p.conn.QueryContext(ctx, "SELECT * FROM "+r.Stream.SQL()+" "+order)
+	go p.transaction.keepBusy(min(r.PollInterval.Duration(), time.Minute), p.over)
+	rows, err := p.transaction.QueryContext(ctx, "SELECT * FROM "+r.Stream.SQL()+" "+order)
 	if err != nil {
 		return stream.Explain(err)
 	}

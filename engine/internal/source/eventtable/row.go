@@ -103,8 +103,8 @@ func (c cell) Scan(value any) error { return c(value) }
 func (s *scanner) scan() (row, error) {
 	s.row = row{}
 	err := s.Scan(s.cells...)
-	if s.row.ID == "" {
-		// It names the row's dead letter.
+	// It outlives the row's chunk, of which it may be a part, and names its dead letter.
+	if s.row.ID = strings.Clone(s.row.ID); s.row.ID == "" {
 		s.row.ID = rand.Text()
 	}
 	return s.row, err

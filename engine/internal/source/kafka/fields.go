@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"evsnow/config"
+	"evsnow/engine/internal/capture"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 )
@@ -164,6 +165,15 @@ func (r records) Body(i int) []byte { return r.all[i].Value }
 
 func (r records) At(i int) (flow.Position, time.Time) {
 	return flow.Position{Sequence: r.all[i].Offset}, r.all[i].Timestamp
+}
+
+func (r records) Details(i int) capture.Details {
+	w := rowWriter{Record: r.all[i]}
+	var key any
+	if w.Key != nil {
+		key = w.Key
+	}
+	return capture.Details{Properties: w.headers().Bytes(), SystemProperties: row.AppendPython(nil, map[string]any{"key": key})}
 }
 
 func (r records) AppendRow(dst []byte, i int) ([]byte, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"evsnow/checkpoint"
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/source"
@@ -60,7 +59,7 @@ func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow
 		case n.Version > noteVersion:
 			return nil, &flow.Error{
 				What: "the commits of group " + r.Stream.Group + " are from a newer evsnow", Next: "Run that one",
-				Err: fmt.Errorf("format %d counts as %w; this one reads up to %d", n.Version, checkpoint.ErrDamaged, noteVersion),
+				Err: fmt.Errorf("they have format %d, and this one reads up to %d", n.Version, noteVersion),
 			}
 		case commit.At >= 0:
 			saved = append(saved, flow.Checkpoint{

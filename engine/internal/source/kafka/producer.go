@@ -42,13 +42,21 @@ func (c *cluster) Producer(ctx context.Context, r config.Route, partition string
 	return p, err
 }
 
-func (p *producer) Add(ctx context.Context, body []byte, _ string) error {
-	if len(body) > maxValue {
-		return fmt.Errorf("a record of %d bytes is %w", len(body), source.ErrTooLarge)
+func (p *producer) Add(ctx context.Context, m source.Message) error {
+	if len(m.Body) > maxValue {
+		return fmt.Errorf("a record of %d bytes is %w", len(m.Body), source.ErrTooLarge)
 	}
 	to := p.places[(p.sent+len(p.waiting))%len(p.places)]
-	p.waiting = append(p.waiting, &kgo.Record{Topic: to.topic, Partition: to.number, Value: bytes.Clone(body)})
-	if p.waitingBytes += len(body); p.waitingBytes < maxValue {
+	record := &kgo.Record{Topic: to.topic, Partition: to.number, Value: bytes.Clone(m.Body)}
+	for name, value := range m.Properties {
+		header := kgo.RecordHeader{Key: name}
+		if value != nil {
+			header.Value = fmt.Append([]byte{}, value)
+		}
+		record.Headers = append(record.Headers, header)
+	}
+	p.waiting = append(p.waiting, record)
+	if p.waitingBytes += len(m.Body); p.waitingBytes < maxValue {
 		return nil
 	}
 	return p.Flush(ctx)

@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"evsnow/config"
+	"evsnow/engine/internal/capture"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 )
@@ -116,6 +117,14 @@ type records struct {
 func (r records) Len() int                       { return len(r.all) }
 func (r records) Body(i int) []byte              { return r.all[i].content().Bytes() }
 func (r records) Original(i int) ([]byte, error) { return r.all[i].MarshalBinary() }
+
+func (r records) Details(i int) capture.Details {
+	details := capture.Details{Properties: row.AppendPython(nil, r.all[i].ApplicationProperties)}
+	if p := r.all[i].Properties; p != nil {
+		details.ContentType = p.ContentType
+	}
+	return details
+}
 
 func (r records) At(i int) (flow.Position, time.Time) {
 	return flow.Position{Sequence: r.all[i].number}, r.all[i].received

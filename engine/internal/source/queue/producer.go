@@ -40,13 +40,13 @@ func (s *server) Producer(ctx context.Context, _ config.Route, _ string) (source
 	return &producer{server: s, connection: c, sender: sender}, nil
 }
 
-func (p *producer) Add(ctx context.Context, body []byte, contentType string) error {
-	message := &amqp.Message{Data: [][]byte{bytes.Clone(body)}, Header: &amqp.MessageHeader{Durable: true, Priority: 4}}
-	if contentType != "" {
-		message.Properties = &amqp.MessageProperties{ContentType: &contentType}
+func (p *producer) Add(ctx context.Context, m source.Message) error {
+	message := &amqp.Message{Data: [][]byte{bytes.Clone(m.Body)}, ApplicationProperties: m.Properties, Header: &amqp.MessageHeader{Durable: true, Priority: 4}}
+	if m.ContentType != "" {
+		message.Properties = &amqp.MessageProperties{ContentType: &m.ContentType}
 	}
-	if limit := p.sender.MaxMessageSize(); limit > 0 && uint64(len(body)) > limit {
-		return fmt.Errorf("a message of %d bytes is %w", len(body), source.ErrTooLarge)
+	if limit := p.sender.MaxMessageSize(); limit > 0 && uint64(len(m.Body)) > limit {
+		return fmt.Errorf("a message of %d bytes is %w", len(m.Body), source.ErrTooLarge)
 	}
 	sending, cancel := context.WithTimeout(ctx, 4*callTimeout)
 	defer cancel()

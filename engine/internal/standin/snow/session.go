@@ -16,8 +16,8 @@ import (
 // A session is a SQL connection.
 type session struct {
 	*Server
-	warehouse string
-	indent    bool
+	warehouse            string
+	indent, manualCommit bool
 	// aborted tells the statement under way to give up.
 	aborted atomic.Bool
 
@@ -35,10 +35,12 @@ func (s *Server) sqlEndpoints() []endpoint {
 	params := []string{"request_guid", "retryReason", "clientStartTime", "databaseName", "schemaName", "warehouse", "roleName", "delete"}
 	toSession := func(do func(token string, found *session)) func(*call) (action, error) {
 		return func(c *call) (action, error) {
-			if found, ok := s.sessions.Load(sessionToken(c.http)); ok {
-				do(sessionToken(c.http), found.(*session))
-			}
-			return func() (any, error) { return succeed(nil), nil }, nil
+			return func() (any, error) {
+				if found, ok := s.sessions.Load(sessionToken(c.http)); ok {
+					do(sessionToken(c.http), found.(*session))
+				}
+				return succeed(nil), nil
+			}, nil
 		}
 	}
 	return []endpoint{
@@ -91,7 +93,10 @@ func (s *Server) login(c *call) (action, error) {
 	}
 	return func() (any, error) {
 		token := rand.Text()
-		s.sessions.Store(token, &session{Server: s, warehouse: strings.ToUpper(strings.Trim(c.query.Get("warehouse"), `"`)), indent: body.Data.Parameters["JSON_INDENT"] != "0"})
+		s.sessions.Store(token, &session{
+			Server: s, warehouse: strings.ToUpper(strings.Trim(c.query.Get("warehouse"), `"`)),
+			indent: body.Data.Parameters["JSON_INDENT"] != "0", manualCommit: body.Data.Parameters["AUTOCOMMIT"] == "false",
+		})
 		return succeed(map[string]any{"token": token, "masterToken": rand.Text(), "sessionId": 1}), nil
 	}, nil
 }
@@ -183,6 +188,8 @@ func (s *session) run(text string, binds []any) result {
 	case text == "COMMIT" || text == "ROLLBACK":
 		s.finish(text == "COMMIT")
 		return done
+	case text == "SELECT CURRENT_TRANSACTION()":
+		return s.currentTransaction()
 	case p.Take("SELECT SYSTEM$STREAM_HAS_DATA ("):
 		return s.hasData(p)
 	case p.Take("SELECT"):

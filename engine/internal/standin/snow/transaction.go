@@ -14,6 +14,7 @@ type transaction struct {
 	locks []*Stream
 	// idleSince is zero while one of its statements runs.
 	idleSince time.Time
+	aborted   bool
 }
 
 // begin does nothing within a transaction, as in Snowflake.
@@ -47,18 +48,28 @@ func (t *transaction) finish(commit bool) {
 	t.locks = nil
 }
 
-// dml runs a statement in the open transaction, or else in one of its own.
+// dml runs a statement in the open transaction, or else in a new one, which commits by itself unless AUTOCOMMIT is off.
 func (s *session) dml(run func() result) result {
 	s.inDML = true
 	defer func() { s.inDML = false }()
-	if s.transaction != nil {
+	within := s.transaction != nil || s.manualCommit
+	if s.begin(); within {
 		return run()
 	}
-	s.begin()
 	defer s.finish(false)
 	r := run()
 	s.finish(true)
 	return r
+}
+
+func (s *session) currentTransaction() result {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	var id any
+	if t := s.transaction; t != nil && !t.aborted {
+		id = number(int(t.began))
+	}
+	return result{columns: []string{"CURRENT_TRANSACTION()"}, rows: [][]any{{id}}}
 }
 
 func (s *session) setIdle(since time.Time) {
@@ -76,6 +87,7 @@ func (s *session) acquire(stream *Stream) {
 		var held bool
 		stream.locked(func() {
 			if h := stream.holder; h != nil && !h.idleSince.IsZero() && time.Since(h.idleSince) > cmp.Or(s.opts.IdleTransaction, 5*time.Minute) {
+				h.aborted = true
 				h.finish(false)
 			}
 			if stream.holder == nil {

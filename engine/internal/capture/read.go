@@ -1,0 +1,87 @@
+package capture
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"evsnow/engine/internal/source"
+)
+
+// maxFileBytes has room for the largest event, escaped.
+const maxFileBytes = 128 << 20
+
+var isCapture = regexp.MustCompile(`^f_\d+\.json$`).MatchString
+
+// Files returns a capture's files, oldest first: those in a folder, or the one that path names. For any other file it returns none.
+func Files(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		if isCapture(filepath.Base(path)) {
+			files = []string{path}
+		}
+		return files, err
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if isCapture(entry.Name()) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	if err == nil && files == nil {
+		err = fmt.Errorf("%s is a folder with no captured events, whose files are named f_<time>.json", path)
+	}
+	return files, err
+}
+
+// Read returns a file's event, to be sent again.
+func Read(path string) (m source.Message, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return m, err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes))
+	if err != nil {
+		return m, err
+	}
+	// Only what is sent need be right.
+	var e struct {
+		ContentType string `json:"content_type"`
+		Body        *string
+		Exact       []byte `json:"body_base64"`
+		Properties  map[string]json.RawMessage
+	}
+	if json.Unmarshal(content, &e) != nil || e.Body == nil {
+		return m, fmt.Errorf("%s is not a captured event: one is a JSON object of at most %d MiB, whose body is text", path, maxFileBytes>>20)
+	}
+	if m = (source.Message{Body: e.Exact, ContentType: e.ContentType, Properties: map[string]any{}}); m.Body == nil {
+		m.Body = []byte(*e.Body)
+	}
+	for name, text := range e.Properties {
+		m.Properties[name] = property(text)
+	}
+	return m, nil
+}
+
+// property leaves as JSON text what is not one of the simple values that a broker takes.
+func property(text []byte) any {
+	var whole int64
+	var value any
+	switch {
+	case text[0] != 'n' && json.Unmarshal(text, &whole) == nil:
+		return whole
+	case text[0] == '{' || text[0] == '[' || json.Unmarshal(text, &value) != nil:
+	case !bytes.ContainsAny(text, `".eEl`):
+		// A whole number beyond 64 bits would be rounded.
+	default:
+		return value
+	}
+	return string(text)
+}

@@ -1,0 +1,125 @@
+// Package metrics serves the state of mappings to Prometheus and to health checks. It keeps no count of its own.
+package metrics
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"evsnow/engine/internal/flow"
+)
+
+type mapping = flow.MappingStatus
+
+// A measure is one figure of each mapping. It is negative where it is not known, and is then left out.
+type measure struct {
+	*prometheus.Desc
+	kind  prometheus.ValueType
+	value func(*mapping) float64
+}
+
+func newMeasure[N int | int64 | float64](name, help string, value func(*mapping) N) measure {
+	kind := map[bool]prometheus.ValueType{true: prometheus.CounterValue, false: prometheus.GaugeValue}[strings.HasSuffix(name, "_total")]
+	return measure{prometheus.NewDesc("evsnow_"+name, help, []string{"mapping"}, nil), kind, func(m *mapping) float64 { return float64(value(m)) }}
+}
+
+var measures = []measure{
+	newMeasure("events_received_total", "Events read from the source.", func(m *mapping) int64 { return m.Received }),
+	newMeasure("events_durable_total", "Events that are durable in the target.", func(m *mapping) int64 { return m.Durable }),
+	newMeasure("events_expired_total", "Events that expired in the source before they were read.", func(m *mapping) int64 { return m.Expired }),
+	newMeasure("dead_letters_total", "Events that were kept as dead letters.", func(m *mapping) int64 { return m.DeadLetters }),
+	newMeasure("errors_total", "Errors, with every repeat.", func(m *mapping) int64 { return m.ProblemCount }),
+	newMeasure("rows_rejected_total", "Rows that Snowflake rejected. It is absent until they have been checked.", func(m *mapping) int64 {
+		if !m.RejectedChecked {
+			return -1
+		}
+		return m.Rejected
+	}),
+	newMeasure("events_per_second", "Events read in each of the last few seconds.", func(m *mapping) float64 { return m.EventsPerSecond }),
+	newMeasure("bytes_per_second", "Bytes of rows made in each of the last few seconds.", func(m *mapping) float64 { return m.BytesPerSecond }),
+	newMeasure("lag_events", "Events in the source that are not durable. It is absent for a source that has no positions.", func(m *mapping) int64 { return m.Lag }),
+	newMeasure("behind_seconds", "The age of the oldest event that has been read but is not durable.", func(m *mapping) float64 { return m.Behind.Seconds() }),
+	newMeasure("pending_acks", "Batches that a position has yet to pass.", func(m *mapping) (n int) {
+		for _, p := range m.Partitions {
+			n += p.PendingCount
+		}
+		return n
+	}),
+	newMeasure("pending_ack_age_seconds", "How long the oldest of them has waited.", func(m *mapping) (age float64) {
+		for _, p := range m.Partitions {
+			if len(p.Pending) > 0 {
+				age = max(age, time.Since(p.Pending[0].Since).Seconds())
+			}
+		}
+		return age
+	}),
+	newMeasure("buffer_bytes", "Bytes held for events that are not durable.", func(m *mapping) int { return m.BufferedBytes }),
+	newMeasure("buffer_limit_bytes", "The most that the mapping may hold, if no other needs any.", func(m *mapping) int { return m.BufferLimit }),
+}
+
+var (
+	build        = prometheus.NewDesc("evsnow_build_info", "Always 1.", []string{"version"}, nil)
+	state        = prometheus.NewDesc("evsnow_mapping_state", "1 for the state that the mapping is in, and 0 for the others.", []string{"mapping", "state"}, nil)
+	partitionLag = prometheus.NewDesc("evsnow_partition_lag_events", "The lag of a partition that this process reads.", []string{"mapping", "partition"}, nil)
+	states       = []flow.State{flow.Starting, flow.Running, flow.Waiting, flow.Stalled, flow.Paused, flow.Draining, flow.Stopped, flow.Failed}
+)
+
+func collect(out chan<- prometheus.Metric, m *mapping) {
+	add := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
+		if value >= 0 {
+			out <- prometheus.MustNewConstMetric(desc, kind, value, append([]string{m.Name}, labels...)...)
+		}
+	}
+	for _, each := range measures {
+		add(each.Desc, each.kind, each.value(m))
+	}
+	for _, s := range states {
+		add(state, prometheus.GaugeValue, map[bool]float64{true: 1}[s == m.State], string(s))
+	}
+	for _, p := range m.Partitions {
+		add(partitionLag, prometheus.GaugeValue, float64(p.Lag), p.ID)
+	}
+}
+
+// Handler serves /metrics, /healthz and /readyz. Each request takes one look at the mappings.
+func Handler(version string, look func() []mapping) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector(func(out chan<- prometheus.Metric) {
+		out <- prometheus.MustNewConstMetric(build, prometheus.GaugeValue, 1, version)
+		for _, m := range look() {
+			collect(out, &m)
+		}
+	}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, nil) })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		var troubles []string
+		for _, m := range look() {
+			if m.State == flow.Failed || m.State == flow.Stalled {
+				troubles = append(troubles, m.Name+": "+string(m.State))
+			}
+		}
+		answer(w, troubles)
+	})
+	return mux
+}
+
+func answer(w http.ResponseWriter, troubles []string) {
+	if troubles != nil {
+		http.Error(w, strings.Join(troubles, "\n"), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = fmt.Fprintln(w, "ok") // If this fails, the client has gone.
+}
+
+// A collector describes nothing ahead, since mappings come and go.
+type collector func(chan<- prometheus.Metric)
+
+func (collector) Describe(chan<- *prometheus.Desc)       {}
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }

@@ -1,0 +1,54 @@
+package smart
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"evsnow/config"
+	"evsnow/engine/internal/snowflake"
+)
+
+const gap = "…"
+
+// secretsOf replaces each secret in the settings, and the key within a connection string.
+func secretsOf(cfg *config.Config) *strings.Replacer {
+	var secrets, pairs []string
+	for _, v := range cfg.Values {
+		if secret, _ := v.Value.(config.Secret); secret != "" {
+			secrets = append(secrets, string(secret))
+			if _, key, ok := strings.Cut(string(secret), "SharedAccessKey="); ok {
+				key, _, _ = strings.Cut(key, ";")
+				secrets = append(secrets, cmp.Or(key, string(secret)))
+			}
+		}
+	}
+	// One may begin with another.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, gap)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+var (
+	// A message may have been cut short, so what opens and never closes runs to its end.
+	enclosed = regexp.MustCompile(`(?s)[{[<].*|"(.*"|.*)|\B'(.*'|.*)|\x60(.*\x60|.*)`)
+	// These are a word of prose, an error's code, and a status.
+	plain = regexp.MustCompile(`^\(?([A-Za-z]?[a-z]{1,19}('t)?|[A-Z]{1,5}|[A-Z]+(_[A-Z]+)+|[1-5]\d\d)\)?[.,:;]?$`)
+	gaps  = regexp.MustCompile(gap + `( ` + gap + `)+`)
+)
+
+// redact keeps of a service's message only what reads as prose, since the service may quote a row, a name or a token.
+func (a *Adviser) redact(text string) string {
+	const most = 80
+	text = strings.ReplaceAll(snowflake.Redact(a.secrets.Replace(text)), snowflake.Redacted, gap)
+	words := strings.Fields(enclosed.ReplaceAllString(text, " "+gap+" "))
+	for i, word := range words {
+		if !plain.MatchString(word) {
+			words[i] = gap
+		}
+	}
+	return gaps.ReplaceAllString(strings.Join(words[:min(len(words), most)], " "), gap)
+}

@@ -1,0 +1,25 @@
+package smart
+
+import (
+	"testing"
+
+	"evsnow/config"
+)
+
+func TestOnlyProseIsLeft(t *testing.T) {
+	a := &Adviser{secrets: secretsOf(&config.Config{Values: map[string]config.Value{
+		"password": {Value: config.Secret("swordfish")}, "hub": {Value: config.Secret("Endpoint=sb://h;SharedAccessKey=sesame")},
+	}})}
+	for text, want := range map[string]string{
+		"HTTP 400 ERR_NEW_THING: The shard isn't ready, try later.":  "HTTP 400 ERR_NEW_THING: The shard isn't ready, try later.",
+		"bad login swordfish or sesame here":                         "bad login … or … here",
+		`cannot parse {"card":"visa", "name": "jane doe`:             "cannot parse …",
+		`value 'jane o'neil' and "a \" b" are too long`:              "value … and … are too long",
+		"Failed to cast variant value jane doe to NUMBER":            "Failed to cast variant value … to …",
+		"jane@example.com paid 4111111111111111 at https://h/?sig=1": "… paid … at …",
+	} {
+		if got := a.redact(text); got != want {
+			t.Errorf("%s\n got %s\nwant %s", text, got, want)
+		}
+	}
+}

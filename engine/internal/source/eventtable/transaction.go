@@ -1,0 +1,69 @@
+package eventtable
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"evsnow/engine/internal/flow"
+)
+
+// rollbackTimeout is short, since Snowflake also rolls back a transaction that was abandoned.
+const rollbackTimeout = 10 * time.Second
+
+var errLost = &flow.Error{What: "Snowflake ended a transaction before it was committed", Next: "Its rows are exported again"}
+
+// A transaction has a session to itself.
+type transaction struct {
+	*sql.Conn
+	// committing says that a COMMIT may have arrived.
+	committing bool
+}
+
+func (t *transaction) isOpen(ctx context.Context) (bool, error) {
+	var id sql.NullString
+	err := t.QueryRowContext(ctx, "SELECT CURRENT_TRANSACTION()").Scan(&id)
+	return id.Valid, err
+}
+
+// keepBusy keeps the transaction from looking abandoned while rows are sent. An exporter that waits for its
+// lock would otherwise have it aborted, and then meet the same fate itself. It wakes no warehouse.
+func (t *transaction) keepBusy(interval time.Duration, over <-chan struct{}) {
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-over:
+			return
+		case <-ticks:
+			ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+			_, _ = t.isOpen(ctx) // The commit asks again.
+			cancel()
+		}
+	}
+}
+
+// commit may be repeated after any error but errLost, since with no transaction a COMMIT does nothing.
+func (t *transaction) commit(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if !t.committing {
+		if t.committing, err = t.isOpen(ctx); err == nil && !t.committing {
+			return errLost
+		}
+	}
+	if err == nil {
+		_, err = t.ExecContext(ctx, "COMMIT")
+	}
+	if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+		return errLost
+	}
+	return err
+}
+
+// rollBack frees the lock soonest. If it fails, the end of the session does so.
+func (t *transaction) rollBack() {
+	ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
+	defer cancel()
+	_, _ = t.ExecContext(ctx, "ROLLBACK")
+}
