@@ -12,11 +12,11 @@ import (
 // An Origin is where a value comes from. The zero Origin is a default.
 type Origin struct {
 	// File and Line are empty for the process's own environment.
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-	Variable string `json:"variable,omitempty"`
+	File     string
+	Line     int
+	Variable string
 	// Inferred names what the value was worked out from.
-	Inferred string `json:"-"`
+	Inferred string
 }
 
 func (o Origin) place() string {

@@ -30,6 +30,8 @@ type (
 	Event = flow.Event
 	// A State says in a word how a mapping or a partition is doing.
 	State = flow.State
+	// A Stage names, for people, a step on an event's way. More may come.
+	Stage = flow.Stage
 	// An AckState says how far a batch has come.
 	AckState = flow.AckState
 )

@@ -69,16 +69,20 @@ func onSharedBackends(t *testing.T, s setup, test func(t *testing.T, r *rig)) {
 func (r *rig) onPostgres() bool { return r.env["CONTROL_TABLE_BACKEND"] == "postgres" }
 
 // control runs SQL behind the engine's back, in which STATUS is the checkpoint table, and returns the first column of its rows.
-func (r *rig) control(statement string) (column []string) {
+func (r *rig) control(statement string) []string {
+	return r.execute(strings.ReplaceAll(statement, "STATUS", map[bool]string{false: "control."}[r.onPostgres()]+"public.ingestion_status"))
+}
+
+func (r *rig) execute(statement string) (column []string) {
 	if !r.onPostgres() {
-		for _, row := range r.Snow.Exec(strings.ReplaceAll(statement, "STATUS", "control.public.ingestion_status")) {
+		for _, row := range r.Snow.Exec(statement) {
 			column = append(column, row[0])
 		}
 		return column
 	}
 	db := must(database.Open(r.env["TARGET_DB"]))
 	defer func() { _ = db.Close() }()
-	rows := must(db.Query(strings.ReplaceAll(statement, "STATUS", "public.ingestion_status")))
+	rows := must(db.Query(statement))
 	for rows.Next() {
 		var value string
 		must(0, rows.Scan(&value))

@@ -33,7 +33,8 @@ import (
 )
 
 func get(address any, path string) (status int, body string) {
-	reply := must(http.Get(fmt.Sprint("http://", address, path)))
+	reply, err := http.Get(fmt.Sprint("http://", address, path))
+	must(0, err)
 	defer func() { _ = reply.Body.Close() }()
 	return reply.StatusCode, string(must(io.ReadAll(reply.Body)))
 }

@@ -269,7 +269,7 @@ func TestQueueOperations(t *testing.T) {
 		wantText(t, &d.evsnow(0, "send", "--count", "5").stdout, "sent 5 events")
 		wantText(t, &d.evsnow(0, "doctor").stdout, "takes a link", "may create a mistyped queue in silence")
 		wantText(t, &d.evsnow(0, "status").stderr, "a queue has no positions")
-		wantText(t, &d.evsnow(1, "reset", "--to", "latest", "--yes").stderr, "no position to move")
+		wantText(t, &d.evsnow(1, "reset", "--to", "latest", "--yes").stderr, "no position that can be moved")
 		wantText(t, &d.evsnow(0, "smoke", "--yes").stdout, "east: PASS")
 		wantText(t, &d.evsnow(0, "run", "--until-caught-up", "--json").stdout, `"received": 0`, `"lag": null`)
 		d.env["EAST_PASSWORD"] = "not-the-one"

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,7 @@ func newScanner(rows *sql.Rows) (*scanner, error) {
 				return err
 			case text != nil:
 				*text = scanned.String
-			case strings.Contains(" VARIANT OBJECT ARRAY MAP FIXED ", " "+kind+" "):
+			case slices.Contains([]string{"VARIANT", "OBJECT", "ARRAY", "MAP", "FIXED"}, kind):
 				r.other(name, scanned.String)
 			case kind == "BINARY":
 				r.other(name, quoted(hex.EncodeToString([]byte(scanned.String))))

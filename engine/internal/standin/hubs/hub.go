@@ -27,6 +27,8 @@ type HubOptions struct {
 	OpaqueOffsets bool
 	// MaxMessageBytes bounds what a producer sends at once. The default is the Standard tier's 1 MiB.
 	MaxMessageBytes int
+	// Created is by default now.
+	Created time.Time
 }
 
 // Stored is the place that an event was given.
@@ -68,7 +70,7 @@ func newHub(name string, options HubOptions) *Hub {
 	options.SequenceStep = cmp.Or(options.SequenceStep, 1)
 	options.MaxMessageBytes = cmp.Or(options.MaxMessageBytes, 1<<20)
 	options.Groups = append(slices.Clone(options.Groups), "$Default")
-	h := &Hub{name: name, options: options, created: time.Now().Truncate(time.Millisecond)}
+	h := &Hub{name: name, options: options, created: cmp.Or(options.Created, time.Now().Truncate(time.Millisecond))}
 	h.AddPartitions(max(options.Partitions, 1))
 	return h
 }

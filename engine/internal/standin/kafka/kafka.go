@@ -35,7 +35,7 @@ func Start(options ...kfake.Opt) (*Cluster, error) {
 
 // holdFollower keeps a follower's SyncGroup back until its leader's has come. Kafka never expires a member that waits there.
 // kfake does, leaves it unanswered, and from then on miscounts who has joined, so that the group may never form again.
-func (c *Cluster) holdFollower(r kmsg.Request) (kmsg.Response, error, bool) {
+func (c *Cluster) holdFollower(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // The signature is kfake's.
 	if sync := r.(*kmsg.SyncGroupRequest); len(sync.GroupAssignment) == 0 {
 		c.SleepControl(func() {
 			for range time.Tick(5 * time.Millisecond) {
