@@ -31,6 +31,7 @@ var measures = []struct {
 	{"latency", measureLatency},
 	{"idle", measureIdle},
 	{"console", measureConsole},
+	{"onlookers", measureOnlookers},
 	{"python", measurePython},
 	{"postgres", measurePostgres},
 	{"kafka", measureKafka},

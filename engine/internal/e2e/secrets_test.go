@@ -46,7 +46,7 @@ schema_name = "PUBLIC"
 table_name = "MESSAGES"
 
 [snowflake_accounts]
-BY_TOKEN = { account = "sandbox-other", user = "U", warehouse = "W", url = "SNOW" }
+BY_TOKEN = { account = "sandbox-other", user = "U", warehouse = "W", url = "ECHO" }
 BY_KEY = { account = "sandbox-third", user = "U", warehouse = "W", url = "SNOW", private_key_file = "locked.p8" }
 
 [kafka_sources]
@@ -75,7 +75,8 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	_, password, _ := r.BasicAuth()
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusUnauthorized)
-	must(0, json.NewEncoder(w).Encode(map[string]any{"error": map[string]string{"message": "not known: " + password + r.Header.Get("Authorization")}}))
+	message := "not known: " + password + r.Header.Get("Authorization")
+	must(0, json.NewEncoder(w).Encode(map[string]any{"message": message, "error": map[string]string{"message": message}}))
 }
 
 func newGuardedRig(t *testing.T, server *listener) (r *rig, secrets []string) {
@@ -145,7 +146,7 @@ func TestNoSecretIsShownOrSent(t *testing.T) {
 	go func() { _, _ = io.Copy(&p.stdout, terminal) }()
 	r.produce(1)
 	r.awaitRows(2)
-	r.Snow.Inject(snow.Rule{Op: snow.Append, Status: http.StatusBadRequest, Code: "ERR_NEW " + strings.Join(secrets, " ")})
+	r.Snow.Inject(snow.Rule{Op: snow.Append, Status: http.StatusBadRequest, Code: "ERR_NEW"})
 	r.produce(1)
 	eventually(t, "every mapping has failed", func() bool {
 		_, seen["/readyz"] = get(free.Addr(), "/readyz")

@@ -147,6 +147,10 @@ func (c *Client) do(ctx context.Context, host string, r request, bearer, bearerT
 		return nil, noAnswer(host, err)
 	}
 	if resp.StatusCode != http.StatusOK {
+		if bearer != "" {
+			// A proxy may repeat what it was sent.
+			reply = bytes.ReplaceAll(reply, []byte(bearer), []byte(Redacted))
+		}
 		return nil, refusal(resp, reply)
 	}
 	return reply, nil
