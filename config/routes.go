@@ -41,47 +41,31 @@ type Route struct {
 // HasStreams reports whether the route is run as [Route.Streams], and not by itself.
 func (r Route) HasStreams() bool { return r.Kafka != nil && r.Stream == nil }
 
-// Server is where the source is, for people to read.
-func (r Route) Server() string {
-	switch {
-	case r.Hub != nil:
-		return r.Hub.Namespace
-	case r.Kafka != nil:
-		return r.Kafka.Brokers[0]
-	case r.Queue != nil:
-		_, host, _ := strings.Cut(strings.TrimSuffix(r.Queue.URL, "/"), "://")
-		return host
-	case r.EventTable != nil:
-		return cmp.Or(r.Connection.Account, "snowflake")
-	}
-	return ""
+// Facts are what every kind of source says of itself, for people to read. Those that do not apply are empty.
+type Facts struct {
+	// Name is what is read at Server, and Group as whom.
+	Server, Name, Group string
+	// Login is the way in, Start where reading begins without a checkpoint, and Row the preset's name.
+	Login, Start, Row string
 }
 
-// SourceName is what is read there.
-func (r Route) SourceName() string {
+// Facts describes the route's source.
+func (r Route) Facts() Facts {
 	switch {
-	case r.Stream != nil:
-		return List(r.Stream.Topics).String()
+	case r.Hub != nil:
+		return r.Hub.facts()
 	case r.Kafka != nil:
-		return r.Kafka.Include.String()
+		return r.Kafka.facts(r.Stream)
 	case r.Queue != nil:
-		return cmp.Or(r.Queue.Queue, r.Queue.Topic)
+		return r.Queue.facts()
 	case r.EventTable != nil:
-		return r.EventTable.EventTable.Stored()
+		return r.EventTable.facts(r.Connection)
 	}
-	return r.Hub.Name
+	return Facts{}
 }
 
 // StartsAtLatest reports whether the route, if it has no checkpoint, skips what is there already.
-func (r Route) StartsAtLatest() bool {
-	switch {
-	case r.Stream != nil:
-		return r.Stream.StartFrom == "latest"
-	case r.Kafka != nil:
-		return r.Kafka.StartFrom == "latest"
-	}
-	return r.Hub != nil && r.Hub.StartingPosition == "@latest"
-}
+func (r Route) StartsAtLatest() bool { return strings.TrimPrefix(r.Facts().Start, "@") == "latest" }
 
 // TargetName is what is filled.
 func (r Route) TargetName() string {

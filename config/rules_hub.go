@@ -72,3 +72,11 @@ func (l *loader) bindHub(r *Route) {
 	).Replace(r.channelBase)
 	l.checkRow(r, hubRow)
 }
+
+func (h *EventHub) facts() Facts {
+	f := Facts{Server: h.Namespace, Name: h.Name, Group: h.ConsumerGroup, Login: h.CredentialMode, Start: h.StartingPosition, Row: "evsnow"}
+	if h.ConnectionString != "" {
+		f.Login = "connection string"
+	}
+	return f
+}

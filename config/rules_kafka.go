@@ -105,3 +105,14 @@ func (l *loader) checkUnwrap(path string, unwrap Pairs, t *Target) {
 		}
 	}
 }
+
+func (k *KafkaSource) facts(s *Stream) Facts {
+	f := Facts{Name: k.Include.String(), Group: k.ConsumerGroup, Login: k.SecurityProtocol, Start: k.StartFrom, Row: "envelope"}
+	if len(k.Brokers) > 0 {
+		f.Server = k.Brokers[0]
+	}
+	if s != nil {
+		f.Name, f.Group, f.Start = List(s.Topics).String(), s.Group, s.StartFrom
+	}
+	return f
+}

@@ -60,3 +60,7 @@ func (r Route) readerKey() string {
 	}
 	return r.SourcePath
 }
+
+func (e *EventTableSource) facts(c *Connection) Facts {
+	return Facts{Server: cmp.Or(cmp.Or(c, &Connection{}).Account, "snowflake"), Name: e.EventTable.Stored(), Row: "otlp_json"}
+}

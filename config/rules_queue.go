@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -86,4 +87,9 @@ func (l *loader) bindQueue(r *Route) {
 	r.channelBase = r.ID
 	l.onlyWith(t.Columns == nil || slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Field == "metadata" }), `a column whose field is "metadata"`, r.SourcePath+".", "headers")
 	l.checkRow(r, queueRow)
+}
+
+func (q *AMQPSource) facts() Facts {
+	_, host, _ := strings.Cut(strings.TrimSuffix(q.URL, "/"), "://")
+	return Facts{Server: host, Name: cmp.Or(q.Queue, q.Topic), Login: cmp.Or(q.Username, "a certificate, a token or none"), Row: "record"}
 }

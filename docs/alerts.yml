@@ -14,20 +14,17 @@ groups:
         for: 10m
         annotations: { summary: "{{ $labels.mapping }} has been waiting for 10 minutes. Its log says on what." }
       - alert: EvsnowFallingBehind
-        expr: evsnow_behind_seconds > 300 and deriv(evsnow_lag_events[10m]) > 0
+        expr: evsnow_behind_seconds > 300 unless deriv(evsnow_lag_events[10m]) < 0
         for: 10m
-        annotations: { summary: "{{ $labels.mapping }} is over 5 minutes behind, and its lag grows." }
+        annotations: { summary: "{{ $labels.mapping }} is over 5 minutes behind, and is not catching up." }
       - alert: EvsnowSlowAcknowledgement
         expr: evsnow_pending_ack_age_seconds > 180
         for: 1m
         annotations: { summary: "A batch of {{ $labels.mapping }} is not durable after 3 minutes." }
-      - alert: EvsnowBufferFull
-        expr: evsnow_buffer_bytes / evsnow_buffer_limit_bytes > 0.9
-        for: 15m
-        annotations: { summary: "{{ $labels.mapping }} is held back by max_buffer_mb." }
       - alert: EvsnowEventsNotLoaded
+        # A counter may be above 0 when it is first seen, which increase() misses.
         expr: >-
-          increase(evsnow_rows_rejected_total[15m]) > 0
-          or increase(evsnow_dead_letters_total[15m]) > 0
-          or increase(evsnow_events_expired_total[15m]) > 0
+          increase(evsnow_rows_rejected_total[15m]) > 0 or (evsnow_rows_rejected_total > 0 unless evsnow_rows_rejected_total offset 15m)
+          or increase(evsnow_dead_letters_total[15m]) > 0 or (evsnow_dead_letters_total > 0 unless evsnow_dead_letters_total offset 15m)
+          or increase(evsnow_events_expired_total[15m]) > 0 or (evsnow_events_expired_total > 0 unless evsnow_events_expired_total offset 15m)
         annotations: { summary: "{{ $labels.mapping }} has events that were rejected, kept as dead letters, or expired unread." }

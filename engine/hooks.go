@@ -33,14 +33,9 @@ func startOnlookers(cfg *config.Config, options Options) (o onlookers, log *slog
 }
 
 func (o onlookers) hooks(r config.Route) flow.Hooks {
-	hooks, origin := o.shared, capture.Origin{Server: r.Server(), Source: r.SourceName()}
-	if r.Hub != nil {
-		origin.Group = r.Hub.ConsumerGroup
-	} else if r.Stream != nil {
-		origin.Group = r.Stream.Group
-	}
+	hooks, source := o.shared, r.Facts()
 	if o.capture != nil {
-		hooks.Tap = o.capture.Tap(origin)
+		hooks.Tap = o.capture.Tap(capture.Origin{Server: source.Server, Source: source.Name, Group: source.Group})
 	}
 	return hooks
 }

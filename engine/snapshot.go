@@ -67,7 +67,7 @@ func (e *Engine) Snapshot() Snapshot {
 	for i, s := range all {
 		m := e.current(s).Status()
 		if s.in != nil {
-			m.Source = s.config().SourceName()
+			m.Source = s.config().Facts().Name
 		}
 		if hasStreams := s.family != nil && i+1 < len(all) && all[i+1].in == s.family; !hasStreams || len(m.Problems) > 0 {
 			snapshot.Mappings = append(snapshot.Mappings, m)

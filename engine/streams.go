@@ -55,7 +55,7 @@ func (e *Engine) discover(ctx, run context.Context, f *family) error {
 	first, head := !f.looked, f.head.lookout.mapping
 	f.looked = true
 	if first && len(topics) == 0 {
-		head.Report(flow.StageTopics, &flow.Error{What: "no topic matches " + r.SourceName(), Next: "Check include, exclude and the user's rights. One that appears is read from its start"}, 1)
+		head.Report(flow.StageTopics, &flow.Error{What: "no topic matches " + r.Facts().Name, Next: "Check include, exclude and the user's rights. One that appears is read from its start"}, 1)
 	}
 	topics = slices.DeleteFunc(topics, func(t config.Topic) bool { return t.Table != "" && t.Shard != shard })
 	f.refuse(topics, head)

@@ -33,23 +33,15 @@ type plannedRoute struct {
 }
 
 func planRoute(r config.Route) plannedRoute {
+	source := r.Facts()
 	p := plannedRoute{
-		Name: r.Name, SourceKey: r.SourceKey, TargetKey: r.TargetKey, Source: r.Server() + "/" + r.SourceName(),
+		Name: r.Name, SourceKey: r.SourceKey, TargetKey: r.TargetKey, Source: source.Server + "/" + source.Name,
+		ConsumerGroup: source.Group, Login: source.Login, Start: source.Start, Row: source.Row,
 		Target: r.TargetName(), Mode: r.Mode(), BatchTimeout: r.Pacing.BatchTimeout,
 	}
-	switch {
-	case r.Hub != nil:
-		p.ConsumerGroup, p.Login, p.Start, p.Row = r.Hub.ConsumerGroup, r.Hub.CredentialMode, r.Hub.StartingPosition, "evsnow"
-		if r.Hub.ConnectionString != "" {
-			p.Login = "connection string"
-		}
-	case r.Kafka != nil:
-		p.ConsumerGroup, p.Login, p.Start, p.Row = r.Kafka.ConsumerGroup, r.Kafka.SecurityProtocol, r.Kafka.StartFrom, "envelope"
-	case r.Queue != nil:
-		p.Login, p.Row = cmp.Or(r.Queue.Username, "a certificate, a token or none"), "record"
-	case r.EventTable != nil:
-		p.Stream, p.Account, p.Login, p.Row = r.EventTable.Stream.Stored(), r.EventTable.Account, r.OTLP.SecurityProtocol, "otlp_json"
-		p.Target, p.PollInterval = r.OTLP.Brokers[0]+"/"+p.Target, r.EventTable.PollInterval
+	if r.OTLP != nil {
+		p.Stream, p.Account, p.PollInterval = r.EventTable.Stream.Stored(), r.EventTable.Account, r.EventTable.PollInterval
+		p.Target, p.Login = r.OTLP.Brokers[0]+"/"+p.Target, r.OTLP.SecurityProtocol
 		return p
 	}
 	p.addTarget(r)

@@ -38,7 +38,7 @@ func (a *app) smoke() *cobra.Command {
 				question += fmt.Sprintf("%d test logs go to the topic %s.\n", options.Count, r.OTLP.LogsTopic)
 				continue
 			}
-			question += fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s.\n", options.Count, r.Server(), r.SourceName(), r.TargetName())
+			question += fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s.\n", options.Count, r.Facts().Server, r.Facts().Name, r.TargetName())
 		}
 		if !a.agree(ctx, yes, question+"Any other reader of a source sees them too. Go on?") {
 			return errDeclined

@@ -53,7 +53,7 @@ var errNoTopic = errors.New("no topic matches")
 
 func streamsOf(cfg *config.Config, r config.Route, topics []config.Topic, mapping string) (streams []config.Route, errs []error) {
 	if len(topics) == 0 {
-		return nil, []error{fmt.Errorf("%w %s; check include, exclude and the user's rights", errNoTopic, r.SourceName())}
+		return nil, []error{fmt.Errorf("%w %s; check include, exclude and the user's rights", errNoTopic, r.Facts().Name)}
 	}
 	_, only, one := strings.Cut(mapping, "/")
 	topics = slices.DeleteFunc(inShard(cfg, topics), func(t config.Topic) bool { return one && !strings.EqualFold(t.Stream, only) })

@@ -52,7 +52,7 @@ func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent,
 	seen := map[string]bool{}
 	for _, r := range routes {
 		// Two mappings may read one source, and each must see an event once.
-		name := r.Server() + "/" + r.SourceName()
+		name := r.Facts().Server + "/" + r.Facts().Name
 		if r.Hub != nil {
 			name = strings.ToLower(name)
 		}
@@ -64,7 +64,7 @@ func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent,
 			return nil, err
 		}
 		defer producer.Close()
-		seen[name], sent, producers = true, append(sent, Sent{Mapping: r.Name, Source: r.SourceName()}), append(producers, producer)
+		seen[name], sent, producers = true, append(sent, Sent{Mapping: r.Name, Source: r.Facts().Name}), append(producers, producer)
 	}
 
 	err = sendAll(ctx, producers, events)

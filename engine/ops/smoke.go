@@ -141,7 +141,7 @@ func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (Smoke
 	}
 	r := routes[0]
 	s := &smoke{SmokeOptions: options, Watcher: w, route: r, stopOwn: func() error { return nil }, report: SmokeReport{
-		Mapping: r.Name, Source: r.Server() + "/" + r.SourceName(), Target: r.TargetName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
+		Mapping: r.Name, Source: r.Facts().Server + "/" + r.Facts().Name, Target: r.TargetName(), Tag: "smoke-" + strings.ToLower(rand.Text()[:12]),
 		Events: options.Count, Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
 	}}
 	s.ids = regexp.MustCompile(s.report.Tag + `-\d+`)

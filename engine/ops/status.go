@@ -116,7 +116,7 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 }
 
 func standingOf(r config.Route) Standing {
-	s := Standing{Mapping: r.Name, Source: r.SourceName(), Target: r.TargetName(), Mode: r.Mode(), Partitions: []PartitionStanding{}}
+	s := Standing{Mapping: r.Name, Source: r.Facts().Name, Target: r.TargetName(), Mode: r.Mode(), Partitions: []PartitionStanding{}}
 	if r.Stream != nil {
 		s.Group = r.Stream.Group
 	}

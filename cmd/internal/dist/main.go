@@ -39,9 +39,11 @@ func main() {
 
 func pack(platform string) (name string, content []byte) {
 	system, arch, _ := strings.Cut(platform, "/")
-	dir, err := os.MkdirTemp("", "evsnow-dist-")
+	root, err := os.MkdirTemp("", "evsnow-dist-")
 	check(err)
-	defer func() { check(os.RemoveAll(dir)) }()
+	defer func() { check(os.RemoveAll(root)) }()
+	name = strings.Join([]string{"evsnow", *version, system, arch}, "_")
+	dir := filepath.Join(root, name)
 
 	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w "+*ldflags, "-o", dir+"/", "./cmd/evsnow", "./cmd/evsnow-tui")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
@@ -53,15 +55,14 @@ func pack(platform string) (name string, content []byte) {
 	}
 
 	var archive bytes.Buffer
-	name = strings.Join([]string{"evsnow", *version, system, arch}, "_")
 	if system == "windows" {
 		w := zip.NewWriter(&archive)
-		check(errors.Join(w.AddFS(os.DirFS(dir)), w.Close()))
+		check(errors.Join(w.AddFS(os.DirFS(root)), w.Close()))
 		return name + ".zip", archive.Bytes()
 	}
 	compressed := gzip.NewWriter(&archive)
 	w := tar.NewWriter(compressed)
-	check(errors.Join(w.AddFS(os.DirFS(dir)), w.Close(), compressed.Close()))
+	check(errors.Join(w.AddFS(os.DirFS(root)), w.Close(), compressed.Close()))
 	return name + ".tar.gz", archive.Bytes()
 }
 

@@ -54,17 +54,21 @@ type Details struct {
 	Properties, SystemProperties []byte
 }
 
-// Detailed is a [flow.Records] that has them. It is called from another goroutine.
+// Detailed is a [flow.Records] that has them.
 type Detailed interface{ Details(i int) Details }
 
+// An entry shares no memory with its records, which would keep a whole read alive for each event that waits.
 type entry struct {
 	flow.Host
+	flow.Position
+	Details
 	origin    Origin
 	partition string
-	records   flow.Records
-	index     int
+	enqueued  time.Time
 	body      []byte
 }
+
+func (e entry) size() int64 { return int64(len(e.body) + len(e.Properties) + len(e.SystemProperties)) }
 
 // A Writer never holds delivery up. It stops for good at its cap, or at the first error.
 type Writer struct {
@@ -91,16 +95,21 @@ func (w *Writer) Tap(origin Origin) func(flow.Host, string, flow.Records, int) {
 		if w.stopped.Load() {
 			return
 		}
-		body := records.Body(i)
-		if w.queued.Add(int64(len(body))) <= queuedBytes {
-			select {
-			case w.queue <- entry{h, origin, partition, records, i, body}:
-				return
-			default:
-			}
+		if len(w.queue) == queuedEvents || w.queued.Load() >= queuedBytes {
+			h.Report(flow.StageCapture, errOverrun, 1)
+			return
 		}
-		w.queued.Add(-int64(len(body)))
-		h.Report(flow.StageCapture, errOverrun, 1)
+		e := entry{Host: h, origin: origin, partition: partition, body: bytes.Clone(records.Body(i))}
+		e.Position, e.enqueued = records.At(i)
+		if detailed, ok := records.(Detailed); ok {
+			e.Details = detailed.Details(i)
+		}
+		select {
+		case w.queue <- e:
+			w.queued.Add(e.size())
+		default:
+			h.Report(flow.StageCapture, errOverrun, 1)
+		}
 	}
 }
 
@@ -118,7 +127,7 @@ func (w *Writer) run() {
 	defer close(w.done)
 	err := w.prepare()
 	for e := range w.queue {
-		if w.queued.Add(-int64(len(e.body))); w.stopped.Load() {
+		if w.queued.Add(-e.size()); w.stopped.Load() {
 			continue
 		}
 		if err == nil {
@@ -169,11 +178,6 @@ func (w *Writer) write(e entry) error {
 }
 
 func (e entry) encode(now int64) ([]byte, error) {
-	position, enqueued := e.records.At(e.index)
-	var details Details
-	if detailed, ok := e.records.(Detailed); ok {
-		details = detailed.Details(e.index)
-	}
 	object := func(text []byte) []byte {
 		if len(text) == 0 || text[0] != '{' {
 			return []byte("{}")
@@ -181,9 +185,9 @@ func (e entry) encode(now int64) ([]byte, error) {
 		return text
 	}
 	line := event{
-		Time: now, Origin: e.origin, Partition: e.partition, Offset: position.Offset, Sequence: position.Sequence, Enqueued: row.ISOFormat(enqueued),
-		ContentType: details.ContentType, Body: string(bytes.ToValidUTF8(e.body, []byte("\uFFFD"))),
-		Properties: object(details.Properties), SystemProperties: object(details.SystemProperties),
+		Time: now, Origin: e.origin, Partition: e.partition, Offset: e.Offset, Sequence: e.Sequence, Enqueued: row.ISOFormat(e.enqueued),
+		ContentType: e.ContentType, Body: string(bytes.ToValidUTF8(e.body, []byte("\uFFFD"))),
+		Properties: object(e.Properties), SystemProperties: object(e.SystemProperties),
 	}
 	if !utf8.Valid(e.body) {
 		line.Exact = e.body

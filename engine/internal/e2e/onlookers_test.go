@@ -47,6 +47,7 @@ func (p *process) metricsAddress() string {
 func TestMetricsAndReadinessFollowTheSnapshot(t *testing.T) {
 	r := newRig(t, setup{env: map[string]string{"INGESTION_TIMEOUT_SECONDS": "20"}})
 	r.produce(5)
+	outage := r.Snow.Inject(snow.Rule{Op: snow.Open, Status: http.StatusServiceUnavailable})
 	e := r.startWith(engine.Options{KeepGoing: true})
 	address := must(engine.ServeMetrics(t.Context(), "127.0.0.1:0", e.Snapshot))
 	want := func(path string, status int, parts ...string) {
@@ -56,6 +57,11 @@ func TestMetricsAndReadinessFollowTheSnapshot(t *testing.T) {
 			t.Errorf("%s answered %d", path, got)
 		}
 	}
+	awaitFired(t, outage, 1)
+	if _, metrics := get(address, "/metrics"); strings.Contains(metrics, "lag_events{") {
+		t.Error("there is a lag, though no channel has said how far it is")
+	}
+	outage.Remove()
 	e.awaitDurable(5)
 	want("/readyz", 200)
 
@@ -85,7 +91,7 @@ func TestPromtoolTakesTheMetricsAndTheAlerts(t *testing.T) {
 	r.awaitRows(1)
 	_, metrics := get(address, "/metrics")
 	const rules = checkout + "/docs/alerts.yml"
-	for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", rules}} {
+	for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", rules}, {"test", "rules", "testdata/alerts_test.yml"}} {
 		check := exec.Command("promtool", args...)
 		check.Stdin = strings.NewReader(metrics)
 		if out, err := check.CombinedOutput(); err != nil {
@@ -197,10 +203,10 @@ func TestSpansAreOfBatchesAndGoToLogfireAndToACollector(t *testing.T) {
 
 	// With less asked for, less is sent.
 	quiet := listen(t, takeAll)
-	maps.Copy(r.env, map[string]string{"LOGFIRE_BASE_URL": quiet.URL, "LOGFIRE_LOG_LEVEL": "error", "LOGFIRE_CONSOLE_LOGGING": "false"})
+	maps.Copy(r.env, map[string]string{"LOGFIRE_BASE_URL": quiet.URL, "LOGFIRE_LOG_LEVEL": "error", "LOGFIRE_CONSOLE_LOGGING": "false", "OTEL_TRACES_EXPORTER": "none"})
 	r.Snow.Inject(snow.Rule{Op: snow.Append, Status: http.StatusForbidden})
 	r.produce(1)
-	if log, sent := r.evsnow(1, "run").stderr.String(), quiet.bodies("/v1/logs"); strings.Contains(log, "msg=span") || strings.Contains(sent, "connected") {
+	if log, sent := r.evsnow(1, "run").stderr.String(), quiet.bodies("/v1/logs"); strings.Contains(log, "msg=span") || strings.Contains(sent, "connected") || len(quiet.spans()) > 0 {
 		t.Errorf("the log has %s, and Logfire %q", log, sent)
 	}
 	wantText(t, quiet.bodies("/v1/logs"), "may not write")

@@ -28,7 +28,7 @@ func TestPackages(t *testing.T) {
 	}
 	for name, script := range map[string]string{
 		"an archive": `make -C "$CHECKOUT" dist DIST="$PWD/dist" PLATFORMS=$PLATFORM
-			(cd dist && sha256sum -c checksums.txt) && mkdir bin && tar -xzf dist/evsnow_v9.8.7_*.tar.gz -C bin && test -f bin/LICENSE`,
+			(cd dist && sha256sum -c checksums.txt) && mkdir bin && tar -xzf dist/evsnow_v9.8.7_*.tar.gz -C bin --strip-components 1 && test -f bin/LICENSE`,
 		"a clone": `git clone -q "file://$CHECKOUT" clone && make -C clone install PREFIX="$PWD" && rm -rf clone`,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -181,6 +181,13 @@ func TestStoredDeadLettersReplayWhole(t *testing.T) {
 	})
 }
 
+func TestAStoredCapturePlaysBack(t *testing.T) {
+	r := newRig(t, setup{})
+	r.evsnow(0, "send", "--file", must(filepath.Abs(filepath.Join(firstFormat, "messages"))))
+	r.catchUp()
+	wantText(t, jsonOf(r.table.Rows()[0]), `"BODY":"captured"`, `"CONTENT_TYPE":"text/plain"`, `\"n\": 7`)
+}
+
 // A default is part of what a file means, and a route's ID names its dead letters' folder.
 func TestStoredSettingsMeanWhatTheyDid(t *testing.T) {
 	cfg := must(config.Load(config.Options{Dir: firstFormat, File: "evsnow.toml", EnvFile: "variables.env"}))
@@ -189,7 +196,7 @@ func TestStoredSettingsMeanWhatTheyDid(t *testing.T) {
 		meaning = append(meaning, fmt.Sprintf("%s = %s", path, must(json.Marshal(v.Value))))
 	}
 	for _, r := range cfg.Routes {
-		meaning = append(meaning, fmt.Sprintf("mapping %s is %s: %s to %s by %s", r.Name, r.ID, r.SourceName(), r.TargetName(), r.Mode()))
+		meaning = append(meaning, fmt.Sprintf("mapping %s is %s: %s to %s by %s", r.Name, r.ID, r.Facts().Name, r.TargetName(), r.Mode()))
 	}
 	for line := range strings.Lines(stored("meaning.txt")) {
 		if !slices.Contains(meaning, strings.TrimSpace(line)) {

@@ -67,7 +67,9 @@ func (m *Mapping) consult(ctx context.Context, stage Stage, partition string, at
 	}
 	*attempts++
 	advice, failed := m.Adviser.Advise(ctx, stage, e)
-	if failed != nil {
+	if ctx.Err() != nil {
+		return err
+	} else if failed != nil {
 		m.problems.report(StageAdvice, partition, &Error{What: "the model gave no advice", Next: "The ordinary rule applies", Err: failed}, 1)
 		return err
 	}

@@ -4,6 +4,7 @@ package metrics
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +43,12 @@ var measures = []measure{
 	}),
 	newMeasure("events_per_second", "Events read in each of the last few seconds.", func(m *mapping) float64 { return m.EventsPerSecond }),
 	newMeasure("bytes_per_second", "Bytes of rows made in each of the last few seconds.", func(m *mapping) float64 { return m.BytesPerSecond }),
-	newMeasure("lag_events", "Events in the source that are not durable. It is absent for a source that has no positions.", func(m *mapping) int64 { return m.Lag }),
+	newMeasure("lag_events", "Events in the source that are not durable. It is absent until it is known, and for a source that has no positions.", func(m *mapping) int64 {
+		if len(m.Partitions) == 0 || slices.ContainsFunc(m.Partitions, unopened) {
+			return -1
+		}
+		return m.Lag
+	}),
 	newMeasure("behind_seconds", "The age of the oldest event that has been read but is not durable.", func(m *mapping) float64 { return m.Behind.Seconds() }),
 	newMeasure("pending_acks", "Batches that a position has yet to pass.", func(m *mapping) (n int) {
 		for _, p := range m.Partitions {
@@ -69,6 +75,9 @@ var (
 	states       = []flow.State{flow.Starting, flow.Running, flow.Waiting, flow.Stalled, flow.Paused, flow.Draining, flow.Stopped, flow.Failed}
 )
 
+// unopened reports whether it is yet to be learnt how far a partition has come.
+func unopened(p flow.PartitionStatus) bool { return p.Channel == "" && p.State != flow.Elsewhere }
+
 func collect(out chan<- prometheus.Metric, m *mapping) {
 	add := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 		if value >= 0 {
@@ -82,7 +91,9 @@ func collect(out chan<- prometheus.Metric, m *mapping) {
 		add(state, prometheus.GaugeValue, map[bool]float64{true: 1}[s == m.State], string(s))
 	}
 	for _, p := range m.Partitions {
-		add(partitionLag, prometheus.GaugeValue, float64(p.Lag), p.ID)
+		if p.Channel != "" {
+			add(partitionLag, prometheus.GaugeValue, float64(p.Lag), p.ID)
+		}
 	}
 }
 

@@ -2,9 +2,13 @@ package smart
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"evsnow/config"
 	"evsnow/engine/internal/snowflake"
@@ -35,10 +39,22 @@ func secretsOf(cfg *config.Config) *strings.Replacer {
 var (
 	// A message may have been cut short, so what opens and never closes runs to its end.
 	enclosed = regexp.MustCompile(`(?s)[{[<].*|"(.*"|.*)|\B'(.*'|.*)|\x60(.*\x60|.*)`)
-	// These are a word of prose, an error's code, and a status.
-	plain = regexp.MustCompile(`^\(?([A-Za-z]?[a-z]{1,19}('t)?|[A-Z]{1,5}|[A-Z]+(_[A-Z]+)+|[1-5]\d\d)\)?[.,:;]?$`)
+	// plain is a word of prose.
+	plain = regexp.MustCompile(`^\(?[A-Za-z]?[a-z]{1,19}('t)?\)?[.,:;]?$`)
+	code  = regexp.MustCompile(`^[A-Z0-9_]{1,80}$`)
 	gaps  = regexp.MustCompile(gap + `( ` + gap + `)+`)
 )
+
+// partsOf tells a service's code, which is its own, from its message, which may not be.
+func partsOf(err error) (string, string) {
+	if r, ok := errors.AsType[*snowflake.Refusal](err); ok {
+		return fmt.Sprint("HTTP ", r.Status, " ", code.FindString(r.Code)), r.Message
+	}
+	if k, ok := errors.AsType[*kerr.Error](err); ok {
+		return "Kafka " + k.Message, k.Description
+	}
+	return "none", fmt.Sprint(err)
+}
 
 // redact keeps of a service's message only what reads as prose, since the service may quote a row, a name or a token.
 func (a *Adviser) redact(text string) string {

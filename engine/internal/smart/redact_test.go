@@ -11,7 +11,9 @@ func TestOnlyProseIsLeft(t *testing.T) {
 		"password": {Value: config.Secret("swordfish")}, "hub": {Value: config.Secret("Endpoint=sb://h;SharedAccessKey=sesame")},
 	}})}
 	for text, want := range map[string]string{
-		"HTTP 400 ERR_NEW_THING: The shard isn't ready, try later.":  "HTTP 400 ERR_NEW_THING: The shard isn't ready, try later.",
+		"The shard isn't ready, try later.":                          "The shard isn't ready, try later.",
+		"table CUSTOMER_SSN in PROD has 123":                         "table … in … has …",
+		"Can't parse 'jane doe' as timestamp":                        "Can't parse … as timestamp",
 		"bad login swordfish or sesame here":                         "bad login … or … here",
 		`cannot parse {"card":"visa", "name": "jane doe`:             "cannot parse …",
 		`value 'jane o'neil' and "a \" b" are too long`:              "value … and … are too long",

@@ -35,12 +35,12 @@ func Records(ctx context.Context, db *sql.DB, statement string, values ...any) (
 // FileOptions are how staged files are read. Left to its default, NULL_IF would make the text \N a NULL.
 const FileOptions = "FILE_FORMAT = (TYPE = JSON NULL_IF = ()) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE"
 
-var quotedValue = regexp.MustCompile(`(?s)(variant value ).*( to )|(Error parsing JSON: ).*|((?:String|value|Timestamp|Date) )'.*'`)
+var quotedValue = regexp.MustCompile(`(?s)(variant value ).*( to )|(Error parsing JSON: ).*|\B'(?:.*'|.*)`)
 
 // Redacted stands where Redact took something out.
 const Redacted = "<redacted>"
 
 // Redact takes out of the reason for a rejected row the part that quotes the row.
 func Redact(reason string) string {
-	return quotedValue.ReplaceAllString(reason, "$1$3$4"+Redacted+"$2")
+	return quotedValue.ReplaceAllString(reason, "$1$3"+Redacted+"$2")
 }

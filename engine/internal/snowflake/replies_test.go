@@ -38,6 +38,28 @@ func TestNamesStayTextInPaths(t *testing.T) {
 	}
 }
 
+func TestAReplyOf200MayStillBeAFailure(t *testing.T) {
+	for body, want := range map[string]bool{`{"message":"OK"}`: false, `{"status_code":0}`: false, `{"status_code":"10"}`: true, `{"success":false}`: true} {
+		var reply appended
+		if err := decode([]byte(body), &reply); err != nil || reply.failed() != want {
+			t.Errorf("%s: %+v, %v", body, reply, err)
+		}
+	}
+}
+
+func TestAReasonKeepsNothingOfItsRow(t *testing.T) {
+	for reason, want := range map[string]string{
+		"Failed to cast variant value {\"a\": 1} to FIXED":          "Failed to cast variant value <redacted> to FIXED",
+		"User character length limit (3) exceeded by string 'it's'": "User character length limit (3) exceeded by string <redacted>",
+		"Can't parse 'cut short":                                    "Can't parse <redacted>",
+		"NULL result in a non-nullable column":                      "NULL result in a non-nullable column",
+	} {
+		if got := Redact(reason); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func FuzzReplies(f *testing.F) {
 	f.Add(`{"channel_status_code":"ACTIVE","last_committed_offset_token":null,"rows_errors":"3","last_error_timestamp":{}}`, "-1")
 	f.Add(`{"code":[],"message":1}`, "99999999999999")

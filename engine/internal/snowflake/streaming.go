@@ -136,17 +136,13 @@ type Rows struct {
 // Append adds rows to a Named channel and returns the next continuation token.
 // They are not durable until the channel's status shows endToken.
 func (c *Client) Append(ctx context.Context, pipe Pipe, channel, continuation, startToken, endToken string, rows Rows) (string, error) {
-	var reply struct {
-		Continuation string `json:"next_continuation_token"`
-		StatusCode   loose  `json:"status_code"`
-		Message      loose  `json:"message"`
-	}
+	var reply appended
 	query := url.Values{"continuationToken": {continuation}, "startOffsetToken": {startToken}, "endOffsetToken": {endToken}}
 	if err := c.post(ctx, pipe.channelPath(channel), query, rows, &reply); err != nil {
 		return "", err
 	}
-	if (reply.StatusCode != "" && reply.StatusCode != "0") || reply.Continuation == "" {
-		return "", &Refusal{Status: http.StatusOK, Code: string(reply.StatusCode), Message: clip(string(reply.Message))}
+	if reply.failed() || reply.Continuation == "" {
+		return "", reply.refusal()
 	}
 	return reply.Continuation, nil
 }
@@ -158,7 +154,27 @@ func (c *Client) AppendElastic(ctx context.Context, pipe Pipe, rows Rows) error 
 		// Only this path is known to make the default pipe.
 		path = pipe.schemaPath() + "/tables/" + url.PathEscape(pipe.Table)
 	}
-	return c.post(ctx, path, url.Values{"retryCount": {strconv.Itoa(rows.Attempt)}}, rows, &struct{}{})
+	var reply appended
+	if err := c.post(ctx, path, url.Values{"retryCount": {strconv.Itoa(rows.Attempt)}}, rows, &reply); err != nil || !reply.failed() {
+		return err
+	}
+	return reply.refusal()
+}
+
+// appended is the body of a 200, which may still tell of a failure.
+type appended struct {
+	Continuation string `json:"next_continuation_token"`
+	StatusCode   loose  `json:"status_code"`
+	Message      loose  `json:"message"`
+	Success      *bool  `json:"success"`
+}
+
+func (a appended) failed() bool {
+	return (a.StatusCode != "" && a.StatusCode != "0") || (a.Success != nil && !*a.Success)
+}
+
+func (a appended) refusal() error {
+	return &Refusal{Status: http.StatusOK, Code: string(a.StatusCode), Message: clip(string(a.Message))}
 }
 
 func (c *Client) post(ctx context.Context, path string, query url.Values, rows Rows, out any) error {

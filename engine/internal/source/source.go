@@ -25,6 +25,10 @@ type Kind struct {
 	// Encoding names the form of a record in a dead letter, and Revive reads it.
 	Encoding string
 	Revive   func(config.Route, []row.Column, flow.DeadLetter) (flow.Records, error)
+	// Positionless says that what is delivered is gone from the source, which then implements [flow.Queue].
+	Positionless bool
+	// MaxBatch, if not nil, bounds the records that a batch waits for.
+	MaxBatch func(config.Route) int
 	// Dial does no I/O but to read files.
 	Dial func(Env, config.Route) (Server, error)
 }

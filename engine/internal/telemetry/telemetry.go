@@ -42,8 +42,6 @@ type Telemetry struct {
 	// Log writes to the engine's own log and to the collectors, and Remote only to them.
 	Log, Remote *slog.Logger
 
-	local  *slog.Logger
-	echo   bool
 	spans  *sdktrace.TracerProvider
 	logs   *sdklog.LoggerProvider
 	tracer trace.Tracer
@@ -73,6 +71,9 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 	if logfire.Enabled && logfire.Send {
 		e.addLogfire(ctx, cfg)
 	}
+	if logfire.Enabled && logfire.ConsoleLogging {
+		e.addSpans(echo{local}, nil)
+	}
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
 		attribute.String("service.name", logfire.ServiceName), attribute.String("service.version", version), attribute.String("deployment.environment.name", logfire.Environment),
 	), resource.WithFromEnv())
@@ -80,7 +81,7 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 		local.Warn("some telemetry cannot be set up; check the OTEL_ variables", "detail", err.Error())
 	}
 
-	t := &Telemetry{local: local, echo: logfire.Enabled && logfire.ConsoleLogging}
+	t := &Telemetry{}
 	spanOptions, logOptions := []sdktrace.TracerProviderOption{sdktrace.WithResource(service)}, []sdklog.LoggerProviderOption{sdklog.WithResource(service)}
 	for _, exporter := range e.spans {
 		spanOptions = append(spanOptions, sdktrace.WithBatcher(exporter))
@@ -96,9 +97,10 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 
 // asked is stricter than the SDK, which with no variable at all would send to this machine.
 func asked(signal string) bool {
-	exporter := os.Getenv("OTEL_" + signal + "_EXPORTER")
-	return exporter != "none" && cmp.Or(exporter, os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT")) != ""
+	return !off(signal) && cmp.Or(os.Getenv("OTEL_"+signal+"_EXPORTER"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT")) != ""
 }
+
+func off(signal string) bool { return os.Getenv("OTEL_"+signal+"_EXPORTER") == "none" }
 
 // withoutBody leaves out a collector's reply, which may repeat the token that it refuses.
 func withoutBody(err error) string {
@@ -133,11 +135,17 @@ func logfireURL(l config.Logfire) string {
 
 func (e *exporters) addLogfire(ctx context.Context, cfg *config.Config) {
 	base, login := logfireURL(cfg.Logfire), map[string]string{"Authorization": strings.TrimSpace(string(cfg.Logfire.Token))}
-	// With a client of its own, an exporter takes no certificate from the variables that are meant for another collector.
+	// Every option is given, or the exporters would take it from variables that are meant for another collector.
 	trust, _ := cfg.ClientTLS(config.TLS{}) // Loading has checked it.
 	client := &http.Client{Transport: snowflake.NewTransport(trust), Timeout: 10 * time.Second}
-	e.addSpans(otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(base+"/v1/traces"), otlptracehttp.WithHeaders(login), otlptracehttp.WithHTTPClient(client)))
-	e.addLogs(otlploghttp.New(ctx, otlploghttp.WithEndpointURL(base+"/v1/logs"), otlploghttp.WithHeaders(login), otlploghttp.WithHTTPClient(client)))
+	if !off("TRACES") {
+		e.addSpans(otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(base+"/v1/traces"), otlptracehttp.WithHeaders(login),
+			otlptracehttp.WithHTTPClient(client), otlptracehttp.WithTLSClientConfig(nil), otlptracehttp.WithEncoding(otlptracehttp.EncodingProtobuf)))
+	}
+	if !off("LOGS") {
+		e.addLogs(otlploghttp.New(ctx, otlploghttp.WithEndpointURL(base+"/v1/logs"), otlploghttp.WithHeaders(login),
+			otlploghttp.WithHTTPClient(client), otlploghttp.WithTLSClientConfig(nil)))
+	}
 }
 
 var levels = map[string]log.Severity{"DEBUG": log.SeverityDebug, "INFO": log.SeverityInfo, "WARNING": log.SeverityWarn, "ERROR": log.SeverityError, "CRITICAL": log.SeverityFatal}
@@ -169,10 +177,24 @@ func (t *Telemetry) Trace(s flow.Step) {
 	if s.Failure != "" {
 		span.SetStatus(codes.Error, s.Failure)
 	}
-	if span.End(); t.echo {
-		t.local.Info("span", "name", "evsnow."+s.Name, "mapping", s.Mapping, "partition", s.Partition, "counts", s.Counts, "took", time.Since(s.Began))
-	}
+	span.End()
 }
+
+// echo writes spans to the local log. As an exporter it has a queue, so a log that blocks holds up no partition.
+type echo struct{ log *slog.Logger }
+
+func (e echo) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) error {
+	for _, s := range spans {
+		line := []any{"name", s.Name(), "took", s.EndTime().Sub(s.StartTime())}
+		for _, a := range s.Attributes() {
+			line = append(line, strings.TrimPrefix(string(a.Key), "evsnow."), a.Value.AsInterface())
+		}
+		e.log.Info("span", line...)
+	}
+	return nil
+}
+
+func (echo) Shutdown(context.Context) error { return nil }
 
 // Close sends what waits, if that is quick.
 func (t *Telemetry) Close() {

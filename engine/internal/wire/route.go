@@ -38,10 +38,11 @@ func (s *Services) Route(current func() config.Route, log *slog.Logger) flow.Rou
 // Describe gives what follows from the route's own settings.
 func Describe(r config.Route) flow.Route {
 	route := flow.Route{
-		Name: r.Name, SourceName: r.SourceName(), TargetName: r.TargetName(), Mode: r.Mode(),
+		Name: r.Name, SourceName: r.Facts().Name, TargetName: r.TargetName(), Mode: r.Mode(),
 		// A file is loaded whole or not at all.
 		CountsRejected:     r.Mode() != "elastic",
 		StartAtLatest:      r.StartsAtLatest(),
+		FromQueue:          KindOf(r).Positionless,
 		BatchRows:          messageRows,
 		BatchTimeout:       r.Pacing.BatchTimeout.Duration(),
 		CloseTimeout:       r.Connection.CloseTimeout.Duration(),
@@ -53,9 +54,8 @@ func Describe(r config.Route) flow.Route {
 	if r.Target != nil {
 		route.BatchRows = r.Target.BatchSize
 	}
-	if route.FromQueue = r.Queue != nil || r.EventTable != nil; r.Queue != nil {
-		// A batch must leave long before the credit is spent, or each would wait for its timeout.
-		route.BatchRows = min(route.BatchRows, max(r.Queue.MaxUnsettled/4, 1))
+	if most := KindOf(r).MaxBatch; most != nil {
+		route.BatchRows = min(route.BatchRows, most(r))
 	}
 	if r.Mode() == "elastic" {
 		route.AckTimeout = r.Connection.AckTimeout.Duration()

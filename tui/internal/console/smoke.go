@@ -21,7 +21,7 @@ const smokeEvents = 100
 func (m *Model) askSmoke(mapping string) tea.Cmd {
 	shown := m.mapping(mapping)
 	question := fmt.Sprintf("%d test events go to %s/%s, and stay in the table %s. Any other reader sees them too. "+
-		"Checking the table wakes the warehouse.", smokeEvents, m.route(mapping).Server(), shown.Source, shown.Target)
+		"Checking the table wakes the warehouse.", smokeEvents, m.route(mapping).Facts().Server, shown.Source, shown.Target)
 	if target := m.route(mapping).OTLP; target != nil {
 		question = fmt.Sprintf("%d test logs go to the topic %s. Checking the stream wakes the warehouse.", smokeEvents, target.LogsTopic)
 	}

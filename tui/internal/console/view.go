@@ -76,7 +76,7 @@ func (m *Model) header() string {
 // ends names the first source's server and the account, so that nobody takes production for a test.
 func (m *Model) ends() string {
 	route := m.session.config.Routes[0]
-	namespace, _, _ := strings.Cut(route.Server(), ".servicebus.")
+	namespace, _, _ := strings.Cut(route.Facts().Server, ".servicebus.")
 	account, _ := route.Connection.Address()
 	return ui.Safe(namespace + " → " + strings.ToLower(account.ID))
 }

@@ -22,7 +22,7 @@ import (
 const callTimeout = time.Minute
 
 // Kind is an event table. A dead letter holds a list of rows as JSON.
-var Kind = source.Kind{Encoding: "event-rows", Revive: revive, Dial: dial}
+var Kind = source.Kind{Encoding: "event-rows", Revive: revive, Dial: dial, Positionless: true}
 
 var transactionParameters = map[string]string{
 	// An INSERT that is held up on its way until after the ROLLBACK would otherwise commit by itself, and so consume rows unread.

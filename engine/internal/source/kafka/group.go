@@ -140,7 +140,7 @@ func (c *cluster) Check(ctx context.Context, r config.Route) iter.Seq[source.Fin
 		if err == nil {
 			err = c.tryReading(ctx, r.Stream.Topics)
 		}
-		if !yield(source.Finding{Name: "topics", Detail: fmt.Sprintf("%d partitions of %s", len(extents), r.SourceName()), Err: err}) {
+		if !yield(source.Finding{Name: "topics", Detail: fmt.Sprintf("%d partitions of %s", len(extents), r.Facts().Name), Err: err}) {
 			return
 		}
 		detail := r.Stream.Group + " has no members"

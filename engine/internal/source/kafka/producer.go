@@ -36,7 +36,7 @@ func (c *cluster) Producer(ctx context.Context, r config.Route, partition string
 		}
 	}
 	if p.places == nil {
-		return nil, fmt.Errorf("%s has been deleted", r.SourceName())
+		return nil, fmt.Errorf("%s has been deleted", r.Facts().Name)
 	}
 	p.client, err = c.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RecordDeliveryTimeout(2*callTimeout), kgo.AllowIdempotentProduceCancellation())
 	return p, err

@@ -34,7 +34,11 @@ const (
 )
 
 // Kind is a queue. A dead letter holds the message as AMQP encodes it.
-var Kind = source.Kind{Preset: preset, Encoding: "amqp", Revive: revive, Dial: dial}
+var Kind = source.Kind{
+	Preset: preset, Encoding: "amqp", Revive: revive, Dial: dial, Positionless: true,
+	// A batch must leave long before the credit is spent, or each would wait for its timeout.
+	MaxBatch: func(r config.Route) int { return max(r.Queue.MaxUnsettled/4, 1) },
+}
 
 // A server is a [source.Server].
 type server struct {
@@ -187,7 +191,7 @@ func (s *server) explain(err error, address string) *flow.Error {
 
 func (s *server) Check(ctx context.Context, r config.Route) iter.Seq[source.Finding] {
 	return func(yield func(source.Finding) bool) {
-		if err := s.tryLogin(ctx); !yield(source.Finding{Name: "broker", Detail: "logged in at " + r.Server(), Err: err}) || err != nil {
+		if err := s.tryLogin(ctx); !yield(source.Finding{Name: "broker", Detail: "logged in at " + r.Facts().Server, Err: err}) || err != nil {
 			return
 		}
 		if s.Queue == "" {
