@@ -28,6 +28,7 @@ func startOnlookers(cfg *config.Config, options Options) (o onlookers, log *slog
 	}
 	if options.Capture {
 		o.capture = capture.Start(cfg.CaptureDir, int64(cfg.MaxCaptureMB)<<20)
+		log.Info("capturing", "folder", cfg.CaptureDir)
 	}
 	return o, log
 }

@@ -26,7 +26,7 @@ func newRoot() *cobra.Command {
 	var options tui.Options
 	root := &cobra.Command{
 		Use:     "evsnow-tui",
-		Short:   "Stream Event Hubs, Kafka and Solace into Snowflake, and watch every event on its way",
+		Short:   "Stream Event Hubs, Kafka and Solace into Snowflake, and its event tables out; and watch every event on its way",
 		Args:    cobra.NoArgs,
 		Version: engine.Version(),
 	}

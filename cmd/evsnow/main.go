@@ -1,4 +1,4 @@
-// Evsnow streams Event Hubs, Kafka and Solace into Snowflake, with no screen. See evsnow-tui for the console.
+// Evsnow streams Event Hubs, Kafka and Solace into Snowflake, and its event tables out, with no screen. See evsnow-tui for the console.
 package main
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"evsnow/cmd/internal/cli"
 	"evsnow/config"
+	"evsnow/engine"
 )
 
 func main() { os.Exit(cli.Execute(untilSignal(), newRoot())) }
@@ -43,9 +44,10 @@ type app struct {
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "evsnow",
-		Short: "Stream Event Hubs, Kafka and Solace into Snowflake",
-		Long:  "Stream Event Hubs, Kafka and Solace into Snowflake.\n\nFor the live console and the set-up wizard, run evsnow-tui.",
+		Use:     "evsnow",
+		Version: engine.Version(),
+		Short:   "Stream Event Hubs, Kafka and Solace into Snowflake, and its event tables out",
+		Long:    "Stream Event Hubs, Kafka and Solace into Snowflake, and its event tables out as OTLP.\n\nFor the live console and the set-up wizard, run evsnow-tui.",
 	}
 	a := &app{root: root, settings: cli.SettingsFlags(root)}
 	root.AddCommand(

@@ -24,13 +24,13 @@ func (a *app) send() *cobra.Command {
 		return errors.Join(err, a.report(map[string]any{"sources": orEmpty(sent)}, func() {
 			for _, s := range sent {
 				if err == nil || s.Events > 0 {
-					a.say("sent %s to %s\n", count(s.Events, "event"), s.Source)
+					a.say("sent %s to %s%s\n", count(s.Events, "event"), s.Source, map[bool]string{true: " (" + s.Mapping + ")"}[s.Mapping != s.Source])
 				}
 			}
 		}))
 	})
 	c.Flags().IntVar(&options.Count, "count", 100, "how many events to make up")
-	c.Flags().StringVar(&options.File, "file", "", "send each line of this `file` (- for standard input) as an event, or play back the folder of a capture")
+	c.Flags().StringVar(&options.File, "file", "", "send each line of this `file` (- for standard input) as an event, or play back a capture's folder or one of its f_*.json")
 	mappingFlag(c, &options.Mapping)
 	c.MarkFlagsMutuallyExclusive("count", "file")
 	return c

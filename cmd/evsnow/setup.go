@@ -15,7 +15,7 @@ import (
 
 func (a *app) plan() *cobra.Command {
 	var offline bool
-	c := a.configured("plan", "Print the SQL for the tables and pipes that are missing", func(ctx context.Context, cfg *config.Config) error {
+	c := a.configured("plan", "Print the SQL for the tables, pipes, stages and streams that are missing", func(ctx context.Context, cfg *config.Config) error {
 		if offline {
 			return a.showPlan(ops.PlanOffline(cfg))
 		}
@@ -26,7 +26,7 @@ func (a *app) plan() *cobra.Command {
 }
 
 func (a *app) apply() *cobra.Command {
-	return a.configured("apply", "Create the tables and pipes that are missing; nothing is replaced", func(ctx context.Context, cfg *config.Config) error {
+	return a.configured("apply", "Create the tables, pipes, stages and streams that are missing; nothing is replaced", func(ctx context.Context, cfg *config.Config) error {
 		return a.showPlan(ops.Apply(ctx, cfg))
 	})
 }

@@ -31,40 +31,29 @@ type Sent struct {
 	Events  int    `json:"sent"`
 }
 
-// Send sends the same events to each source. After an error too, it returns what was accepted.
+// Send sends the same events to each source; but with no mapping named, a captured event goes only to the one that it came from.
+// After an error too, it returns what was accepted.
 func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent, error) {
-	events, err := options.events()
-	if err != nil {
-		return nil, err
-	}
 	services, done := open(cfg)
 	defer done()
 	routes, err := resolveAll(ctx, services, options.Mapping)
 	if err != nil {
 		return nil, err
 	}
-	if others := slices.DeleteFunc(slices.Clone(routes), func(r config.Route) bool { return r.EventTable != nil }); len(others) > 0 {
-		// Nothing can be sent to an event table, which is an error only if there is nothing else.
-		routes = others
+	routes = onePerSource(routes)
+	events, err := options.events(routes)
+	if err != nil {
+		return nil, err
 	}
 	var sent []Sent
 	var producers []source.Producer
-	seen := map[string]bool{}
 	for _, r := range routes {
-		// Two mappings may read one source, and each must see an event once.
-		name := r.Facts().Server + "/" + r.Facts().Name
-		if r.Hub != nil {
-			name = strings.ToLower(name)
-		}
-		if seen[name] {
-			continue
-		}
 		producer, err := producerOf(ctx, services, r, "")
 		if err != nil {
 			return nil, err
 		}
 		defer producer.Close()
-		seen[name], sent, producers = true, append(sent, Sent{Mapping: r.Name, Source: r.Facts().Name}), append(producers, producer)
+		sent, producers = append(sent, Sent{Mapping: r.Name, Source: r.Facts().Name}), append(producers, producer)
 	}
 
 	err = sendAll(ctx, producers, events)
@@ -76,6 +65,25 @@ func Send(ctx context.Context, cfg *config.Config, options SendOptions) ([]Sent,
 		sent[i].Events = producer.Sent()
 	}
 	return sent, err
+}
+
+// onePerSource is because two mappings may read one source, and each must see an event once.
+func onePerSource(routes []config.Route) []config.Route {
+	seen := map[string]bool{}
+	distinct := slices.DeleteFunc(slices.Clone(routes), func(r config.Route) bool {
+		name := r.Facts().Server + "/" + r.Facts().Name
+		if r.Hub != nil {
+			name = strings.ToLower(name)
+		}
+		repeated := seen[name]
+		seen[name] = true
+		return repeated || r.EventTable != nil
+	})
+	if len(distinct) == 0 {
+		// Nothing can be sent to an event table, which is an error only if there is nothing else.
+		return routes
+	}
+	return distinct
 }
 
 func producerOf(ctx context.Context, services *wire.Services, r config.Route, partition string) (source.Producer, error) {
@@ -91,7 +99,10 @@ func sendAll(ctx context.Context, producers []source.Producer, events events) er
 		if err != nil {
 			return err
 		}
-		for _, producer := range producers {
+		for i, producer := range producers {
+			if event.to != nil && !slices.Contains(event.to, i) {
+				continue
+			}
 			if err := producer.Add(ctx, event.Message); errors.Is(err, source.ErrTooLarge) {
 				return fmt.Errorf("%s: %w; shorten it, and send from there", cmp.Or(event.file, fmt.Sprint("line ", event.line)), err)
 			} else if err != nil {

@@ -10,12 +10,14 @@ import (
 	"iter"
 	mathrand "math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"evsnow/config"
 	"evsnow/engine/internal/capture"
 	"evsnow/engine/internal/sample"
 	"evsnow/engine/internal/source"
@@ -32,11 +34,13 @@ type event struct {
 	source.Message
 	line int
 	file string
+	// to is nil if it is for every source, and otherwise has their indexes.
+	to []int
 }
 
 type events = iter.Seq2[event, error]
 
-func (o SendOptions) events() (events, error) {
+func (o SendOptions) events(routes []config.Route) (events, error) {
 	switch {
 	case o.Lines != nil:
 		return linesOf(o.Lines), nil
@@ -44,16 +48,47 @@ func (o SendOptions) events() (events, error) {
 		return generated(o.Count), nil
 	}
 	captured, err := capture.Files(o.File)
-	if captured == nil {
+	if captured == nil || err != nil {
 		return linesIn(o.File), err
 	}
-	return func(yield func(event, error) bool) {
+	playback := func(yield func(event, error) bool) {
 		for _, path := range captured {
-			if m, err := capture.Read(path); !yield(event{Message: m, file: path}, err) {
+			read, err := capture.Read(path)
+			e := event{Message: read.Message, file: path}
+			if err == nil && o.Mapping == "" {
+				if e.to = homesOf(read.Origin, routes); e.to == nil {
+					err = fmt.Errorf("%s was captured from %q, which no mapping reads; say where to send it with --mapping", path, read.Source)
+				}
+			}
+			if !yield(e, err) {
 				return
 			}
 		}
-	}, err
+	}
+	// A capture cannot be played from the middle, so all of it is checked first.
+	for _, err := range playback {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return playback, nil
+}
+
+// homesOf finds the sources that have an origin's name: those on its server, if there are any. A stream's name is a list of topics, which may have grown.
+func homesOf(origin capture.Origin, routes []config.Route) []int {
+	var named, there []int
+	name, _, _ := strings.Cut(origin.Source, ", ")
+	for i, r := range routes {
+		if facts := r.Facts(); slices.Contains(strings.Split(facts.Name, ", "), name) {
+			if named = append(named, i); facts.Server == origin.Server {
+				there = append(there, i)
+			}
+		}
+	}
+	if there != nil {
+		return there
+	}
+	return named
 }
 
 func linesIn(path string) events {
@@ -74,7 +109,7 @@ func generated(count int) events {
 	return func(yield func(event, error) bool) {
 		for n := 1; n <= count; n++ {
 			body := sample.Order(dice, fmt.Sprintf("%s-%d", run, n), size)
-			if !yield(event{source.Message{Body: body, ContentType: typeJSON}, n, ""}, nil) {
+			if !yield(event{Message: source.Message{Body: body, ContentType: typeJSON}, line: n}, nil) {
 				return
 			}
 		}
@@ -89,7 +124,7 @@ func linesOf(r io.Reader) events {
 		n := 1
 		for ; lines.Scan(); n++ {
 			line := lines.Bytes()
-			if err := checkLine(n, line); len(bytes.TrimSpace(line)) > 0 && !yield(event{source.Message{Body: line}, n, ""}, err) {
+			if err := checkLine(n, line); len(bytes.TrimSpace(line)) > 0 && !yield(event{Message: source.Message{Body: line}, line: n}, err) {
 				return
 			}
 		}

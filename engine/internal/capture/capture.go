@@ -136,7 +136,7 @@ func (w *Writer) run() {
 		if err != nil {
 			w.stopped.Store(true)
 			e.Report(flow.StageCapture, &flow.Error{
-				What: "the capture has stopped", Err: err, Next: "Delivery goes on. To capture more, make room in " + w.dir + " or raise max_capture_mb, and start again",
+				What: "the capture has stopped", Err: err, Next: "Delivery goes on. To capture more, check capture_dir (" + w.dir + "), its disk and max_capture_mb, and start again",
 			}, 1)
 		}
 	}

@@ -3,6 +3,7 @@ package capture
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,8 +41,14 @@ func Files(path string) (files []string, err error) {
 	return files, err
 }
 
-// Read returns a file's event, to be sent again.
-func Read(path string) (m source.Message, err error) {
+// An Event is a captured one, to be sent again.
+type Event struct {
+	source.Message
+	Origin
+}
+
+// Read returns a file's event.
+func Read(path string) (m Event, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return m, err
@@ -53,15 +60,19 @@ func Read(path string) (m source.Message, err error) {
 	}
 	// Only what is sent need be right.
 	var e struct {
+		Origin
 		ContentType string `json:"content_type"`
 		Body        *string
 		Exact       []byte `json:"body_base64"`
 		Properties  map[string]json.RawMessage
 	}
-	if json.Unmarshal(content, &e) != nil || e.Body == nil {
-		return m, fmt.Errorf("%s is not a captured event: one is a JSON object of at most %d MiB, whose body is text", path, maxFileBytes>>20)
+	if err = json.Unmarshal(content, &e); err == nil && e.Body == nil {
+		err = errors.New("it has no body")
 	}
-	if m = (source.Message{Body: e.Exact, ContentType: e.ContentType, Properties: map[string]any{}}); m.Body == nil {
+	if err != nil {
+		return m, fmt.Errorf("%s is not a captured event (%w); one is a JSON object of at most %d MiB, whose body is text. Mend it or remove it", path, err, maxFileBytes>>20)
+	}
+	if m = (Event{source.Message{Body: e.Exact, ContentType: e.ContentType, Properties: map[string]any{}}, e.Origin}); m.Body == nil {
 		m.Body = []byte(*e.Body)
 	}
 	for name, text := range e.Properties {

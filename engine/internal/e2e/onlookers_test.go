@@ -323,6 +323,30 @@ func TestACaptureIsInPythonsFormatAndPlaysBack(t *testing.T) {
 	wantText(t, &r.evsnow(1, "send", "--file", "messages/f_9.json").stderr, "f_9.json is not a captured event")
 }
 
+func TestEachCapturedEventGoesBackToItsOwnSource(t *testing.T) {
+	t.Parallel()
+	r, _ := sandboxed(t, "")
+	send := func(status int, args ...string) *process {
+		return r.evsnow(status, append([]string{"send", "-c", "all.toml"}, args...)...)
+	}
+	send(0, "--count", "2")
+	send(0, "--count", "1", "--mapping", "east")
+	r.evsnow(0, "run", "-c", "all.toml", "--until-caught-up", "--capture")
+	for _, file := range r.captured() {
+		if strings.Contains(string(must(os.ReadFile(file))), `"eventhub_name":"payments"`) {
+			must(0, os.Remove(file))
+		}
+	}
+	r.write("messages/f_9.json", `{"body": "b", "eventhub_name": "elsewhere"}`)
+	if p := send(1, "--file", "messages"); p.stdout.String() != "" || !strings.Contains(p.stderr.String(), `"elsewhere", which no mapping reads`) {
+		t.Errorf("%s%s", &p.stdout, &p.stderr)
+	}
+	wantText(t, &send(0, "--file", "messages/f_9.json", "--mapping", "payments").stdout, "sent 1 event to payments")
+	must(0, os.Remove(filepath.Join(r.dir, "messages", "f_9.json")))
+	wantText(t, &send(0, "--file", "messages").stdout,
+		"2 events to orders\n", "0 events to payments\n", "2 events to shop.returns (", "3 events to orders (east)", "2 events to orders (west)")
+}
+
 func TestACaptureThatCannotGoOnStopsAlone(t *testing.T) {
 	r := newRig(t, setup{env: map[string]string{"MAX_CAPTURE_MB": "1"}})
 	// The second run finds the cap spent.

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -70,12 +71,12 @@ func (m *Mapping) consult(ctx context.Context, stage Stage, partition string, at
 	if ctx.Err() != nil {
 		return err
 	} else if failed != nil {
-		m.problems.report(StageAdvice, partition, &Error{What: "the model gave no advice", Next: "The ordinary rule applies", Err: failed}, 1)
+		m.problems.report(StageAdvice, partition, &Error{What: "the model gave no advice", Next: "The mapping fails, as without --smart. Check the SMART_RETRY_ settings and the key", Err: failed}, 1)
 		return err
 	}
-	shown := &Error{What: "the model advises stopping: " + advice.Reason, Next: "The ordinary rule applies", Err: e}
+	shown := &Error{What: "the model advises stopping: " + advice.Reason, Next: "The mapping fails, as without --smart", Err: e}
 	if advice.Attempts > 0 {
-		shown.What, shown.Next = "the model advises trying again: "+advice.Reason, "The request is made up to max_attempts times, and then the ordinary rule applies"
+		shown.What, shown.Next = "the model advises trying again: "+advice.Reason, fmt.Sprintf("After %d attempts in all, the mapping fails", advice.Attempts)
 	}
 	if m.problems.report(StageAdvice, partition, shown, 1); *attempts >= advice.Attempts {
 		return err

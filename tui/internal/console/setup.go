@@ -47,7 +47,7 @@ func (m *Model) saved() tea.Cmd {
 		}
 		return []ui.Item{
 			start,
-			{Label: "Plan and apply", Detail: "Create the tables and pipes that are missing.", Do: m.plan},
+			{Label: "Plan and apply", Detail: "Do this first if its tables, pipes or stream are not there yet.", Do: m.plan},
 			{Label: "Doctor", Detail: "Test each connection, object and grant.", Do: m.doctor},
 			{Label: "Smoke run", Detail: "Run with them, and prove the newest mapping.", Do: func() tea.Cmd {
 				return m.drain(func() tea.Cmd {
