@@ -29,7 +29,7 @@ func measureOnlookers() {
 		free := must(net.Listen("tcp", "127.0.0.1:0"))
 		check(free.Close())
 		address, landed := free.Addr().String(), s.landed()
-		plain := s.start(nil, "--until-caught-up")
+		plain := s.start([]string{"EVENTHUBNAME_1_CONSUMER_GROUP=second"}, "--until-caught-up")
 		watched := s.start([]string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL}, "--until-caught-up", "--metrics-listen", address)
 		ctx, stop := context.WithCancel(context.Background())
 		scrapes := make(chan int)

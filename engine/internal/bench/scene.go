@@ -44,7 +44,7 @@ type sceneOptions struct {
 
 func newScene(o sceneOptions) *scene {
 	s := &scene{Cloud: must(standin.Start(o.tls, snow.Options{KeepRows: -1})), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
-	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions})
+	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions, Groups: []string{"second"}})
 	s.table = s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)
 	for name, value := range s.Variables(s.write("key.p8", s.KeyPEM)) {
 		s.env = append(s.env, name+"="+value)
