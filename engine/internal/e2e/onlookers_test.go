@@ -212,6 +212,16 @@ func TestSpansAreOfBatchesAndGoToLogfireAndToACollector(t *testing.T) {
 	wantText(t, quiet.bodies("/v1/logs"), "may not write")
 }
 
+func TestTheConsoleExportersWriteToTheLogAndLeaveStandardOutputAlone(t *testing.T) {
+	r := newRig(t, setup{env: map[string]string{"OTEL_TRACES_EXPORTER": "console", "OTEL_LOGS_EXPORTER": "console"}})
+	r.produce(10)
+	p := r.evsnow(0, "run", "--until-caught-up")
+	wantText(t, &p.stderr, "msg=span name=evsnow.batch", "caught up")
+	if out := p.stdout.String(); strings.Contains(out, "service.name") {
+		t.Errorf("standard output has telemetry: %s", out)
+	}
+}
+
 func TestACollectorThatNeverAnswersHoldsUpNothing(t *testing.T) {
 	collector := listen(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 4}, env: map[string]string{

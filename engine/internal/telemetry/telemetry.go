@@ -62,16 +62,16 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 
 	var e exporters
 	ctx := context.Background()
-	if asked("TRACES") {
+	if asked("TRACES") && !onConsole("TRACES") {
 		e.addSpans(autoexport.NewSpanExporter(ctx))
 	}
-	if asked("LOGS") {
+	if asked("LOGS") && !onConsole("LOGS") {
 		e.addLogs(autoexport.NewLogExporter(ctx))
 	}
 	if logfire.Enabled && logfire.Send {
 		e.addLogfire(ctx, cfg)
 	}
-	if logfire.Enabled && logfire.ConsoleLogging {
+	if onConsole("TRACES") || (logfire.Enabled && logfire.ConsoleLogging) {
 		e.addSpans(echo{local}, nil)
 	}
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
@@ -101,6 +101,9 @@ func asked(signal string) bool {
 }
 
 func off(signal string) bool { return os.Getenv("OTEL_"+signal+"_EXPORTER") == "none" }
+
+// onConsole is served by the local log. The SDK's own exporter would write to standard output, over the screen or into a report.
+func onConsole(signal string) bool { return os.Getenv("OTEL_"+signal+"_EXPORTER") == "console" }
 
 // withoutBody leaves out a collector's reply, which may repeat the token that it refuses.
 func withoutBody(err error) string {
