@@ -344,6 +344,7 @@ func TestAMessageThatCannotBeDecodedFailsItsMappingAndStays(t *testing.T) {
 	d := newDepot(t, "elastic", queues.Options{})
 	const valueOfTypeChar = "\x00\x53\x77\x73\x00\x00\x00A"
 	d.queue.Put([]byte(valueOfTypeChar))
+	// The second text is go-amqp's own reason, which must reach the user.
 	wantText(t, &d.evsnow(1, "run").stderr, "cannot be decoded", "char not implemented")
 	if counts := d.queue.Counts(); counts.Accepted+counts.Failed != 0 {
 		t.Errorf("%+v", counts)

@@ -97,13 +97,15 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 
 // asked is stricter than the SDK, which with no variable at all would send to this machine.
 func asked(signal string) bool {
-	return !off(signal) && cmp.Or(os.Getenv("OTEL_"+signal+"_EXPORTER"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT")) != ""
+	return !off(signal) && cmp.Or(exporterOf(signal), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT")) != ""
 }
 
-func off(signal string) bool { return os.Getenv("OTEL_"+signal+"_EXPORTER") == "none" }
+func exporterOf(signal string) string { return os.Getenv("OTEL_" + signal + "_EXPORTER") }
+
+func off(signal string) bool { return exporterOf(signal) == "none" }
 
 // onConsole is served by the local log. The SDK's own exporter would write to standard output, over the screen or into a report.
-func onConsole(signal string) bool { return os.Getenv("OTEL_"+signal+"_EXPORTER") == "console" }
+func onConsole(signal string) bool { return exporterOf(signal) == "console" }
 
 // withoutBody leaves out a collector's reply, which may repeat the token that it refuses.
 func withoutBody(err error) string {
