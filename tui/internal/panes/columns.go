@@ -115,7 +115,7 @@ func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 	poll := func(p *row) *engine.Poll { return cmp.Or(p.Poll, &engine.Poll{}) }
 	return []ui.Column[row]{
 		{
-			Title: "ID", Width: 2, Shrinks: true, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
+			Title: "ID", Width: 2, Shrinks: true, KeepsFrom: "/", Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
 			Compare: func(a, b *row) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), strings.Compare(a.ID, b.ID)) },
 		},
 		ofLink("MESSAGES", func(l *engine.Link) int64 { return l.Messages }),
@@ -192,7 +192,7 @@ func (d *Dashboard) ackColumns() []ui.Column[Ack] {
 	sequences := counter("SEQUENCES", 13, 1, func(a *Ack) int64 { return a.First })
 	return []ui.Column[Ack]{
 		{Title: "APPEND", Width: 8, Spare: 2, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: ShortID(a.ID), Tone: ui.Faint} }},
-		{Title: "PARTITION", Width: 11, Shrinks: true, Cell: func(a *Ack) ui.Cell {
+		{Title: "PARTITION", Width: 11, Shrinks: true, KeepsFrom: "/", Cell: func(a *Ack) ui.Cell {
 			if strings.Contains(a.Partition, "/") {
 				// It has its topic's name.
 				return ui.Cell{Text: a.Partition}

@@ -20,6 +20,8 @@ type Column[T any] struct {
 	Right bool
 	// Shrinks lets the column be cut down to Width.
 	Shrinks bool
+	// KeepsFrom, if set, makes a cut fall before its last occurrence, for names that differ only at the end.
+	KeepsFrom string
 	// Spare marks a column that a narrow table leaves out, the highest first.
 	Spare int
 	// Hidden, if set, leaves out a column that has nothing to say just now.
@@ -86,6 +88,13 @@ func (c Column[T]) compare(a, b *T) int {
 		return c.Compare(a, b)
 	}
 	return strings.Compare(c.Cell(a).Text, c.Cell(b).Text)
+}
+
+func (c Column[T]) cut(text string, width int) string {
+	if at := strings.LastIndex(text, c.KeepsFrom); at >= 0 && Width(text) > width {
+		return Spread(text[:at], text[at:], width)
+	}
+	return Fit(text, width)
 }
 
 func (t *Table[T]) text(row *T) string {
@@ -213,7 +222,7 @@ func (t *Table[T]) View(width, height int, focused bool) []string {
 			if t.Columns[i].Right {
 				cell.Text = Spaces(widths[i]-Width(cell.Text)) + cell.Text
 			}
-			if text := Fit(cell.Text, widths[i]); chosen && focused {
+			if text := t.Columns[i].cut(cell.Text, widths[i]); chosen && focused {
 				parts = append(parts, cell.Tone.Bold(text))
 			} else {
 				parts = append(parts, cell.Tone.Paint(text))
