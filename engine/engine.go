@@ -34,7 +34,6 @@ type Options struct {
 type Engine struct {
 	options   Options
 	services  *wire.Services
-	buffer    *flow.Buffer
 	onlookers onlookers
 	started   time.Time
 	// running counts the slots' goroutines, and polling those that read error tables.
@@ -76,8 +75,11 @@ func Version() string { return wire.Version() }
 // New connects to nothing. The configuration must have loaded without an error. Only Run releases what it starts.
 func New(cfg *config.Config, options Options) *Engine {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	e := &Engine{options: options, services: &wire.Services{Config: cfg}, buffer: flow.NewBuffer(cfg.MaxBufferMB << 20), started: time.Now()}
+	e := &Engine{options: options, services: &wire.Services{Config: cfg}, started: time.Now()}
 	e.onlookers, e.options.Log = startOnlookers(cfg, options)
+	if mb := e.services.BudgetBytes() >> 20; mb < cfg.MaxBufferMB {
+		e.options.Log.Info("the buffer is smaller than max_buffer_mb, to fit the memory limit", "buffer_mb", mb)
+	}
 	for _, r := range cfg.Routes {
 		e.slots = append(e.slots, e.newSlot(r, nil, options.Paused))
 	}
@@ -88,7 +90,7 @@ func (e *Engine) newSlot(r config.Route, in *family, paused bool) *slot {
 	s := &slot{in: in, restarts: make(chan struct{}, 1)}
 	s.settings.Store(&r)
 	s.route = e.services.Route(s.config, e.options.Log)
-	s.route.Buffer, s.route.UntilCaughtUp, s.route.Hooks = e.buffer.Share(), e.options.UntilCaughtUp, e.onlookers.hooks(r)
+	s.route.Buffer, s.route.UntilCaughtUp, s.route.Hooks = e.services.Budget().Rows.Share(), e.options.UntilCaughtUp, e.onlookers.hooks(r)
 	if in != nil {
 		s.route.Connected = &in.connected
 	} else if r.HasStreams() {

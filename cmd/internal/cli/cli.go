@@ -55,6 +55,7 @@ func RunFlags(c *cobra.Command, settings *config.Options, capture *bool, metrics
 
 // Execute runs the program, and returns its exit status.
 func Execute(ctx context.Context, root *cobra.Command) int {
+	fitMemory()
 	root.SilenceErrors, root.SilenceUsage = true, true
 	// Whatever fails before a command begins its work is the command line.
 	began := false

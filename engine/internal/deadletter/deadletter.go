@@ -52,7 +52,16 @@ func In(stateDir, mapping, encoding string) Folder {
 func (f Folder) dir() string { return filepath.Join(f.stateDir, "dead-letters", escape(f.mapping)) }
 
 // Put implements [flow.DeadLetters].
-func (f Folder) Put(letter flow.DeadLetter) (string, error) {
+func (f Folder) Put(letters ...flow.DeadLetter) (where string, err error) {
+	for _, letter := range letters {
+		if where, err = f.put(letter); err != nil {
+			return "", err
+		}
+	}
+	return where, nil
+}
+
+func (f Folder) put(letter flow.DeadLetter) (string, error) {
 	encoding := f.encoding
 	if letter.Packed {
 		encoding = packedEncoding

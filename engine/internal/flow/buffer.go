@@ -1,10 +1,26 @@
 package flow
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
-// A Buffer bounds the bytes that all mappings hold for batches that are not durable.
-// Half is reserved, in equal shares, so that a stuck mapping starves no other;
-// the rest goes to whoever needs it.
+// A Budget is the memory that all mappings may hold for events. It has two parts, so that
+// events which were read ahead can never take the room that is needed to make rows of them.
+type Budget struct {
+	// ReadAhead is for what sources hold: prefetch, inflated fetches and unsettled messages.
+	ReadAhead *Buffer
+	// Rows is for batches that are not durable.
+	Rows *Buffer
+}
+
+// NewBudget gives a quarter of the bytes to reading ahead, and the rest to rows.
+func NewBudget(bytes int) Budget {
+	return Budget{ReadAhead: NewBuffer(bytes / 4), Rows: NewBuffer(bytes - bytes/4)}
+}
+
+// A Buffer counts bytes against a limit. Half is reserved, in equal shares, so that
+// a user that is stuck starves no other. The rest goes to whoever needs it.
 type Buffer struct {
 	size int
 
@@ -18,10 +34,11 @@ type Buffer struct {
 // NewBuffer returns a buffer of the given size.
 func NewBuffer(bytes int) *Buffer { return &Buffer{size: bytes, full: map[*Share]bool{}} }
 
-// A Share is one mapping's part of a [Buffer].
+// A Share is one user's part of a [Buffer]. It is safe for concurrent use.
 type Share struct {
 	buffer  *Buffer
 	used    int
+	closed  bool
 	changed chan struct{}
 }
 
@@ -31,17 +48,42 @@ func (b *Buffer) Share() *Share {
 	defer b.mu.Unlock()
 	s := &Share{buffer: b, changed: make(chan struct{})}
 	b.shares = append(b.shares, s)
-	b.reserve = max(b.size/2/len(b.shares), 1)
+	b.divide()
+	return s
+}
+
+// Close gives back the share's reserve and all that it holds. Later calls count nothing.
+func (s *Share) Close() {
+	b := s.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s.closed, s.used = true, 0
+	b.shares = slices.DeleteFunc(b.shares, func(other *Share) bool { return other == s })
+	b.divide()
+	b.wake()
+}
+
+func (b *Buffer) divide() {
+	b.reserve = max(b.size/2/max(len(b.shares), 1), 1)
 	b.common, b.commonUsed = b.size-b.reserve*len(b.shares), 0
 	for _, each := range b.shares {
 		b.commonUsed += max(each.used-b.reserve, 0)
 	}
-	return s
 }
 
-// take claims n bytes if there is any room at all. Asking for room for all n
-// would let small rows starve a large one; the price is one row over the limit.
-func (s *Share) take(n int) bool {
+// wake tells the shares that were full, and now have room.
+func (b *Buffer) wake() {
+	for s := range b.full {
+		if s.hasRoom() {
+			delete(b.full, s)
+			s.signal()
+		}
+	}
+}
+
+// Take claims n bytes if there is any room at all. Asking for room for all n would
+// let small events starve a large one. The price is one event over the limit.
+func (s *Share) Take(n int) bool {
 	b := s.buffer
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -56,21 +98,36 @@ func (s *Share) take(n int) bool {
 	return false
 }
 
-// release gives back n bytes, or with a negative n claims them unconditionally.
-func (s *Share) release(n int) {
-	b := s.buffer
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	s.add(-n)
-	for other := range b.full {
-		if other.hasRoom() {
-			delete(b.full, other)
-			other.signal()
-		}
-	}
+// Add claims n bytes even if there is no room. It is for memory that is already in use.
+func (s *Share) Add(n int) {
+	s.buffer.mu.Lock()
+	defer s.buffer.mu.Unlock()
+	s.add(n)
 }
 
-// isFull reports whether a take has been refused since there was last room.
+// Release gives back n bytes.
+func (s *Share) Release(n int) {
+	s.buffer.mu.Lock()
+	defer s.buffer.mu.Unlock()
+	s.add(-n)
+	s.buffer.wake()
+}
+
+// Wait returns true once there is room, or false if stop is closed first. It claims nothing.
+func (s *Share) Wait(stop <-chan struct{}) bool {
+	for !s.Take(0) {
+		if changed := s.change(); s.isFull() {
+			select {
+			case <-changed:
+			case <-stop:
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// isFull reports whether a Take has been refused since there was last room.
 func (s *Share) isFull() bool {
 	s.buffer.mu.Lock()
 	defer s.buffer.mu.Unlock()
@@ -84,17 +141,26 @@ func (s *Share) change() <-chan struct{} {
 	return s.changed
 }
 
-func (s *Share) held() int {
+// Held is what has been claimed and not released.
+func (s *Share) Held() int {
 	s.buffer.mu.Lock()
 	defer s.buffer.mu.Unlock()
 	return s.used
 }
 
-// limit is the most that the share can hold, if no other wants any.
-func (s *Share) limit() int {
+// Limit is the most that the share can hold, if no other wants any.
+func (s *Share) Limit() int {
 	s.buffer.mu.Lock()
 	defer s.buffer.mu.Unlock()
 	return s.buffer.reserve + s.buffer.common
+}
+
+// Room is how much more the share can hold now.
+func (s *Share) Room() int {
+	b := s.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return max(b.reserve-s.used, 0) + max(b.common-b.commonUsed, 0)
 }
 
 func (s *Share) hasRoom() bool {
@@ -102,6 +168,9 @@ func (s *Share) hasRoom() bool {
 }
 
 func (s *Share) add(n int) {
+	if s.closed {
+		return
+	}
 	before := max(s.used-s.buffer.reserve, 0)
 	s.used += n
 	s.buffer.commonUsed += max(s.used-s.buffer.reserve, 0) - before

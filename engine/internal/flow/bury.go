@@ -10,7 +10,7 @@ func (p *partition) bury(now time.Time, position Position, reason error) bool {
 	var where string
 	record, err := p.records.Original(p.next)
 	if err == nil {
-		where, err = p.putLetter(DeadLetter{Position: position, Reason: reason.Error(), Record: record})
+		where, err = p.putLetter(DeadLetter{Position: position, Reason: reason.Error(), Record: record, Body: p.records.Body(p.next)})
 	}
 	if err != nil {
 		p.nextBury = now.Add(p.burying.failed(errUnburied(err)))

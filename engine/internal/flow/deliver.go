@@ -222,7 +222,7 @@ func (p *partition) countRejected(progress Progress) {
 
 // finish marks b durable and frees its bytes. The position moves in advance.
 func (p *partition) finish(b *batch) {
-	p.mapping.Buffer.release(len(b.Body))
+	p.mapping.Buffer.Release(len(b.Body))
 	p.mapping.counters.durable.Add(int64(b.rows))
 	p.mapping.counters.latency.Store(int64(max(time.Since(b.enqueued), 0)))
 	b.state, b.Body = Acked, nil

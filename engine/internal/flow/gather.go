@@ -60,6 +60,7 @@ func (p *partition) gather(now time.Time) {
 	p.mapping.counters.received.Add(int64(p.waiting.count - count))
 	p.mapping.counters.bytes.Add(int64(p.waiting.bytes - bytes))
 	if p.next == p.records.Len() {
+		release(p.records)
 		p.records = nil
 		p.waits.clear(StageBuffer)
 		if cap(p.row) > keptScratch {
@@ -148,7 +149,7 @@ func (p *partition) seal(now time.Time) *batch {
 		end:   p.received, state: Queued, rows: w.count, rawBytes: w.bytes, packedBytes: len(body),
 		enqueued: w.enqueued, sealed: now, excused: p.excused,
 	}
-	p.mapping.Buffer.release(w.held() - len(body))
+	p.mapping.Buffer.Release(w.held() - len(body))
 	w.reset()
 	p.brimming = false
 	if p.window.oldest() == nil {

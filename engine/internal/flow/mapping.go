@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -174,16 +173,8 @@ func (m *Mapping) prepare(ctx context.Context) (err error) {
 	}
 	for _, extent := range extents {
 		m.goal[extent.Partition] = extent.Newest.Sequence
-		if i := slices.IndexFunc(saved, func(c Checkpoint) bool { return c.Partition == extent.Partition }); i >= 0 {
-			if err := m.Verify(extent, saved[i]); err != nil {
-				return err
-			}
-		}
 	}
-	if len(saved) == 0 && m.StartAtLatest {
-		return m.seedLatest(ctx, extents)
-	}
-	return nil
+	return m.settleStart(ctx, extents, saved)
 }
 
 // serve runs partitions until ctx ends and they have drained.

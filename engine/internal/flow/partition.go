@@ -186,13 +186,6 @@ func (p *partition) advance() {
 	p.mapping.committer.note(p.checkpoint(p.window.position))
 }
 
-func (p *partition) checkpoint(at Position) Checkpoint {
-	return Checkpoint{
-		Partition: p.id, Position: at,
-		SourceCreated: p.sourceCreated, SourceID: p.sourceID, Account: p.mapping.Account, Table: p.mapping.TargetName, Channel: p.channelName,
-	}
-}
-
 // dropAll forgets every record that is not durable. The source still has them.
 func (p *partition) dropAll() {
 	p.abandonCalls()
@@ -200,9 +193,10 @@ func (p *partition) dropAll() {
 	for _, b := range p.window.batches {
 		held += len(b.Body)
 	}
-	p.mapping.Buffer.release(held)
+	p.mapping.Buffer.Release(held)
 	p.waiting.reset()
 	p.window.batches = nil
+	release(p.records)
 	p.records, p.row, p.brimming = nil, nil, false
 	p.burying.over()
 	p.waits.reset()

@@ -67,10 +67,12 @@ func (f *follower) follow(ctx context.Context) error {
 			return err
 		}
 		if err := f.countGaps(ctx, records); err != nil {
+			release(records)
 			return err
 		}
 		last, _ := records.At(records.Len() - 1)
 		if err := f.hand(ctx, arrival{records: records}, last); err != nil {
+			release(records)
 			return err
 		}
 	}

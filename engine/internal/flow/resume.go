@@ -8,6 +8,21 @@ import (
 	"time"
 )
 
+// settleStart checks every saved position before any partition starts, and saves the first ones of a mapping that starts at the end.
+func (m *Mapping) settleStart(ctx context.Context, extents []Extent, saved []Checkpoint) error {
+	for _, extent := range extents {
+		if i := slices.IndexFunc(saved, func(c Checkpoint) bool { return c.Partition == extent.Partition }); i >= 0 {
+			if err := m.Verify(extent, saved[i]); err != nil {
+				return err
+			}
+		}
+	}
+	if len(saved) == 0 && m.StartAtLatest {
+		return m.seedLatest(ctx, extents)
+	}
+	return nil
+}
+
 // resume opens the channel, decides where to read from, and saves that before anything is sent.
 func (p *partition) resume(ctx context.Context) error {
 	m := p.mapping
@@ -66,6 +81,13 @@ func (p *partition) resume(ctx context.Context) error {
 	m.greeting.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
 	m.committer.start(saved, p.checkpoint(start))
 	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
+}
+
+func (p *partition) checkpoint(at Position) Checkpoint {
+	return Checkpoint{
+		Partition: p.id, Position: at,
+		SourceCreated: p.sourceCreated, SourceID: p.sourceID, Account: p.mapping.Account, Table: p.mapping.TargetName, Channel: p.channelName,
+	}
 }
 
 func unsaved(partition string) Checkpoint {

@@ -25,7 +25,7 @@ type rows struct {
 // add copies row in, unless the share has no room.
 func (r *rows) add(row []byte, share *Share) bool {
 	if missing := r.bytes + len(row) - r.held(); missing > 0 {
-		if !share.take((missing + blockSize - 1) / blockSize * blockSize) {
+		if !share.Take((missing + blockSize - 1) / blockSize * blockSize) {
 			return false
 		}
 	}

@@ -112,7 +112,7 @@ func (m *Mapping) Status() MappingStatus {
 		Name: m.Name, Source: m.SourceName, Target: m.TargetName, Mode: m.Mode,
 		Durable: c.durable.Load(), Received: c.received.Load(), DeadLetters: c.deadLetters.Load(), Expired: c.expired.Load(),
 		Rejected: c.rejected.Load(), RejectedChecked: m.rejectedChecked.Load(),
-		BufferedBytes: m.Buffer.held(), BufferLimit: m.Buffer.limit(),
+		BufferedBytes: m.Buffer.Held(), BufferLimit: m.Buffer.Limit(),
 	}
 	s.Problems, s.ProblemCount = m.problems.list()
 

@@ -36,6 +36,8 @@ type Kind struct {
 // An Env is what the process lends a source.
 type Env interface {
 	Settings() *config.Config
+	// ReadAhead returns a new share of the memory for what a source holds. The caller closes it.
+	ReadAhead() *flow.Share
 	// Store is the control store. Reader is the same beside a run, and nil if there is none yet.
 	Store(context.Context) (*checkpoint.Store, error)
 	Reader(context.Context) (*checkpoint.Store, error)

@@ -25,6 +25,8 @@ import (
 type Services struct {
 	Config *config.Config
 
+	budget lazy[struct{}, flow.Budget]
+
 	servers   lazy[string, source.Server]
 	buckets   lazy[config.S3, *staged.Bucket]
 	exporters lazy[string, *otlp.Sink]

@@ -1,0 +1,28 @@
+package flow
+
+import (
+	"context"
+	"time"
+)
+
+// A Checkpoint is a durable position, with what is needed to tell whether it still applies.
+type Checkpoint struct {
+	Partition string
+	Position
+	// These are zero in a checkpoint that another tool wrote, and where its store has no need of them.
+	SourceCreated  time.Time
+	SourceID       string
+	Account, Table string
+	Channel        string
+	// Pipe is the streaming pipe that Channel is on.
+	Pipe string
+}
+
+// Checkpoints keeps one mapping's positions.
+type Checkpoints interface {
+	Load(ctx context.Context) ([]Checkpoint, error)
+	// Save writes all of them in one statement, and moves none back.
+	Save(ctx context.Context, checkpoints []Checkpoint) error
+	// Seed is Save for the partitions that have no checkpoint; it leaves the others alone.
+	Seed(ctx context.Context, checkpoints []Checkpoint) error
+}

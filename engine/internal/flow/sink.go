@@ -1,0 +1,79 @@
+package flow
+
+import (
+	"context"
+	"time"
+)
+
+// A Sink is where rows go. Its methods are called concurrently.
+type Sink interface {
+	Limits() Limits
+	// Pack makes one request body from rows, which come cut into pieces at no particular place.
+	Pack(rows [][]byte) []byte
+	// Channel names the channel on which a partition goes on from its checkpoint, which may name another or none.
+	Channel(last Checkpoint) string
+	// Open opens the channel that at names, and settles what an earlier writer left
+	// in it. It may give the channel a new name, which is saved before anything is sent.
+	Open(ctx context.Context, at Checkpoint) (Channel, Progress, error)
+}
+
+// A Channel takes one partition's batches.
+type Channel interface {
+	// Send makes one attempt. A batch that is accepted but not yet durable is
+	// watched through Progress. After a Retry the same batch is sent again.
+	Send(ctx context.Context, b Batch) (Receipt, error)
+	// Progress waits for the sink's next report, which must be at most about a second away.
+	Progress(ctx context.Context) (Progress, error)
+}
+
+// A Receipt is for a batch that a channel has taken.
+type Receipt struct {
+	Durable bool
+	// File is where the batch waits, if it is one.
+	File string
+}
+
+// Limits are what a sink allows each channel.
+type Limits struct {
+	// RequestBytes bounds a packed body. BatchBytes, if not zero, bounds a batch of several rows before packing.
+	RequestBytes, BatchBytes int
+	// Pending, if not zero, bounds the batches that the position has yet to pass.
+	Pending int
+	// InFlight is how many sends may overlap. 1 keeps batches in order.
+	InFlight int
+	// Interval is the least time between sends, and BytesPerSecond bounds
+	// rows before packing. Zero is no limit.
+	Interval       time.Duration
+	BytesPerSecond int
+}
+
+// A Batch is one request.
+type Batch struct {
+	// ID is a UUID that stays the same over every attempt.
+	ID string
+	// Attempt counts from 0.
+	Attempt     int
+	First, Last int64
+	// After is the Last of the batch before it, or where reading began.
+	After    int64
+	SourceID string
+	Body     []byte
+}
+
+// Progress is a channel's own account of itself.
+type Progress struct {
+	Channel string
+	Created time.Time
+	// Through is the last durable sequence number, or Nowhere if the channel knows none.
+	Through int64
+	// SourceID is that of the batch which ends there, if the channel keeps it.
+	SourceID string
+	// Failed has, by their Last, the batches up to Through that were not stored, each with its cause.
+	// They become dead letters before the position passes them.
+	Failed map[int64]error
+	// Queued says that the rest wait their turn in the service, which is no fault however long it takes.
+	Queued bool
+	// Rejected counts rows refused in the channel's whole life; Reason is the latest cause.
+	Rejected int64
+	Reason   string
+}
