@@ -5,68 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 )
-
-// A Route is everything that a [Mapping] is made of.
-type Route struct {
-	// Name is what commands call the mapping. The next three are only shown.
-	Name       string
-	SourceName string
-	TargetName string
-	Mode       string
-	// Account is the destination that checkpoints are valid for.
-	Account string
-	// FromQueue says that the source is a [Queue].
-	FromQueue bool
-	// CountsRejected says that the sink's Progress reports rejected rows.
-	CountsRejected bool
-
-	// Connect is called again after a Retry, until it has succeeded once.
-	Connect func(context.Context, Host) (Ends, error)
-	Hooks
-	DeadLetters DeadLetters
-	Buffer      *Share
-	Log         *slog.Logger
-	// Connected is set once a partition has reached both ends. From then on outages
-	// are ridden out. Mappings with the same ends may share one; nil makes a new one.
-	Connected *atomic.Bool
-
-	// StartAtLatest skips what is in the source when the mapping first runs.
-	StartAtLatest bool
-	// UntilCaughtUp stops the mapping once all that was there at its start is durable.
-	UntilCaughtUp bool
-
-	// A request leaves when BatchRows wait, or the oldest has waited BatchTimeout.
-	BatchRows    int
-	BatchTimeout time.Duration
-	// AckTimeout is how long a send may take before it is shown as retained. Zero is for ever.
-	AckTimeout time.Duration
-	// StallAfter is how long nothing may move, with no error, before that is a stall.
-	StallAfter time.Duration
-	// IngestionTimeout fails a batch that is not durable. Outages do not count.
-	IngestionTimeout time.Duration
-	// CloseTimeout bounds the drain, and then the last checkpoint.
-	CloseTimeout       time.Duration
-	CheckpointInterval time.Duration
-}
-
-// A Host is what a mapping offers its ends and its hooks.
-type Host struct {
-	// Report is [Mapping.Report].
-	Report        func(stage Stage, e *Error, count int64)
-	UntilCaughtUp bool
-}
-
-// Ends are the services that a mapping joins.
-type Ends struct {
-	Source      Source
-	Sink        Sink
-	Checkpoints Checkpoints
-}
 
 // A Mapping moves one source to one sink, once.
 type Mapping struct {
@@ -77,7 +19,7 @@ type Mapping struct {
 	counters                counters
 	problems                problems
 	waits                   waits
-	greeting                sync.Once
+	startup                 startup
 	paused, rejectedChecked atomic.Bool
 	// goal is each partition's end at the start. It is fixed before any partition runs.
 	goal map[string]int64

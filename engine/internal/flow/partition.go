@@ -39,15 +39,12 @@ type partition struct {
 	recent     [recentEvents]recentEvent
 	remembered int
 
-	loadCheckpoints func(context.Context) ([]Checkpoint, error)
-	sourceCreated   time.Time
-	sourceID        string
-	channelName     string
-	window          window
+	window window
 	// received is the last record gathered, and sent the last one in a request.
 	received Position
 	sent     int64
 
+	resumer
 	gatherer
 	deliverer
 

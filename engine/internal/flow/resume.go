@@ -8,6 +8,19 @@ import (
 	"time"
 )
 
+// startup is what the partitions of a mapping share while they find where to begin.
+type startup struct {
+	greeting sync.Once
+}
+
+// resumer is the part of a partition that says what its position is valid for.
+type resumer struct {
+	loadCheckpoints func(context.Context) ([]Checkpoint, error)
+	sourceCreated   time.Time
+	sourceID        string
+	channelName     string
+}
+
 // settleStart checks every saved position before any partition starts, and saves the first ones of a mapping that starts at the end.
 func (m *Mapping) settleStart(ctx context.Context, extents []Extent, saved []Checkpoint) error {
 	for _, extent := range extents {
@@ -78,7 +91,7 @@ func (p *partition) resume(ctx context.Context) error {
 	p.channel, p.channelName, p.sourceCreated, p.sourceID = channel, own.Channel, extent.Created, extent.SourceID
 	p.window.position, p.received, p.sent = start, start, start.Sequence
 	m.Connected.Store(true)
-	m.greeting.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
+	m.startup.greeting.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
 	m.committer.start(saved, p.checkpoint(start))
 	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
 }
