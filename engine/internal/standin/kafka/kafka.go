@@ -16,15 +16,18 @@ type Cluster struct {
 	*kfake.Cluster
 	// Producer sends each record to the partition that it names. It does not log in.
 	Producer *kgo.Client
+	gate     *gate
 }
 
 // Start allows sessions of a second, so that a test need not wait long for a member that it has killed.
 func Start(options ...kfake.Opt) (*Cluster, error) {
-	brokers, err := kfake.NewCluster(append([]kfake.Opt{kfake.NumBrokers(2), kfake.GroupMinSessionTimeout(time.Second)}, options...)...)
+	gate := newGate()
+	defaults := []kfake.Opt{kfake.NumBrokers(2), kfake.GroupMinSessionTimeout(time.Second), kfake.ListenFn(gate.listen)}
+	brokers, err := kfake.NewCluster(append(defaults, options...)...)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Cluster: brokers}
+	c := &Cluster{Cluster: brokers, gate: gate}
 	c.ControlKey(int16(kmsg.SyncGroup), c.holdFollower)
 	if c.Producer, err = c.Client(); err != nil {
 		brokers.Close()
@@ -48,6 +51,28 @@ func (c *Cluster) holdFollower(r kmsg.Request) (kmsg.Response, error, bool) { //
 	return nil, nil, false
 }
 
+// HideStoppedGroups does as Event Hubs' Kafka endpoint does. Of a group that has no members, an OffsetFetch
+// for all partitions finds nothing, while one that names the partitions finds their commits.
+func (c *Cluster) HideStoppedGroups() {
+	c.ControlKey(int16(kmsg.OffsetFetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		stopped := func(group string) bool {
+			g := c.GroupInfo(group)
+			return g == nil || len(g.Members) == 0
+		}
+		// A nil list asks for all, and an empty one for none. From version 8 on, a request has several groups.
+		request := r.(*kmsg.OffsetFetchRequest)
+		if request.Version < 8 && request.Topics == nil && stopped(request.Group) {
+			request.Topics = []kmsg.OffsetFetchRequestTopic{}
+		}
+		for i, g := range request.Groups {
+			if g.Topics == nil && stopped(g.Group) {
+				request.Groups[i].Topics = []kmsg.OffsetFetchRequestGroupTopic{}
+			}
+		}
+		return nil, nil, false
+	})
+}
+
 // Client returns another producer like the cluster's own.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append([]kgo.Opt{
@@ -65,6 +90,7 @@ func (c *Cluster) Produce(ctx context.Context, records ...*kgo.Record) error {
 
 // Close stops the brokers.
 func (c *Cluster) Close() {
+	c.gate.change(func() { c.gate.stopped = true })
 	c.Producer.Close()
 	c.Cluster.Close()
 }

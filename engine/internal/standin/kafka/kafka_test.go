@@ -1,8 +1,10 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -58,5 +60,26 @@ func TestAFollowerThatOutwaitsItsSessionIsAnswered(t *testing.T) {
 	reply, err := sync.RequestWith(t.Context(), second)
 	if err != nil || !errors.Is(kerr.ErrorForCode(reply.ErrorCode), kerr.UnknownMemberID) {
 		t.Fatalf("the follower got %+v, %v", reply, err)
+	}
+}
+
+func TestFrozenBrokersAnswerNothingAndHangUpOnNobody(t *testing.T) {
+	c, err := Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if err := c.Producer.Ping(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	end := c.Freeze()
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if err := c.Producer.Ping(ctx); !errors.Is(err, context.DeadlineExceeded) || c.Connections() == 0 {
+		t.Errorf("a frozen broker gave %v, and has %d connections", err, c.Connections())
+	}
+	end()
+	if err := c.Producer.Ping(t.Context()); err != nil {
+		t.Error(err)
 	}
 }
