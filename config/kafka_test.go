@@ -102,6 +102,7 @@ func TestKafkaMistakesAreNamed(t *testing.T) {
 		"SHOP_CONSUMER_GROUP=mine":                                  `write "mine-{stream}"`,
 		"SHOP_NAMING_MAP=shop.a=lower":                              `write a name such as "T_LOWER"`,
 		"EVSNOW_SHARD=1":                                            "1 must be below kafka_sources.SHOP.shards",
+		"SHOP_UNWRAP=RECORD_CONTENT=a":                              "RECORD_CONTENT is not a column that takes the key or the value",
 		"SHOP_UNWRAP=TOPIC=a":                                       "TOPIC is not a column that takes the key or the value",
 		"naming.rules = [{ match = 'a.{b}', table = '{c}' }]":       "{c} is not in the rule's match",
 		"naming.rules = [{ match = 'a.(.*)', table = 'T' }]":        "no regular expression",
@@ -133,4 +134,9 @@ func TestListsAndPairsAreEditedInPlace(t *testing.T) {
 	if got := valid(t, options).Routes[0].Place([]string{"a.x"}); got[0].Table != "X" {
 		t.Errorf("%v from\n%s", got, contentOf(options, tomlPath))
 	}
+}
+
+func TestTheRecordRowHasItsOwnColumns(t *testing.T) {
+	record := strings.Replace(shop, "[kafka_sources", "row_format = \"record\"\n[kafka_sources", 1)
+	valid(t, folder(t, tomlPath, record+`unwrap = { RECORD_CONTENT = "after" }`))
 }

@@ -8,9 +8,9 @@ import (
 )
 
 var kafkaRow = rowKind{
-	preset: "envelope", of: "a Kafka record",
+	preset: "envelope", alternative: "record", of: "a Kafka record",
 	fields: map[string]string{
-		"topic": "", "key": "", "value": "", "null": "", "headers": "OBJECT",
+		"topic": "", "key": "", "value": "", "null": "", "headers": "OBJECT", "metadata": "OBJECT",
 		"partition": numberTypes, "offset": numberTypes, "timestamp": numberTypes, "timestamp_type": numberTypes,
 		"exported_at": timeTypes, "date": timeTypes,
 	},
@@ -69,7 +69,8 @@ func (l *loader) bindKafka(r *Route) {
 	r.Name, r.Pacing = strings.ToLower(r.SourceKey), k.Pacing
 	r.ID = r.Name + "-" + digest(t.Database.SQL(), t.Schema.SQL())
 	l.checkRow(r, kafkaRow)
-	l.onlyWith(t.Columns == nil, `the envelope row; among columns, use the field "headers"`, source, "include_headers")
+	l.onlyWith(t.Columns == nil && t.RowFormat != "record",
+		`the envelope row; the record row always has them, and among columns, use the field "headers"`, source, "include_headers")
 	l.onlyWith(t.Route != "streaming", "a staged route", source, "naming.stage")
 	l.onlyWith(t.Route == "streaming" || t.Load == "snowpipe", "streaming or Snowpipe", source, "naming.pipe")
 
@@ -94,7 +95,11 @@ func (l *loader) bindKafka(r *Route) {
 
 func (l *loader) checkUnwrap(path string, unwrap Pairs, t *Target) {
 	columns := t.Columns
-	if columns == nil {
+	switch {
+	case columns != nil:
+	case t.RowFormat == "record":
+		columns = []Column{{Name: "RECORD_CONTENT", Field: "value"}}
+	default:
 		columns = []Column{{Name: "KEY", Field: "key"}, {Name: "VALUE", Field: "value"}}
 	}
 	for name := range unwrap {

@@ -10,7 +10,8 @@ import (
 
 // A rowKind is what one kind of source can put in a row.
 type rowKind struct {
-	preset, of string
+	// preset is the default row_format, and alternative is another, if there is one.
+	preset, alternative, of string
 	// fields gives how the types begin that each fits, besides text and VARIANT. With "" it may hold anything.
 	fields map[string]string
 }
@@ -91,7 +92,7 @@ func (l *loader) checkStaging(at string, t *Target) {
 // checkRow checks a route's columns against its source, and paces it for its target.
 func (l *loader) checkRow(r *Route, kind rowKind) {
 	t, at := r.Target, r.TargetPath+"."
-	if t.RowFormat != "" && t.RowFormat != kind.preset {
+	if t.RowFormat != "" && t.RowFormat != kind.preset && t.RowFormat != kind.alternative {
 		l.fail(at+"row_format", "%q is not a row of %s; write %q, or give columns", t.RowFormat, kind.of, kind.preset)
 	}
 	for i, column := range t.Columns {

@@ -21,7 +21,7 @@ type Settings struct {
 	ClientID string `json:"client_id" env:"EVSNOW_CLIENT_ID"`
 	// The folder for SQLite checkpoints, dead letters and the console's log.
 	StateDir string `json:"state_dir" env:"EVSNOW_STATE_DIR" jsonschema:"default=.evsnow,minLength=1"`
-	// The most memory, in MiB, that all mappings together hold for events that are not yet durable.
+	// The most memory, in MiB, that all mappings together hold for events. A quarter is for what sources read ahead, and the rest for rows that are not yet durable. It shrinks to fit the cgroup's limit or GOMEMLIMIT.
 	MaxBufferMB int `json:"max_buffer_mb" jsonschema:"default=128,minimum=1,maximum=1048576"`
 	// How long a batch may take to become durable before its mapping fails. Outages do not count.
 	IngestionTimeout Seconds `json:"ingestion_timeout_seconds" jsonschema:"default=300,exclusiveMinimum=0"`
@@ -123,7 +123,7 @@ type HubOptions struct {
 	ManagedIdentityClientID string `json:"managed_identity_client_id"`
 	// Where a mapping that has no checkpoint starts: -1 is the oldest event, @latest only new ones.
 	StartingPosition string `json:"starting_position_on_no_checkpoint" shared:"-" jsonschema:"default=-1,enum=-1,enum=@latest"`
-	// How many events to ask for ahead, on each partition. The SDK takes at most 5000.
+	// How many events to ask for ahead, on each partition. The SDK takes at most 5000. max_buffer_mb bounds them in bytes too, so large events need no lower value.
 	PrefetchCount int `json:"prefetch_count" jsonschema:"default=300,minimum=1"`
 	// How often an instance renews its claim on its partitions, and looks for others to take, in seconds.
 	LoadBalancingInterval Seconds `json:"load_balancing_interval" jsonschema:"default=30,exclusiveMinimum=0"`
@@ -200,7 +200,7 @@ type Target struct {
 	PipeName Identifier `json:"pipe_name"`
 	// A request leaves once this many rows wait. It takes all that have gathered, so this never caps throughput. On a staged route the default is 100000.
 	BatchSize int `json:"batch_size" env:"BATCH" jsonschema:"default=1000,minimum=1"`
-	// The preset row, by default the source's own: evsnow is the 14 keys of Python EvSnow, envelope is for Kafka, and record for a queue.
+	// The preset row, by default the source's own: evsnow is the 14 keys of Python EvSnow, envelope is for Kafka, and record for a queue. Kafka also takes record, the table of Snowflake's own connector.
 	RowFormat string `json:"row_format" jsonschema:"enum=evsnow,enum=envelope,enum=record"`
 	// The kind of table that plan and apply make: native, or Iceberg in Snowflake's catalog.
 	TableFormat string `json:"table_format" jsonschema:"default=native,enum=native,enum=iceberg"`

@@ -20,7 +20,7 @@ type KafkaSource struct {
 	Shards int `json:"shards" jsonschema:"default=1,minimum=1,maximum=1024"`
 	// Whether the envelope row gains a HEADERS column.
 	IncludeHeaders bool `json:"include_headers" jsonschema:"default=false"`
-	// Columns that take one top-level member of a JSON key or value, as { VALUE = "payload" }.
+	// Columns that take one top-level member of a JSON key or value, as { VALUE = "after" }. Kafka Connect's envelope is looked into, and what is not a JSON object is a dead letter.
 	Unwrap Pairs `json:"unwrap"`
 
 	Pacing

@@ -20,7 +20,7 @@ type AMQPSource struct {
 	Headers Pairs `json:"headers"`
 	// How many links read the queue. More than one helps only if it is not exclusive.
 	Links int `json:"links" jsonschema:"default=1,minimum=1,maximum=64"`
-	// How many messages each link may hold while they wait for Snowflake. They stay in memory, so lower it for large ones.
+	// How many messages each link may hold while they wait for Snowflake. max_buffer_mb bounds them in bytes too, so large ones need no lower value.
 	MaxUnsettled int `json:"max_unsettled" jsonschema:"default=10000,minimum=1,maximum=1000000"`
 
 	OAuth

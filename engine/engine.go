@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,9 @@ import (
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/wire"
 )
+
+// startGrace is how long a mapping that fails at its start waits for the others to start or fail.
+const startGrace = 5 * time.Second
 
 // Options change how an engine runs. The zero value runs until it is stopped or a mapping fails.
 type Options struct {
@@ -44,6 +48,8 @@ type Engine struct {
 	// slots has each stream after its mapping. It is replaced, never changed.
 	slots    []*slot
 	failures []*slot // in the order in which they first failed
+	// failing says that a failure is ending the run.
+	failing bool
 }
 
 // A slot is the place of one route, which a restart fills with a new mapping.
@@ -60,6 +66,9 @@ type slot struct {
 	// Under the engine's lock.
 	lookout *lookout
 	err     error
+	// retire ends a stream whose topics are gone, and retired says that it has been called.
+	retire  context.CancelFunc
+	retired bool
 }
 
 func (s *slot) config() config.Route { return *s.settings.Load() }
@@ -128,9 +137,23 @@ func (e *Engine) all() []*slot {
 }
 
 func (e *Engine) start(ctx context.Context, s *slot) {
-	e.running.Go(func() { e.run(ctx, s) })
+	e.running.Go(func() {
+		e.run(ctx, s)
+		e.ended(s)
+	})
 	if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 && s.family == nil && s.config().Streaming() {
 		e.polling.Go(func() { e.pollRejected(ctx, s, interval) })
+	}
+}
+
+// ended gives back what a slot holds once it will never run again. A retired stream makes way for one of the same name.
+func (e *Engine) ended(s *slot) {
+	s.route.Buffer.Close()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s.retired {
+		delete(s.in.streams, s.route.Name)
+		e.slots = slices.DeleteFunc(slices.Clone(e.slots), func(other *slot) bool { return other == s })
 	}
 }
 
@@ -139,8 +162,9 @@ func (e *Engine) run(ctx context.Context, s *slot) {
 		err := e.runOnce(ctx, s)
 		e.mu.Lock()
 		s.err = err
+		goesOn := ctx.Err() == nil && !e.failing
 		e.mu.Unlock()
-		if err != nil && ctx.Err() == nil {
+		if err != nil && goesOn {
 			// Run will not return it for a long while, if ever.
 			s.route.Log.Error(err.Error(), "mapping", s.route.Name)
 		}
@@ -166,8 +190,9 @@ func (e *Engine) runOnce(ctx context.Context, s *slot) error {
 		defer e.mu.Unlock()
 		e.failures = append(e.failures, s)
 		// A stream's failure is its mapping's only once there is no other stream.
-		if !e.options.KeepGoing && (s.in == nil || s.in.allAmong(e.failures)) {
-			e.stop()
+		if !e.options.KeepGoing && !s.retired && (s.in == nil || s.in.allAmong(e.failures)) {
+			e.failing = true
+			e.running.Go(func() { e.stopFor(ctx, s) })
 		}
 	})
 	if s.family == nil {
@@ -176,16 +201,39 @@ func (e *Engine) runOnce(ctx context.Context, s *slot) error {
 	return e.current(s).Survey(ctx, failed, s.config().Kafka.DiscoveryInterval.Duration(), func(look context.Context) error { return e.discover(look, ctx, s.family) })
 }
 
+// stopFor ends the run because of a slot's failure. If that came at the start, the
+// others first get to the same point, so that one run names all that must be mended.
+func (e *Engine) stopFor(ctx context.Context, failed *slot) {
+	defer e.stop()
+	ctx, cancel := context.WithTimeout(ctx, startGrace)
+	defer cancel()
+	ticks := time.Tick(20 * time.Millisecond)
+	for !e.current(failed).Connected.Load() && e.anyStarting() {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (e *Engine) anyStarting() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.slots, func(s *slot) bool { return !s.lookout.mapping.Connected.Load() && !slices.Contains(e.failures, s) })
+}
+
 // failure has one line for each thing that must be mended: a wrong key fails every mapping, but is one mistake.
 func (e *Engine) failure() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	var errs []error
-	said := map[string]bool{}
+	type mistake struct{ what, next string }
+	said := map[mistake]bool{}
 	for _, s := range e.failures {
 		cause, ok := errors.AsType[*flow.Error](s.err)
-		if ok && !said[cmp.Or(cause.Next, cause.What)] {
-			said[cmp.Or(cause.Next, cause.What)] = true
+		if ok && !said[mistake{cause.What, cause.Next}] {
+			said[mistake{cause.What, cause.Next}] = true
 			errs = append(errs, fmt.Errorf("%s: %w", s.route.Name, s.err))
 		}
 	}

@@ -44,6 +44,7 @@ func (f *family) refusals() error {
 }
 
 // discover starts a stream for each table that has none, under the context of the whole run, and gives the others their new topics.
+// It retires those that have no topic left.
 func (e *Engine) discover(ctx, run context.Context, f *family) error {
 	r, shard := f.head.config(), *cmp.Or(e.services.Config.Shard, new(0))
 	topics, err := e.services.Topics(ctx, r)
@@ -57,6 +58,7 @@ func (e *Engine) discover(ctx, run context.Context, f *family) error {
 	if first && len(topics) == 0 {
 		head.Report(flow.StageTopics, &flow.Error{What: "no topic matches " + r.Facts().Name, Next: "Check include, exclude and the user's rights. One that appears is read from its start"}, 1)
 	}
+	f.retire(topics, head)
 	topics = slices.DeleteFunc(topics, func(t config.Topic) bool { return t.Table != "" && t.Shard != shard })
 	f.refuse(topics, head)
 
@@ -75,12 +77,33 @@ func (e *Engine) discover(ctx, run context.Context, f *family) error {
 			at++
 		}
 		f.streams[stream.Name], e.slots = s, slices.Insert(slices.Clone(e.slots), at, s)
-		e.start(run, s)
+		life, retire := context.WithCancel(run)
+		s.retire = retire
+		e.start(life, s)
 	}
 	if len(f.streams) == 0 && len(f.refused) > 0 && !e.options.KeepGoing {
 		return f.refused[slices.Min(slices.Collect(maps.Keys(f.refused)))]
 	}
 	return nil
+}
+
+// retire drains each stream whose topics are all gone, which frees its client and its shares. One that has failed stays, to be seen.
+func (f *family) retire(topics []config.Topic, head *flow.Mapping) {
+	exists := map[string]bool{}
+	for _, t := range topics {
+		exists[t.Name] = true
+	}
+	for name, s := range f.streams {
+		if s.retired || slices.ContainsFunc(s.config().Stream.Topics, func(topic string) bool { return exists[topic] }) || s.err != nil {
+			continue
+		}
+		s.retired = true
+		s.retire()
+		head.Report(flow.StageTopics, &flow.Error{
+			What: "a stream has ended, since its topics are gone", Err: errors.New(name),
+			Next: "If they were not deleted, check the user's rights. The stream starts again when one is back",
+		}, 1)
+	}
 }
 
 // refuse reports each topic that cannot be read, once. One that is being read goes on, whatever has come to collide with it.

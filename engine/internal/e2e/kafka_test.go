@@ -306,14 +306,14 @@ columns = [
 		s.catchUp()
 	}
 	produce("shop.plain", `{"after": 1}`, "text")
-	produce("shop.wrapped", `{"after": {"n": 123456789012345678901234567890123456789}}`, `{"after":"s"}`, `{"after":null}`, `{}`, "text")
+	produce("shop.wrapped", `{"after": {"n": 123456789012345678901234567890123456789}}`, `{"after":"s"}`, `{"after":null}`, `{}`)
 	var got []string
 	for _, row := range s.tableRows("T") {
 		got = append(got, strings.Replace(jsonOf(row), `"AT":5`, "", 1))
 	}
 	if diff := cmp.Diff([]string{
 		`{,"DOC":{"after":1},"TXT":"{\"after\": 1}"}`, `{,"DOC":"text","TXT":"text"}`,
-		`{,"DOC":{"n":123456789012345678901234567890123456789},"TXT":"{\"n\":123456789012345678901234567890123456789}"}`, `{,"DOC":"s","TXT":"\"s\""}`, "{}", "{}", "{}",
+		`{,"DOC":{"n":123456789012345678901234567890123456789},"TXT":"{\"n\":123456789012345678901234567890123456789}"}`, `{,"DOC":"s","TXT":"\"s\""}`, "{}", "{}",
 	}, got); diff != "" {
 		t.Error(diff)
 	}

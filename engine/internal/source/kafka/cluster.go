@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
 
 	"evsnow/config"
 	"evsnow/engine/internal/broker"
@@ -29,8 +30,11 @@ import (
 // callTimeout bounds one request, with the connecting that it may need.
 const callTimeout = 15 * time.Second
 
+// maxLargeBatches is how many may be open at once, of all streams.
+const maxLargeBatches = 4
+
 // Kind is Kafka.
-var Kind = source.Kind{Preset: envelope, Encoding: "kafka", Revive: revive, Dial: dial}
+var Kind = source.Kind{Preset: preset, Encoding: "kafka", Revive: revive, Dial: dial}
 
 // A cluster is a [source.Server], a [source.Catalog] and a [source.Log].
 type cluster struct {
@@ -42,6 +46,13 @@ type cluster struct {
 	fetcher  *fetcher
 	// heads holds the last offset of each place, as last seen.
 	heads sync.Map
+	// sizes holds the number of partitions of each topic, as last seen.
+	sizes sync.Map
+	// lastCommits holds the last checkpoint that was seen for each [groupPlace].
+	lastCommits sync.Map
+
+	readAhead      func() *flow.Share
+	largeOfCluster *semaphore.Weighted
 }
 
 func dial(env source.Env, r config.Route) (source.Server, error) {
@@ -49,18 +60,25 @@ func dial(env source.Env, r config.Route) (source.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{Kafka: way, instance: source.InstanceName()}
-	if c.client, err = way.Client(fetchOptions...); err != nil {
+	c := &cluster{Kafka: way, instance: source.InstanceName(), readAhead: env.ReadAhead, largeOfCluster: semaphore.NewWeighted(maxLargeBatches)}
+	share := env.ReadAhead()
+	in, err := newInflater(way, share)
+	if err == nil {
+		c.client, err = way.Client(fetchOptions(in)...)
+	}
+	if err != nil {
+		share.Close()
 		return nil, err
 	}
 	c.topics.Delay, c.topics.Most, c.topics.Call = 10*time.Millisecond, 1000, c.describe
-	c.fetcher = startFetcher(c.client)
+	c.fetcher = startFetcher(c.client, in)
 	return c, nil
 }
 
 func (c *cluster) Close() {
 	c.fetcher.stop()
 	c.client.Close()
+	c.fetcher.inflater.share.Close()
 }
 
 // A place is a partition of a topic. The core knows it as topic/number, since a topic has no slash.
@@ -97,6 +115,11 @@ func (c *cluster) metadata(ctx context.Context, names []string, rights bool) ([]
 	reply, err := request.RequestWith(ctx, c.client)
 	if err != nil {
 		return nil, c.Explain(err)
+	}
+	for _, t := range reply.Topics {
+		if t.Topic != nil {
+			c.sizes.Store(*t.Topic, len(t.Partitions))
+		}
 	}
 	return slices.DeleteFunc(reply.Topics, func(t kmsg.MetadataResponseTopic) bool {
 		return t.Topic == nil || t.ErrorCode == kerr.UnknownTopicOrPartition.Code

@@ -3,7 +3,9 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -50,21 +52,24 @@ func (m *member) findFloors(ctx context.Context) error {
 	return nil
 }
 
+// errNoCommits stops a request that has no partition left.
+var errNoCommits = errors.New("nothing may be committed")
+
 // Save leaves out the partitions that have gone to another member, and moves none back. Kafka itself checks neither.
 func (m *member) Save(ctx context.Context, moved []flow.Checkpoint) error {
 	err := m.findFloors(ctx)
 	if err != nil {
 		return err
 	}
-	offsets, notes := map[string]map[int32]kgo.EpochOffset{}, map[place]string{}
+	offsets, checkpoints := map[string]map[int32]kgo.EpochOffset{}, map[place]flow.Checkpoint{}
 	m.mu.Lock()
+	session := m.session
 	for _, c := range moved {
-		if h := m.held[c.Partition]; h != nil && h.floor != nil && c.Sequence >= *h.floor {
-			p := placeOf(c.Partition)
+		if p := placeOf(c.Partition); m.mayCommit(c) {
 			if offsets[p.topic] == nil {
 				offsets[p.topic] = map[int32]kgo.EpochOffset{}
 			}
-			offsets[p.topic][p.number], notes[p] = kgo.EpochOffset{Epoch: -1, Offset: c.Sequence + 1}, noteOf(c)
+			offsets[p.topic][p.number], checkpoints[p] = kgo.EpochOffset{Epoch: -1, Offset: c.Sequence + 1}, c
 		}
 	}
 	m.mu.Unlock()
@@ -74,23 +79,58 @@ func (m *member) Save(ctx context.Context, moved []flow.Checkpoint) error {
 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	m.group.CommitOffsetsSync(kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
-		for _, t := range request.Topics {
-			for i, p := range t.Partitions {
-				t.Partitions[i].Metadata = new(notes[place{t.Topic, p.Partition}])
-			}
-		}
-		return nil
-	}), offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, reply *kmsg.OffsetCommitResponse, failed error) {
-		err = failed
-		for _, t := range cmp.Or(reply, &kmsg.OffsetCommitResponse{}).Topics {
-			for _, p := range t.Partitions {
-				// A deleted topic has no position to keep.
-				if p.ErrorCode != kerr.UnknownTopicOrPartition.Code && p.ErrorCode != kerr.UnknownTopicID.Code {
-					err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
-				}
-			}
-		}
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error { return m.fence(request, checkpoints) })
+	m.group.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, reply *kmsg.OffsetCommitResponse, failed error) {
+		err = cmp.Or(failed, refusalIn(reply))
 	})
+	switch {
+	case errors.Is(err, errNoCommits):
+		return nil
+	case errors.Is(err, kerr.UnknownMemberID):
+		m.expired(session)
+	case err == nil:
+		for _, c := range checkpoints {
+			m.remember(m.route().Stream.Group, c)
+		}
+	}
 	return m.Explain(err)
+}
+
+// mayCommit needs the lock.
+func (m *member) mayCommit(c flow.Checkpoint) bool {
+	h := m.held[c.Partition]
+	return m.isIn(c.Partition, leaving) && h.floor != nil && c.Sequence >= *h.floor
+}
+
+// fence checks a commit again, and gives it its metadata. The client holds a commit back during a
+// rebalance, and then sends it as the member that it has become, which the group would accept.
+func (m *member) fence(request *kmsg.OffsetCommitRequest, checkpoints map[place]flow.Checkpoint) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, t := range request.Topics {
+		request.Topics[i].Partitions = nil
+		for _, p := range t.Partitions {
+			if c := checkpoints[place{t.Topic, p.Partition}]; m.mayCommit(c) {
+				p.Metadata = new(noteOf(c))
+				request.Topics[i].Partitions = append(request.Topics[i].Partitions, p)
+			}
+		}
+	}
+	request.Topics = slices.DeleteFunc(request.Topics, func(t kmsg.OffsetCommitRequestTopic) bool { return len(t.Partitions) == 0 })
+	if request.MemberID != m.session || len(request.Topics) == 0 {
+		return errNoCommits
+	}
+	return nil
+}
+
+func refusalIn(reply *kmsg.OffsetCommitResponse) (err error) {
+	for _, t := range cmp.Or(reply, &kmsg.OffsetCommitResponse{}).Topics {
+		for _, p := range t.Partitions {
+			// A deleted topic has no position to keep.
+			if p.ErrorCode != kerr.UnknownTopicOrPartition.Code && p.ErrorCode != kerr.UnknownTopicID.Code {
+				err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+			}
+		}
+	}
+	return err
 }

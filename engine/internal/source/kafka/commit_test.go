@@ -2,48 +2,112 @@ package kafka
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"testing"
 
-	"evsnow/config"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"evsnow/engine/internal/flow"
-	"evsnow/engine/internal/source"
-	standin "evsnow/engine/internal/standin/kafka"
 )
 
-type env struct{ source.Env }
+// A holder is a member that has joined, with the number of partitions in each assignment that it has had.
+type holder struct {
+	*rig
+	*member
+	mu   sync.Mutex
+	told []int
+}
 
-func (env) Settings() *config.Config { return &config.Config{} }
+func newHolder(t *testing.T) *holder {
+	t.Parallel()
+	h := &holder{rig: newRig(t)}
+	h.member = h.stream("orders", 1)
+	ctx, cancel := context.WithCancel(h.ctx)
+	var assigning sync.WaitGroup
+	assigning.Go(func() {
+		for ctx.Err() == nil {
+			_ = h.Assign(ctx, func(a flow.Assignment) {
+				h.mu.Lock()
+				defer h.mu.Unlock()
+				h.told = slices.Compact(append(h.told, len(a.Mine)))
+			})
+		}
+	})
+	t.Cleanup(func() { cancel(); assigning.Wait() })
+	h.awaitTold(1)
+	return h
+}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+func (h *holder) awaitTold(want ...int) {
+	h.await("the core is told of each change", func() bool {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return slices.Equal(h.told, want)
+	})
+}
+
+func at(sequence int64) []flow.Checkpoint {
+	return []flow.Checkpoint{{Partition: "orders/0", Position: flow.Position{Sequence: sequence}}}
+}
+
+// save returns the commit that the group has afterwards.
+func (h *holder) save(sequence int64) int64 {
+	must(0, h.Save(h.ctx, at(sequence)))
+	return must(h.Load(h.ctx))[0].Sequence
+}
+
+// evict drops the member from its group unawares, as when it is frozen, and commits as its successor would.
+func (h *holder) evict(commit int64) {
+	id, _ := h.group.GroupMetadata()
+	leave := kmsg.NewPtrLeaveGroupRequest()
+	leave.Group, leave.Members = "orders", []kmsg.LeaveGroupRequestMember{{MemberID: id}}
+	must(leave.RequestWith(h.ctx, h.brokers.Producer))
+	must(0, h.commitFromOutside(h.ctx, "orders", at(commit)))
 }
 
 func TestAPartitionThatComesBackNeverMovesItsCommitBack(t *testing.T) {
-	brokers := must(standin.Start())
-	defer brokers.Close()
-	must(0, brokers.CreateTopic("orders", 1, nil))
-	r := config.Route{Stream: &config.Stream{Group: "g", Topics: []string{"orders"}}, Kafka: &config.KafkaSource{
-		KafkaCluster: config.KafkaCluster{Brokers: brokers.ListenAddrs()}, SessionTimeout: 30, DiscoveryInterval: 10,
-	}}
-	server := must(dial(env{}, r))
-	defer server.Close()
-	m := must(server.Join(t.Context(), source.Joining{Route: func() config.Route { return r }})).Source.(*member)
-	defer func() { must(0, m.Close(t.Context())) }()
-	joining, joined := context.WithCancel(t.Context())
-	must(0, m.Assign(joining, func(flow.Assignment) { joined() }))
-	save := func(sequence int64) int64 {
-		must(0, m.Save(t.Context(), []flow.Checkpoint{{Partition: "orders/0", Position: flow.Position{Sequence: sequence}}}))
-		return must(m.Load(t.Context()))[0].Sequence
-	}
-
+	h := newHolder(t)
 	// 20 stands for what another member commits meanwhile.
-	save(20)
-	m.lost(t.Context(), nil, nil)
-	m.assigned(t.Context(), nil, map[string][]int32{"orders": {0}})
-	if stale, later := save(10), save(30); stale != 20 || later != 30 {
+	h.save(20)
+	h.lost(h.ctx, h.group, nil)
+	h.assigned(h.ctx, h.group, map[string][]int32{"orders": {0}})
+	if stale, later := h.save(10), h.save(30); stale != 20 || later != 30 {
 		t.Errorf("the commit went to %d and then to %d", stale, later)
+	}
+}
+
+// The client joins again after a refused commit, and says nothing of partitions being lost.
+func TestAMemberThatThawsCommitsNothingFromItsLostSession(t *testing.T) {
+	h := newHolder(t)
+	h.save(20)
+	h.evict(2708)
+	if err := h.Save(h.ctx, at(2544)); err == nil {
+		t.Fatal("a commit from outside the group was taken")
+	}
+	must(h.brokers.WaitGroupStable(h.ctx, "orders", 1))
+	if stale := h.save(2544); stale != 2708 {
+		t.Fatalf("the commit went from 2708 to %d", stale)
+	}
+	// The core must stop the partition, and start it again from the commit.
+	h.awaitTold(1, 0, 1)
+	if stale, later := h.save(2544), h.save(2800); stale != 2708 || later != 2800 || !must(h.Owns(h.ctx, "orders/0")) {
+		t.Errorf("the commit went to %d and then to %d", stale, later)
+	}
+}
+
+func TestACommitKeepsItsPipeAndAnOlderOneReadsAsBefore(t *testing.T) {
+	h := newHolder(t)
+	for pipe, metadata := range map[string]string{
+		"":  `{"evsnow":1,"topic_id":"","account":"","table":"","channel":""}`,
+		"P": `{"evsnow":1,"topic_id":"","account":"","table":"","channel":"","pipe":"P"}`,
+	} {
+		saved := at(5)
+		saved[0].Pipe = pipe
+		must(0, h.Save(h.ctx, saved))
+		stored := h.brokers.GroupInfo("orders").Commits["orders"][0].Metadata
+		if loaded := must(h.Load(h.ctx)); !slices.Equal(loaded, saved) || stored != metadata {
+			t.Errorf("stored %s, and loaded %+v", stored, loaded)
+		}
 	}
 }

@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"evsnow/config"
@@ -16,6 +15,14 @@ import (
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 )
+
+func preset(r config.Route) []row.Column {
+	if r.Target.RowFormat == "record" {
+		// The table of Snowflake's own connector.
+		return []row.Column{{Name: "RECORD_METADATA", Field: "metadata", Type: "VARIANT"}, {Name: "RECORD_CONTENT", Field: "value", Type: "VARIANT"}}
+	}
+	return envelope(r)
+}
 
 // envelope has the columns of SQLLoad's exporter, so that its tables can be filled on.
 func envelope(r config.Route) []row.Column {
@@ -47,6 +54,7 @@ var fields = map[string]row.Field[*rowWriter]{
 	"exported_at":    func(w *rowWriter) row.Value { return row.Time(w.now) },
 	"date":           (*rowWriter).date,
 	"headers":        (*rowWriter).headers,
+	"metadata":       (*rowWriter).metadata,
 	"null":           func(*rowWriter) row.Value { return row.Value{} },
 }
 
@@ -61,11 +69,16 @@ func payload(b []byte) row.Value {
 // A rowWriter is one partition's encoder, with the record that it is working on.
 type rowWriter struct {
 	encoder *row.Encoder[*rowWriter]
+	// missed is told of a row that has a miss, with its offset.
+	missed func(miss, int64)
 
 	*kgo.Record
 	timestampType int8
 	now           time.Time
 	scratch       []byte
+	// err and miss are what unwrapping has met in the record.
+	err  error
+	miss *miss
 }
 
 func newRowWriter(r config.Route, columns []row.Column, topic string) (*rowWriter, error) {
@@ -74,26 +87,12 @@ func newRowWriter(r config.Route, columns []row.Column, topic string) (*rowWrite
 		for i, c := range columns {
 			if whole := fields[c.Field]; strings.EqualFold(c.Name, name) {
 				columns[i].Field += ":" + member
-				fields[columns[i].Field] = func(w *rowWriter) row.Value { return unwrap(whole(w).Bytes(), member) }
+				fields[columns[i].Field] = unwrapping(c.Name, member, whole)
 			}
 		}
 	}
 	encoder, err := row.NewEncoder(columns, fields)
-	return &rowWriter{encoder: encoder}, err
-}
-
-// unwrap is NULL for a missing member, a JSON null, and anything but an object.
-func unwrap(object []byte, member string) row.Value {
-	var members map[string]jsontext.Value
-	if jsonv2.Unmarshal(object, &members) != nil {
-		return row.Value{}
-	}
-	value := members[member]
-	if value.Compact() != nil || value.Kind() == 'n' {
-		return row.Value{}
-	}
-	// As a payload, one that looks like a wrapper for bytes gets one itself.
-	return row.Payload(value)
+	return &rowWriter{encoder: encoder, missed: func(miss, int64) {}}, err
 }
 
 // millisOf undoes the client's multiplication by a million, which overflows for a producer that gives microseconds.
@@ -102,6 +101,9 @@ func millisOf(record *kgo.Record) int64 {
 	const inverse = 0x790fb65668c26139
 	return int64(uint64(record.Timestamp.UnixNano())*inverse) >> 6
 }
+
+// logAppendTime is the type of a timestamp that the broker gave.
+const logAppendTime = 1
 
 func (w *rowWriter) timed() bool { return w.timestampType >= 0 && millisOf(w.Record) >= 0 }
 
@@ -121,8 +123,36 @@ func (w *rowWriter) date() row.Value {
 	return row.Time(w.now)
 }
 
-// headers gives a name that is repeated a list of its values.
+// metadata has the keys of Snowflake's connector. Like that, it leaves out what the record does not have.
+func (w *rowWriter) metadata() row.Value {
+	b := row.AppendPythonString(append(w.scratch[:0], `{"topic":`...), w.Topic)
+	b = strconv.AppendInt(append(b, `,"partition":`...), int64(w.Partition), 10)
+	b = strconv.AppendInt(append(b, `,"offset":`...), w.Offset, 10)
+	if w.timed() {
+		key := `,"CreateTime":`
+		if w.timestampType == logAppendTime {
+			key = `,"LogAppendTime":`
+		}
+		b = strconv.AppendInt(append(b, key...), millisOf(w.Record), 10)
+	}
+	b = strconv.AppendInt(append(b, `,"SnowflakeConnectorPushTime":`...), w.now.UnixMilli(), 10)
+	if w.Key != nil {
+		b = row.AppendPythonString(append(b, `,"key":`...), string(w.Key))
+	}
+	if len(w.Headers) > 0 {
+		b = w.appendHeaders(append(b, `,"headers":`...))
+	}
+	w.scratch = append(b, '}')
+	return row.JSON(w.scratch)
+}
+
 func (w *rowWriter) headers() row.Value {
+	w.scratch = w.appendHeaders(w.scratch[:0])
+	return row.JSON(w.scratch)
+}
+
+// appendHeaders gives a name that is repeated a list of its values.
+func (w *rowWriter) appendHeaders(dst []byte) []byte {
 	members := make(map[string]any, len(w.Headers))
 	for _, h := range w.Headers {
 		var value any
@@ -137,16 +167,21 @@ func (w *rowWriter) headers() row.Value {
 		}
 		members[h.Key] = value
 	}
-	w.scratch = row.AppendPython(w.scratch[:0], members)
-	return row.JSON(w.scratch)
+	return row.AppendPython(dst, members)
 }
 
-func (w *rowWriter) append(dst []byte, record *kgo.Record, timestampType int8, now time.Time) []byte {
-	w.Record, w.timestampType, w.now = record, timestampType, now
-	dst = w.encoder.Append(dst, w)
+func (w *rowWriter) append(dst []byte, record *kgo.Record, timestampType int8, now time.Time) ([]byte, error) {
+	w.Record, w.timestampType, w.now, w.err, w.miss = record, timestampType, now, nil, nil
+	withRow := w.encoder.Append(dst, w)
 	// One record would keep its whole fetch in memory.
 	w.Record = nil
-	return dst
+	if w.err != nil {
+		return dst, w.err
+	}
+	if w.miss != nil {
+		w.missed(*w.miss, record.Offset)
+	}
+	return withRow, nil
 }
 
 // records implements [flow.Records].
@@ -178,7 +213,7 @@ func (r records) Details(i int) capture.Details {
 
 func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
 	if attrs := r.all[i].Attrs; !attrs.IsControl() {
-		dst = r.rows.append(dst, r.all[i], attrs.TimestampType(), r.read)
+		return r.rows.append(dst, r.all[i], attrs.TimestampType(), r.read)
 	}
 	return dst, nil
 }
@@ -213,7 +248,7 @@ type revived struct {
 }
 
 func (r revived) AppendRow(dst []byte, i int) ([]byte, error) {
-	return r.rows.append(dst, r.all[i], r.timestampType, r.read), nil
+	return r.rows.append(dst, r.all[i], r.timestampType, r.read)
 }
 
 func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {

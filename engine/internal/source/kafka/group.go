@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,46 +30,107 @@ type note struct {
 	Account string `json:"account"`
 	Table   string `json:"table"`
 	Channel string `json:"channel"`
+	Pipe    string `json:"pipe,omitempty"`
 }
 
 func noteOf(c flow.Checkpoint) string {
-	text, _ := json.Marshal(note{noteVersion, c.SourceID, c.Account, c.Table, c.Channel}) // It is all text.
+	text, _ := json.Marshal(note{noteVersion, c.SourceID, c.Account, c.Table, c.Channel, c.Pipe}) // It is all text.
 	return string(text)
 }
 
-func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow.Checkpoint, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	commits, err := kadm.NewClient(c.client).FetchOffsets(ctx, r.Stream.Group)
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return nil, nil
+type commit = kmsg.OffsetFetchResponseGroupTopicPartition
+
+// A groupPlace is what has a commit.
+type groupPlace struct{ group, partition string }
+
+// remember keeps a checkpoint for as long as the process runs, since Kafka drops a deleted topic's commits.
+func (c *cluster) remember(group string, checkpoint flow.Checkpoint) {
+	if checkpoint.SourceID != "" {
+		c.lastCommits.Store(groupPlace{group, checkpoint.Partition}, checkpoint)
 	}
+}
+
+// Checkpoints gives a topic that was made again the ones that it had before, if they are known, so that the core refuses them.
+func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow.Checkpoint, err error) {
+	extents, err := c.Extents(ctx, r)
+	if err != nil || len(extents) == 0 {
+		return nil, err
+	}
+	group := r.Stream.Group
+	commits, err := c.commits(ctx, group, extents)
 	if err != nil {
 		return nil, c.Explain(err)
 	}
-	for _, commit := range commits.Sorted() {
+	for _, extent := range extents {
+		commit, committed := commits[placeOf(extent.Partition)]
+		if !committed {
+			last, known := c.lastCommits.Load(groupPlace{group, extent.Partition})
+			if known && last.(flow.Checkpoint).SourceID != extent.SourceID {
+				saved = append(saved, last.(flow.Checkpoint))
+			}
+			continue
+		}
 		var n note
-		if json.Unmarshal([]byte(commit.Metadata), &n) != nil || n.Version == 0 {
+		if commit.Metadata == nil || json.Unmarshal([]byte(*commit.Metadata), &n) != nil || n.Version == 0 {
 			// Another consumer's, which is taken on trust.
 			n = note{}
 		}
-		switch {
-		case !slices.Contains(r.Stream.Topics, commit.Topic):
-		case commit.Err != nil:
-			return nil, c.Explain(commit.Err)
-		case n.Version > noteVersion:
+		if n.Version > noteVersion {
 			return nil, &flow.Error{
-				What: "the commits of group " + r.Stream.Group + " are from a newer evsnow", Next: "Run that one",
+				What: "the commits of group " + group + " are from a newer evsnow", Next: "Run that one",
 				Err: fmt.Errorf("they have format %d, and this one reads up to %d", n.Version, noteVersion),
 			}
-		case commit.At >= 0:
-			saved = append(saved, flow.Checkpoint{
-				Partition: place{commit.Topic, commit.Partition}.String(), Position: flow.Position{Sequence: commit.At - 1},
-				SourceID: n.TopicID, Account: n.Account, Table: n.Table, Channel: n.Channel,
-			})
 		}
+		checkpoint := flow.Checkpoint{
+			Partition: extent.Partition, Position: flow.Position{Sequence: commit.Offset - 1},
+			SourceID: n.TopicID, Account: n.Account, Table: n.Table, Channel: n.Channel, Pipe: n.Pipe,
+		}
+		c.remember(group, checkpoint)
+		saved = append(saved, checkpoint)
 	}
 	return saved, nil
+}
+
+// commits names each partition. Asked for all of them, Event Hubs finds none while the group has no members.
+func (c *cluster) commits(ctx context.Context, group string, of []flow.Extent) (map[place]commit, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	asked, names := kmsg.NewOffsetFetchRequestGroup(), map[[16]byte]string{}
+	asked.Group = group
+	for _, extent := range of {
+		p := placeOf(extent.Partition)
+		if n := len(asked.Topics); n == 0 || asked.Topics[n-1].Topic != p.topic {
+			// Left to itself, the client may give the ID of an earlier topic of this name.
+			var id [16]byte
+			_, _ = hex.Decode(id[:], []byte(extent.SourceID)) // It comes from idOf.
+			asked.Topics, names[id] = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: p.topic, TopicID: id}), p.topic
+		}
+		last := &asked.Topics[len(asked.Topics)-1]
+		last.Partitions = append(last.Partitions, p.number)
+	}
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Groups = append(request.Groups, asked)
+	reply, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return nil, err
+	}
+	if len(reply.Groups) != 1 {
+		return nil, cmp.Or[error](kerr.ErrorForCode(reply.ErrorCode), kerr.UnknownServerError)
+	}
+	if code := reply.Groups[0].ErrorCode; code != kerr.GroupIDNotFound.Code {
+		err = kerr.ErrorForCode(code)
+	}
+	commits := map[place]commit{}
+	for _, t := range reply.Groups[0].Topics {
+		for _, p := range t.Partitions {
+			// An error is never taken for "no commit", which would move the start.
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
+			if p.Offset >= 0 {
+				commits[place{cmp.Or(t.Topic, names[t.TopicID]), p.Partition}] = p
+			}
+		}
+	}
+	return commits, err
 }
 
 // commitFromOutside works only while the group has no members.

@@ -1,10 +1,15 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -13,6 +18,8 @@ import (
 
 // silence is how long a read waits before it wonders whether the rest of the partition is empty.
 const silence = 2 * time.Second
+
+var errRemade = &flow.Error{Reaction: flow.Retry, What: "a topic has been made again"}
 
 type reader struct {
 	*member
@@ -23,6 +30,11 @@ type reader struct {
 	topicID string
 	// wonderAt is zero until a read has begun to wait.
 	wonderAt time.Time
+	// tooLarge is a batch that the client has stopped at, and large is that batch once it is open.
+	tooLarge *kgo.ErrDecompressTooLarge
+	large    *largeBatch
+	// blocked says that the read under way, or else the last one, waits for memory.
+	blocked atomic.Bool
 }
 
 func (m *member) Open(ctx context.Context, partition string, after int64) (flow.Reader, error) {
@@ -31,46 +43,194 @@ func (m *member) Open(ctx context.Context, partition string, after int64) (flow.
 	if err != nil {
 		return nil, err
 	}
+	rows.missed = m.missReporter(p)
 	extent, err := m.extent(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	return &reader{member: m, queue: m.fetcher.open(p, after+1), rows: rows, next: after + 1, topicID: extent.SourceID}, nil
+	return &reader{member: m, queue: m.fetcher.open(p, after+1, m.share), rows: rows, next: after + 1, topicID: extent.SourceID}, nil
 }
 
-func (r *reader) Close() { r.fetcher.close(r.queue) }
+func (r *reader) Close() {
+	r.fetcher.close(r.queue)
+	r.closeLarge()
+}
+
+// WaitsForRoom reports whether the reader is silent for want of memory, which is no fault of its link.
+func (r *reader) WaitsForRoom() bool { return r.blocked.Load() || r.fetcher.full.Load() }
 
 func (r *reader) Read(ctx context.Context) (flow.Records, error) {
-	for {
-		next, ok := r.fetcher.take(r.queue)
-		_, truncated := errors.AsType[*kgo.ErrDataLoss](next.err)
+	for r.tooLarge == nil {
+		next, paused := r.fetcher.take(r.queue)
 		switch {
-		case truncated:
-			return nil, &flow.Error{
-				What: "Kafka has lost records that were already read, and gives their offsets to others", Err: next.err,
-				Next: "That follows an unclean leader election. To read the new records, use evsnow reset with a time before it",
+		case next != nil:
+			if records, err := r.accept(next); r.tooLarge == nil {
+				return records, err
 			}
-		case next.err != nil:
-			return nil, r.Explain(next.err)
-		case next.topicID != "" && r.topicID != "" && next.topicID != r.topicID:
-			return nil, &flow.Error{Reaction: flow.Retry, What: "a topic has been made again"}
-		case ok:
-			r.next, r.wonderAt = next.records[len(next.records)-1].Offset+1, time.Time{}
-			return r.rows.recordsOf(next.records...), nil
-		case r.wonderAt.IsZero():
-			r.wonderAt = time.Now().Add(silence)
-		}
-
-		select {
-		case <-r.queue.ready:
-		case <-ctx.Done():
+		case ctx.Err() != nil:
+			// Only now, so that a deadline never hides an error that has come.
 			return nil, ctx.Err()
-		case <-time.After(time.Until(r.wonderAt)):
-			if r.wonderAt = time.Now().Add(silence); r.skipEmptiness(ctx) {
-				return emptiness(r.next - 1), nil
+		case paused:
+			if r.awaitRoom(ctx) {
+				r.fetcher.resume(r.queue)
 			}
+		case r.awaitNews(ctx):
+			return emptiness(r.next - 1), nil
 		}
 	}
+	return r.readLarge(ctx)
+}
+
+// accept returns neither records nor an error if it has set tooLarge.
+func (r *reader) accept(next *fetched) (flow.Records, error) {
+	_, truncated := errors.AsType[*kgo.ErrDataLoss](next.err)
+	switch {
+	case errors.As(next.err, &r.tooLarge):
+		return nil, nil
+	case truncated:
+		return nil, &flow.Error{
+			What: "Kafka has lost records that were already read, and gives their offsets to others", Err: next.err,
+			Next: "That follows an unclean leader election. To read the new records, use evsnow reset with a time before it",
+		}
+	case next.err != nil:
+		return nil, r.Explain(next.err)
+	case next.topicID != "" && r.topicID != "" && next.topicID != r.topicID:
+		next.release()
+		return nil, errRemade
+	}
+	r.next, r.wonderAt = next.records[len(next.records)-1].Offset+1, time.Time{}
+	return held{r.rows.recordsOf(next.records...), next.release}, nil
+}
+
+// awaitRoom reports whether the stream has room before ctx ends.
+func (r *reader) awaitRoom(ctx context.Context) bool {
+	r.blocked.Store(true)
+	room := r.share.Wait(ctx.Done())
+	r.blocked.Store(!room)
+	return room
+}
+
+// awaitNews waits until there is a reason to look at the queue again. It reports whether it has skipped emptiness instead.
+func (r *reader) awaitNews(ctx context.Context) bool {
+	if r.wonderAt.IsZero() {
+		r.wonderAt = time.Now().Add(silence)
+	}
+	select {
+	case <-r.queue.ready:
+	case <-ctx.Done():
+	case <-time.After(time.Until(r.wonderAt)):
+		r.wonderAt = time.Now().Add(silence)
+		return !r.fetcher.full.Load() && r.skipEmptiness(ctx)
+	}
+	return false
+}
+
+// readLarge returns the next piece of a large batch. After the last, the client reads on from behind it.
+func (r *reader) readLarge(ctx context.Context) (flow.Records, error) {
+	if r.large == nil {
+		if err := r.openLarge(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for ctx.Err() == nil && r.awaitRoom(ctx) {
+		records, next, last, err := r.large.piece(r.queue.place, r.next)
+		if err == nil && last && next == r.next {
+			err = errors.New("it holds nothing from the position on")
+		}
+		if err != nil {
+			return nil, r.errUnreadable(err)
+		}
+		r.next, r.wonderAt = next, time.Time{}
+		if last {
+			r.Close()
+			r.queue = r.fetcher.open(r.queue.place, next, r.share)
+		}
+		switch {
+		case len(records) > 0:
+			// Offsets at the batch's end may hold nothing. skipEmptiness finds those.
+			r.next = records[len(records)-1].Offset + 1
+			return held{r.rows.recordsOf(records...), r.fetcher.hold(r.share, records)}, nil
+		case last:
+			return emptiness(next - 1), nil
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// openLarge waits for its turn, since an open batch and its decoder are outside the share.
+func (r *reader) openLarge(ctx context.Context) (err error) {
+	r.blocked.Store(true)
+	if err := r.largeOfStream.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	if err := r.largeOfCluster.Acquire(ctx, 1); err != nil {
+		r.largeOfStream.Release(1)
+		return err
+	}
+	r.blocked.Store(false)
+	reply, err := r.fetch(ctx, max(r.next, r.tooLarge.Offset))
+	if err == nil {
+		r.large, err = openLarge(reply)
+		err = r.errUnreadable(err)
+	}
+	if err != nil {
+		r.endTurn()
+	}
+	return err
+}
+
+func (r *reader) closeLarge() {
+	if r.large != nil {
+		r.large.close()
+		r.endTurn()
+	}
+	r.tooLarge, r.large = nil, nil
+}
+
+func (r *reader) endTurn() {
+	r.largeOfCluster.Release(1)
+	r.largeOfStream.Release(1)
+}
+
+// errUnreadable leaves nil as it is.
+func (r *reader) errUnreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &flow.Error{
+		Reaction: flow.Retry, What: "a batch of records cannot be inflated", Err: fmt.Errorf("at offset %d: %w", r.tooLarge.Offset, err),
+		Next: "It is fetched again. If this lasts, the broker's copy is corrupt: repair it, or move past it with evsnow reset",
+	}
+}
+
+// fetch asks the partition's leader for the batch at an offset, and little more.
+func (r *reader) fetch(ctx context.Context, offset int64) (none kmsg.FetchResponseTopicPartition, err error) {
+	p := r.queue.place
+	topics, err := r.metadata(ctx, []string{p.topic}, false)
+	if err != nil {
+		return none, err
+	}
+	if len(topics) == 0 || idOf(topics[0].TopicID) != r.topicID {
+		return none, errRemade
+	}
+	known := topics[0].Partitions
+	i := slices.IndexFunc(known, func(each kmsg.MetadataResponseTopicPartition) bool { return each.Partition == p.number })
+	if i < 0 {
+		return none, r.Explain(cmp.Or[error](kerr.ErrorForCode(topics[0].ErrorCode), kerr.UnknownTopicOrPartition))
+	}
+	partition, request := kmsg.NewFetchRequestTopicPartition(), kmsg.NewPtrFetchRequest()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = p.number, offset, minPartitionBytes
+	request.IsolationLevel = 1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: topics[0].TopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	reply, err := request.RequestWith(ctx, r.client.Broker(int(known[i].Leader)))
+	if err != nil {
+		return none, r.Explain(err)
+	}
+	if len(reply.Topics) == 0 || len(reply.Topics[0].Partitions) == 0 {
+		return none, r.Explain(cmp.Or[error](kerr.ErrorForCode(reply.ErrorCode), kerr.UnknownTopicOrPartition))
+	}
+	found := reply.Topics[0].Partitions[0]
+	return found, r.Explain(kerr.ErrorForCode(found.ErrorCode))
 }
 
 // skipEmptiness moves over offsets at the partition's end that hold nothing to read, and reports whether there are any.
@@ -81,31 +241,25 @@ func (r *reader) skipEmptiness(ctx context.Context) bool {
 	if head, seen := r.heads.Load(p); !seen || head.(int64) < r.next {
 		return false
 	}
-	topics, _ := r.metadata(ctx, []string{p.topic}, false)
-	if len(topics) == 0 || idOf(topics[0].TopicID) != r.topicID {
+	reply, err := r.fetch(ctx, r.next)
+	if err != nil {
 		return false
 	}
-	partition, request := kmsg.NewFetchRequestTopicPartition(), kmsg.NewPtrFetchRequest()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = p.number, r.next, minPartitionBytes
-	request.IsolationLevel, request.MaxBytes = 1, minPartitionBytes
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.topic, TopicID: topics[0].TopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-	for _, known := range topics[0].Partitions {
-		if known.Partition != p.number {
-			continue
-		}
-		reply, err := request.RequestWith(ctx, r.client.Broker(int(known.Leader)))
-		if err != nil || len(reply.Topics) == 0 || len(reply.Topics[0].Partitions) == 0 {
-			return false
-		}
-		found, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: r.next, IsolationLevel: kgo.ReadCommitted()},
-			&reply.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
-		if found.Err == nil && len(found.Records) == 0 && next > r.next {
-			r.next = next
-			return true
-		}
+	found, next := kgo.ProcessFetchPartition(parsing(p, r.next), &reply, r.fetcher.inflater.bounded, nil)
+	if found.Err != nil || len(found.Records) > 0 || next <= r.next {
+		return false
 	}
-	return false
+	r.next = next
+	return true
 }
+
+// held implements [flow.HeldRecords].
+type held struct {
+	records
+	release func()
+}
+
+func (h held) Release() { h.release() }
 
 // emptiness is a position with no record, as [flow.Records].
 type emptiness int64
