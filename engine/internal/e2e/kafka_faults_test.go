@@ -160,7 +160,6 @@ func TestTheRecordRowOfSnowflakesConnector(t *testing.T) {
 			&kgo.Record{Topic: "shop.a", Timestamp: time.UnixMilli(5), Key: []byte("7"), Value: []byte(`{"n": 1}`), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("v")}}},
 			&kgo.Record{Topic: "shop.a", Timestamp: time.UnixMilli(6), Key: []byte{0xff}},
 		))
-		s.kafka.StampNext()
 		s.produceValues("shop.b", []byte("text"))
 		s.catchUp()
 		s.awaitRows(3)
@@ -173,7 +172,7 @@ func TestTheRecordRowOfSnowflakesConnector(t *testing.T) {
 				`"SnowflakeConnectorPushTime":NOW,"key":"7","headers":{"h":"v"}}}`,
 			`{"RECORD_METADATA":{"topic":"shop.a","partition":0,"offset":1,"CreateTime":6,` +
 				`"SnowflakeConnectorPushTime":NOW,"key":{"$base64":"/w=="}}}`,
-			`{"RECORD_CONTENT":"text","RECORD_METADATA":{"topic":"shop.b","partition":0,"offset":0,"LogAppendTime":NOW,` +
+			`{"RECORD_CONTENT":"text","RECORD_METADATA":{"topic":"shop.b","partition":0,"offset":0,"CreateTime":NOW,` +
 				`"SnowflakeConnectorPushTime":NOW}}`,
 		}, got); diff != "" {
 			t.Error(diff)

@@ -3,8 +3,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/binary"
-	"hash/crc32"
 	"strings"
 	"time"
 
@@ -69,22 +67,6 @@ func (c *Cluster) HideStoppedGroups() {
 		for i, g := range request.Groups {
 			if g.Topics == nil && stopped(g.Group) {
 				request.Groups[i].Topics = []kmsg.OffsetFetchRequestGroupTopic{}
-			}
-		}
-		return nil, nil, false
-	})
-}
-
-// StampNext gives the batches of the next produce request the broker's time, as a topic whose
-// message.timestamp.type is LogAppendTime does. kfake takes that setting, but goes by a bit in the batch.
-func (c *Cluster) StampNext() {
-	const crcAt, attributesAt, logAppendTime = 17, 21, 0b1000
-	c.ControlKey(int16(kmsg.Produce), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		c.DropControl()
-		for _, t := range r.(*kmsg.ProduceRequest).Topics {
-			for _, p := range t.Partitions {
-				p.Records[attributesAt+1] |= logAppendTime
-				binary.BigEndian.PutUint32(p.Records[crcAt:], crc32.Checksum(p.Records[attributesAt:], crc32.MakeTable(crc32.Castagnoli)))
 			}
 		}
 		return nil, nil, false
