@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // The AMQP types that Go has no name for. Integers of every width decode to
@@ -137,6 +138,12 @@ func encode(b []byte, value any) []byte {
 		return be.AppendUint32(append(b, 0x70), v)
 	case uint64:
 		return be.AppendUint64(append(b, 0x80), v)
+	case int32:
+		return be.AppendUint32(append(b, 0x71), uint32(v))
+	case int64:
+		return be.AppendUint64(append(b, 0x81), uint64(v))
+	case time.Time:
+		return be.AppendUint64(append(b, 0x83), uint64(v.UnixMilli()))
 	case []byte:
 		return append(be.AppendUint32(append(b, 0xb0), uint32(len(v))), v...)
 	case string:

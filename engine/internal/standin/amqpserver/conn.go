@@ -16,8 +16,8 @@ import (
 const (
 	saslHeader = "AMQP\x03\x01\x00\x00"
 	amqpHeader = "AMQP\x00\x01\x00\x00"
-	// heartbeat is well within the minute after which clients give up on a silent connection.
-	heartbeat = 10 * time.Second
+	// heartbeat is well within the time after which clients give up on a silent connection.
+	heartbeat = 5 * time.Second
 	// sessionWindow is so large that only link credit ever holds a client back.
 	sessionWindow uint32 = math.MaxInt32
 )

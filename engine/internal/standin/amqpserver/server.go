@@ -141,3 +141,6 @@ func (s *Server) connections() []*conn {
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Keys(s.conns))
 }
+
+// Connections counts those that are open.
+func (s *Server) Connections() int { return len(s.connections()) }

@@ -3,7 +3,6 @@ package hubs
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,8 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
+
+	"evsnow/engine/internal/standin/amqpserver"
 )
 
 // HubOptions describe a hub. The zero value has one partition and keeps every event.
@@ -54,6 +55,8 @@ type Hub struct {
 	partitions []*partition
 	produced   int64
 	turn       int
+	// early is how many events too early a new link begins, and earlyStarts how many links have.
+	early, earlyStarts int64
 }
 
 type partition struct {
@@ -108,7 +111,18 @@ func (h *Hub) hasGroup(name string) bool {
 }
 
 // Publish stores messages, all or none, as if a producer had sent them. No size limit applies.
-func (h *Hub) Publish(partitionID string, messages ...*amqp.Message) ([]Stored, error) {
+func (h *Hub) Publish(partitionID string, messages ...*amqp.Message) (_ []Stored, err error) {
+	encoded := make([][]byte, len(messages))
+	for i, message := range messages {
+		if encoded[i], err = message.MarshalBinary(); err != nil {
+			return nil, err
+		}
+	}
+	return h.PublishEncoded(partitionID, encoded...)
+}
+
+// PublishEncoded is Publish for messages as AMQP encodes them. Like the service, it takes values of any type.
+func (h *Hub) PublishEncoded(partitionID string, messages ...[]byte) ([]Stored, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p := h.partition(partitionID)
@@ -125,7 +139,7 @@ func (h *Hub) Publish(partitionID string, messages ...*amqp.Message) ([]Stored, 
 		if h.options.OpaqueOffsets {
 			last.Offset = "1:" + last.Offset + ":a"
 		}
-		encoded, err := stamp(*message, last)
+		encoded, err := stamp(message, last)
 		if err != nil {
 			return nil, err
 		}
@@ -142,16 +156,14 @@ func (h *Hub) Publish(partitionID string, messages ...*amqp.Message) ([]Stored, 
 	return places, nil
 }
 
-// stamp encodes a message with the annotations that the service adds.
-func stamp(message amqp.Message, at Stored) ([]byte, error) {
-	annotations := amqp.Annotations{}
-	maps.Copy(annotations, message.Annotations)
-	annotations["x-opt-sequence-number-epoch"] = int32(-1)
-	annotations["x-opt-sequence-number"] = at.Sequence
-	annotations["x-opt-offset"] = at.Offset
-	annotations["x-opt-enqueued-time"] = at.Enqueued
-	message.Annotations = annotations
-	return message.MarshalBinary()
+// stamp adds the service's annotations.
+func stamp(message []byte, at Stored) ([]byte, error) {
+	return amqpserver.Annotate(message,
+		amqpserver.Entry{Name: "x-opt-sequence-number-epoch", Value: int32(-1)},
+		amqpserver.Entry{Name: "x-opt-sequence-number", Value: at.Sequence},
+		amqpserver.Entry{Name: "x-opt-offset", Value: at.Offset},
+		amqpserver.Entry{Name: "x-opt-enqueued-time", Value: at.Enqueued},
+	)
 }
 
 // Expire drops a partition's events up to and including a sequence number, as retention does.

@@ -54,6 +54,10 @@ func (h *Hub) admit(r *receiver, partitionID string) (p *partition, rivals []*re
 	if r.after, refusal = p.seek(r.link.Filter("apache.org:selector-filter:string")); refusal != nil {
 		return nil, nil, refusal
 	}
+	if h.early > 0 && len(p.events) > 0 && p.events[0].Sequence <= r.after {
+		r.after -= h.early * h.options.SequenceStep
+		h.earlyStarts++
+	}
 	p.receivers = slices.DeleteFunc(p.receivers, func(old *receiver) bool { return isDone(old.link.Done()) })
 	for _, other := range p.receivers {
 		if other.group != r.group {
@@ -171,4 +175,18 @@ func (h *Hub) ExpireTokens() int {
 
 func (h *Hub) detachAll(cause *amqpserver.Error) int {
 	return h.eachReceiver(func(r *receiver) { r.link.Detach(cause) })
+}
+
+// StartEarly makes each new link begin n events before the position that it asks for, as Azure has been seen to. 0 ends that.
+func (h *Hub) StartEarly(n int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.early = int64(n)
+}
+
+// EarlyStarts counts the links that were sent events from before their position.
+func (h *Hub) EarlyStarts() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return int(h.earlyStarts)
 }

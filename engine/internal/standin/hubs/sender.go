@@ -4,8 +4,6 @@ import (
 	"hash/crc32"
 	"strconv"
 
-	"github.com/Azure/go-amqp"
-
 	"evsnow/engine/internal/standin/amqpserver"
 )
 
@@ -36,7 +34,7 @@ func (s *Server) attachSender(link *amqpserver.Link, hub *Hub, partitionID strin
 		} else if key != "" {
 			return refuse(notAllowed, "An event that is sent to a partition cannot have a partition key.")
 		}
-		if _, err := hub.Publish(to, messages...); err != nil {
+		if _, err := hub.PublishEncoded(to, messages...); err != nil {
 			return refuse(decodeError, "%v", err)
 		}
 		return nil
@@ -44,23 +42,18 @@ func (s *Server) attachSender(link *amqpserver.Link, hub *Hub, partitionID strin
 	return nil
 }
 
-func unpack(format uint32, encoded []byte) (messages []*amqp.Message, key string, err error) {
-	var envelope amqp.Message
-	if err := envelope.UnmarshalBinary(encoded); err != nil {
-		return nil, "", err
-	}
-	key, _ = envelope.Annotations[partitionKey].(string)
+func unpack(format uint32, encoded []byte) (messages [][]byte, key string, err error) {
+	sections, err := amqpserver.Sections(encoded)
+	key = amqpserver.Annotation(sections, partitionKey)
 	if format != batchFormat {
-		return []*amqp.Message{&envelope}, key, nil
+		return [][]byte{encoded}, key, err
 	}
-	for _, section := range envelope.Data {
-		message := &amqp.Message{}
-		if err := message.UnmarshalBinary(section); err != nil {
-			return nil, "", err
+	for _, section := range sections {
+		if section.Code == amqpserver.Data {
+			messages = append(messages, section.Bytes())
 		}
-		messages = append(messages, message)
 	}
-	return messages, key, nil
+	return messages, key, err
 }
 
 // choose keeps a key on one partition, though not on the one that Azure's hash would pick.

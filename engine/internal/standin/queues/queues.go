@@ -97,8 +97,7 @@ func (b *Broker) attach(l *amqpserver.Link) *amqpserver.Error {
 	}
 	l.MaxMessage, l.Serve = maxMessage, func() { q.serve(l, b.MaxUnsettled) }
 	l.Receive = func(_ uint32, encoded []byte) *amqpserver.Error {
-		var message amqp.Message
-		if err := message.UnmarshalBinary(encoded); err != nil {
+		if _, err := amqpserver.Sections(encoded); err != nil {
 			return &amqpserver.Error{Condition: "amqp:decode-error", Description: err.Error()}
 		}
 		q.Put(encoded)
@@ -200,15 +199,19 @@ func (q *Queue) serve(l *amqpserver.Link, limit int) {
 	}
 }
 
+// counted returns the message with the number of earlier deliveries in its header.
 func (e entry) counted() []byte {
-	var message amqp.Message
-	if e.earlier == 0 || message.UnmarshalBinary(e.encoded) != nil {
+	if e.earlier == 0 {
 		return e.encoded
 	}
-	if message.Header == nil {
-		message.Header = &amqp.MessageHeader{Priority: 4}
+	message, rest := amqp.Message{Header: &amqp.MessageHeader{Priority: 4}}, e.encoded
+	if sections, _ := amqpserver.Sections(e.encoded); len(sections) > 0 && sections[0].Code == amqpserver.Header {
+		if message.UnmarshalBinary(sections[0].Encoded) != nil {
+			return e.encoded
+		}
+		rest = rest[len(sections[0].Encoded):]
 	}
 	message.Header.DeliveryCount = e.earlier
-	encoded, _ := message.MarshalBinary() // It has just been read.
-	return encoded
+	header, _ := message.MarshalBinary() // Any header can be written.
+	return append(header, rest...)
 }
