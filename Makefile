@@ -31,7 +31,9 @@ collector: ## The Collector's Kafka receiver, for a test; it is a module of its 
 
 test: ## Every test; it reaches nothing but this machine
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
-	@for program in "$${MINIO:-minio}" kcat promtool /usr/lib/rabbitmq/bin/rabbitmq-server; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
+	@for program in "$${MINIO:-minio}" kcat promtool; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
+	@test -x "$${RABBITMQ:-none}/bin/rabbitmq-server" || echo "RABBITMQ does not name a conda prefix with rabbitmq-server: skipping its tests."
+	@test -x "$$EVSNOW_RELEASED/evsnow" || echo "EVSNOW_RELEASED does not name a folder with the released evsnow: skipping the upgrade test."
 	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
 	@test -x bin/tools/collector || echo "make collector has not been run: skipping the test of the Collector's receiver."
 	$(TEST) $(TESTFLAGS) ./...

@@ -64,6 +64,7 @@ func measureQueue() {
 	}
 	check(err)
 	defer func() { check(broker.Close()) }()
+	check(broker.CreateQueue(queueName))
 	s := newScene(sceneOptions{partitions: 1})
 	defer s.close()
 	s.env = slices.DeleteFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, "EVENTHUBNAME_") })

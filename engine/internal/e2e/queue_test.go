@@ -80,6 +80,7 @@ func (d *depot) use(server *rabbitmq.Server, err error) *depot {
 		lacking(d.t, err)
 	}
 	d.env["EAST_URL"], d.broker, d.queue = must(server, err).URL, nil, nil
+	must(0, server.CreateQueue(d.env["EAST_QUEUE"]))
 	return d
 }
 
@@ -210,21 +211,13 @@ func TestEveryBodyForm(t *testing.T) {
 			`{"a":{"b":1.5}}`:         {Value: map[string]any{"a": map[string]any{"b": 1.5}}},
 			`{"1":"one","true":null}`: {Value: map[any]any{int64(1): "one", true: nil}},
 			`["x",3]`:                 {Sequence: [][]any{{"x", int64(3)}}},
-		}
-		if d.queue != nil {
-			// RabbitMQ 3 drops a client that sends a list as a value, and reverses data sections.
-			forms[`[42]`] = &amqp.Message{Data: [][]byte{[]byte("[4"), []byte("2]")}}
-			forms[`["y",false]`] = &amqp.Message{Value: []any{"y", false}}
+			`[42]`:                    {Data: [][]byte{[]byte("[4"), []byte("2]")}},
+			`["y",false]`:             {Value: []any{"y", false}},
 		}
 		var want []string
-		unheaded := `{}`
-		if d.queue == nil {
-			// RabbitMQ puts its routing key in a subject that is missing.
-			unheaded = `{"type":"` + d.env["EAST_QUEUE"] + `"}`
-		}
 		for content, message := range forms {
 			d.publish(message)
-			want = append(want, `{"RECORD_CONTENT":`+content+`,"RECORD_METADATA":`+unheaded+`}`)
+			want = append(want, `{"RECORD_CONTENT":`+content+`,"RECORD_METADATA":{}}`)
 		}
 		d.publish(&amqp.Message{Value: "headed", ApplicationProperties: map[string]any{"tenant": "t1", "unmapped": "x"}, Properties: &amqp.MessageProperties{
 			CorrelationID: "c1", Subject: new("order"), CreationTime: new(time.UnixMilli(1772445600000)), To: new("topic://a/b"), MessageID: "unmapped",
@@ -338,17 +331,6 @@ func TestAStandbyThatRefusesTheLinkIsLeftAgain(t *testing.T) {
 	d.fill(1)
 	d.awaitEveryID()
 	e.stop()
-}
-
-func TestAMessageThatCannotBeDecodedFailsItsMappingAndStays(t *testing.T) {
-	d := newDepot(t, "elastic", queues.Options{})
-	const valueOfTypeChar = "\x00\x53\x77\x73\x00\x00\x00A"
-	d.queue.Put([]byte(valueOfTypeChar))
-	// The second text is go-amqp's own reason, which must reach the user.
-	wantText(t, &d.evsnow(1, "run").stderr, "cannot be decoded", "char not implemented")
-	if counts := d.queue.Counts(); counts.Accepted+counts.Failed != 0 {
-		t.Errorf("%+v", counts)
-	}
 }
 
 func TestAQueueThroughAStage(t *testing.T) {

@@ -1,6 +1,6 @@
 //go:build unix
 
-// Package rabbitmq starts a real RabbitMQ with its AMQP 1.0 plugin, on loopback ports only, for the tests and the benchmarks.
+// Package rabbitmq starts a real RabbitMQ 4, on loopback ports only, for the tests, the soak and the benchmarks.
 package rabbitmq
 
 import (
@@ -20,24 +20,27 @@ import (
 	"evsnow/engine/internal/standin/queues"
 )
 
-// program is Debian's, without the wrapper that would run it as the system's user.
-const program = "/usr/lib/rabbitmq/bin/rabbitmq-server"
+// patience bounds a start or a request, on a machine that is busy.
+const patience = 2 * time.Minute
 
-// ErrNotInstalled says that this machine has no RabbitMQ.
-var ErrNotInstalled = errors.New("RabbitMQ is not installed")
+// ErrNotInstalled says that $RABBITMQ does not name a conda prefix with rabbitmq-server in it.
+var ErrNotInstalled = errors.New("RabbitMQ is not installed in $RABBITMQ")
 
-// A Server takes the same user and password as the stand-in, and makes any queue that a link names.
+// A Server takes the same user and password as the stand-in.
 type Server struct {
 	URL string
 
-	dir           string
-	env           []string
-	names, broker *exec.Cmd
+	dir, program string
+	env          []string
+	epmd, broker *exec.Cmd
 }
 
 // Start makes a new node in a temporary folder.
 func Start() (s *Server, err error) {
-	if _, err := os.Stat(program); err != nil {
+	prefix := os.Getenv("RABBITMQ")
+	// The script of that name in bin would move to a folder of the prefix, which all nodes share.
+	program := filepath.Join(prefix, "lib", "rabbitmq", "sbin", "rabbitmq-server")
+	if _, err := os.Stat(program); prefix == "" || err != nil {
 		return nil, ErrNotInstalled
 	}
 	var ports [3]string
@@ -48,21 +51,27 @@ func Start() (s *Server, err error) {
 		}
 		_, ports[i], _ = net.SplitHostPort(address) // It is a listener's.
 	}
-	s = &Server{URL: "amqp://127.0.0.1:" + ports[0]}
+	s = &Server{URL: "amqp://127.0.0.1:" + ports[0], program: program}
 	if s.dir, err = os.MkdirTemp("", "evsnow-rabbitmq-"); err != nil {
 		return nil, err
 	}
 	in := func(name string) string { return filepath.Join(s.dir, name) }
 	s.env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "LANG=C.UTF-8", "ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + ports[1], "RABBITMQ_DIST_PORT=" + ports[2],
+		"PATH=" + filepath.Join(prefix, "bin") + ":" + os.Getenv("PATH"), "HOME=" + s.dir, "LANG=C.UTF-8",
+		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT=" + ports[1], "RABBITMQ_DIST_PORT=" + ports[2],
 		"RABBITMQ_NODENAME=evsnow@localhost", "RABBITMQ_CONF_ENV_FILE=" + in("none"), "RABBITMQ_CONFIG_FILE=" + in("rabbitmq.conf"),
 		"RABBITMQ_MNESIA_BASE=" + in("data"), "RABBITMQ_LOG_BASE=" + in("log"), "RABBITMQ_ENABLED_PLUGINS_FILE=" + in("plugins"),
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none",
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-kernel inet_dist_use_interface {127,0,0,1}",
+		// By default it binds its threads to cores, and so competes badly with the tests.
+		"RABBITMQ_SCHEDULER_BIND_TYPE=u",
 	}
-	settings := fmt.Sprintf("listeners.tcp.1 = 127.0.0.1:%s\ndistribution.listener.interface = 127.0.0.1\ndefault_user = %s\ndefault_pass = %s\n", ports[0], queues.User, queues.Password)
+	settings := fmt.Sprintf(
+		"listeners.tcp.1 = 127.0.0.1:%s\ndistribution.listener.interface = 127.0.0.1\ndefault_user = %s\ndefault_pass = %s\n",
+		ports[0], queues.User, queues.Password)
 	// Its own, or Erlang would leave one running as a daemon.
-	s.names = s.command("epmd")
-	if err = errors.Join(os.WriteFile(in("rabbitmq.conf"), []byte(settings), 0o600), os.WriteFile(in("plugins"), []byte("[rabbitmq_amqp1_0]."), 0o600), s.names.Start()); err == nil {
+	s.epmd = s.command(filepath.Join(prefix, "bin", "epmd"))
+	err = errors.Join(os.WriteFile(in("rabbitmq.conf"), []byte(settings), 0o600), s.epmd.Start())
+	if err == nil {
 		err = s.boot()
 	}
 	if err != nil {
@@ -77,14 +86,19 @@ func (s *Server) command(program string) *exec.Cmd {
 	return c
 }
 
+func (s *Server) dial(ctx context.Context) (*amqp.Conn, error) {
+	return amqp.Dial(ctx, s.URL, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(queues.User, queues.Password)})
+}
+
 func (s *Server) boot() error {
-	if s.broker = s.command(program); s.broker.Start() != nil {
-		return errors.New("RabbitMQ cannot be started")
+	s.broker = s.command(s.program)
+	if err := s.broker.Start(); err != nil {
+		return fmt.Errorf("RabbitMQ cannot be started: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for ; ; time.Sleep(100 * time.Millisecond) {
-		conn, err := amqp.Dial(ctx, s.URL, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(queues.User, queues.Password)})
+		conn, err := s.dial(ctx)
 		if err == nil {
 			return conn.Close()
 		}
@@ -101,7 +115,7 @@ func kill(c *exec.Cmd) {
 	}
 }
 
-// Restart stops the broker, and starts it again on what it had stored. Killed, it would itself lose messages that it has just confirmed.
+// Restart stops the broker, and starts it again on what it had stored.
 func (s *Server) Restart() error {
 	if err := s.broker.Process.Signal(syscall.SIGTERM); err != nil {
 		return err
@@ -113,6 +127,6 @@ func (s *Server) Restart() error {
 // Close stops the node, and removes its files.
 func (s *Server) Close() error {
 	kill(s.broker)
-	kill(s.names)
+	kill(s.epmd)
 	return os.RemoveAll(s.dir)
 }
