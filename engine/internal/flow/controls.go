@@ -6,10 +6,7 @@ func (m *Mapping) Pause(paused bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, p := range m.partitions {
-		select {
-		case p.nudges <- struct{}{}:
-		default:
-		}
+		p.nudge()
 	}
 }
 

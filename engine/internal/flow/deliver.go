@@ -3,18 +3,12 @@ package flow
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 )
 
-const (
-	// maxWindow bounds the batches behind one that is late. Rows gather meanwhile.
-	maxWindow = 512
-	// maxReopens bounds how often a channel is reopened with nothing becoming durable.
-	maxReopens = 8
-)
+// maxWindow bounds the batches behind one that is late. Rows gather meanwhile.
+const maxWindow = 512
 
 // deliverer is the half of a partition that sees batches through to durability.
 type deliverer struct {
@@ -33,9 +27,8 @@ type deliverer struct {
 
 	sending, polling   *outage
 	nextSend, nextPoll time.Time
-	// refused says that a batch has failed for good, so no later one may follow it.
-	refused bool
-	reopens int
+	reopens            int
+	evictions          []time.Time
 	// rejected is the channel's count of rejected rows when last seen.
 	rejected int64
 
@@ -74,7 +67,7 @@ func (p *partition) call(work func(context.Context) error, handle func(error) er
 // send starts one request if one may leave, and reports whether it did. A
 // batch is sealed only at that moment, so it takes all that has gathered.
 func (p *partition) send(now time.Time) bool {
-	if p.inFlight >= p.limits.InFlight || p.refused || p.handedOver() {
+	if p.inFlight >= p.limits.InFlight || !p.maySend() {
 		return false
 	}
 	b := p.window.first(Queued)
@@ -104,7 +97,9 @@ func (p *partition) send(now time.Time) bool {
 	b.Attempt++
 	var receipt Receipt
 	p.call(func(ctx context.Context) (err error) {
+		done := p.supervise(ctx, StageAppend, request.span)
 		receipt, err = channel.Send(ctx, request)
+		done()
 		return p.mapping.consult(ctx, StageAppend, p.id, &b.advised, err)
 	}, func(err error) error {
 		p.inFlight--
@@ -112,6 +107,7 @@ func (p *partition) send(now time.Time) bool {
 			return p.sendFailed(b, explain(err))
 		}
 		p.sending.over()
+		p.sizes.taken(b)
 		b.state, b.file = Accepted, receipt.File
 		if receipt.Durable {
 			p.finish(b)
@@ -124,39 +120,43 @@ func (p *partition) send(now time.Time) bool {
 
 func (p *partition) sendFailed(b *batch, e *Error) error {
 	b.state = Queued
+	if e.Reaction == Shrink && !p.sizes.refused(b, time.Now()) {
+		e = e.as(Retry)
+		e.Next = "It is sent again. If this lasts, check any proxy's limit on the size of a request"
+	}
 	switch e.Reaction {
 	case Retry:
 		p.nextSend = time.Now().Add(p.sending.failed(e))
-		p.excuse(b.sent, p.nextSend)
+		p.delayed(p.nextSend)
 	case Reopen:
 		return p.reopen(StageAppend, e)
 	case Shrink:
 		p.mapping.problems.report(StageAppend, p.id, e, 1)
-		if b.rows == 1 {
-			p.maxPacked = min(p.maxPacked, b.packedBytes-1)
-		} else {
-			p.maxRaw = min(p.maxRaw, b.rawBytes/2)
-		}
 		return errRewind
 	default:
 		// Earlier batches may yet become durable, so this starts a drain.
-		b.state, p.refused = Refused, true
+		b.state = Refused
 		p.traceBatch(b, e)
-		p.mapping.fail(p.id, at(StageAppend, e))
+		p.end(at(StageAppend, e))
+		p.enter(refused)
 	}
 	return nil
 }
 
 // poll asks for the channel's progress while any batch is accepted but not durable.
 func (p *partition) poll(now time.Time) {
-	if p.inPoll || p.window.first(Accepted) == nil || !p.due(now, p.nextPoll) {
+	asked := p.window.first(Accepted)
+	if p.inPoll || asked == nil || !p.due(now, p.nextPoll) {
 		return
 	}
 	p.inPoll = true
-	channel := p.channel
+	channel, request := p.channel, asked.Batch
 	var progress Progress
 	p.call(func(ctx context.Context) (err error) {
-		if progress, err = channel.Progress(ctx); len(progress.Failed) > 0 || (err != nil && explain(err).Reaction == Fail) {
+		done := p.supervise(ctx, StageStatus, request.span)
+		progress, err = channel.Progress(ctx)
+		done()
+		if len(progress.Failed) > 0 || (err != nil && explain(err).Reaction == Fail) {
 			// A writer that has been overtaken finds its files gone, which is no fault of theirs.
 			err = cmp.Or(p.stillOurs(ctx), err)
 		}
@@ -166,27 +166,33 @@ func (p *partition) poll(now time.Time) {
 		return p.mapping.consult(ctx, StageStatus, p.id, &p.pollsAdvised, err)
 	}, func(err error) error {
 		p.inPoll = false
-		if progress.Queued {
-			p.excuse(now, time.Now())
-		}
 		if err == nil {
 			err = p.progressed(progress, Accepted)
 		}
-		if err == nil {
-			p.polling.over()
-			return nil
+		if err != nil {
+			return p.pollFailed(explain(err))
 		}
-		switch e := explain(err); e.Reaction {
-		case Retry:
-			p.nextPoll = time.Now().Add(p.polling.failed(e))
-			p.excuse(now, p.nextPoll)
-			return nil
-		case Reopen:
-			return p.reopen(StageStatus, e)
-		default:
-			return at(StageStatus, e)
+		p.polling.over()
+		switch {
+		case progress.Queued:
+			p.delayed(time.Now())
+		case asked.state == Accepted && !p.sending.active():
+			return p.stillPending(asked, time.Since(now))
 		}
+		return nil
 	})
+}
+
+func (p *partition) pollFailed(e *Error) error {
+	switch e.Reaction {
+	case Retry:
+		p.nextPoll = time.Now().Add(p.polling.failed(e))
+		p.delayed(p.nextPoll)
+		return nil
+	case Reopen:
+		return p.reopen(StageStatus, e)
+	}
+	return at(StageStatus, e)
 }
 
 // progressed finishes the batches in the given state that the channel's token covers.
@@ -200,7 +206,7 @@ func (p *partition) progressed(progress Progress, state AckState) error {
 			continue
 		}
 		if reason := progress.Failed[b.Last]; reason != nil {
-			if err := p.buryBatch(b, reason); err != nil {
+			if err := p.deadLetterBatch(b, reason); err != nil {
 				return err
 			}
 		}
@@ -223,79 +229,11 @@ func (p *partition) countRejected(progress Progress) {
 // finish marks b durable and frees its bytes. The position moves in advance.
 func (p *partition) finish(b *batch) {
 	p.mapping.Buffer.Release(len(b.Body))
-	p.mapping.counters.durable.Add(int64(b.rows))
 	p.mapping.counters.latency.Store(int64(max(time.Since(b.enqueued), 0)))
 	b.state, b.Body = Acked, nil
 	p.traceBatch(b, nil)
 	if b == p.window.oldest() {
 		p.reopens = 0
-		p.moved()
-	}
-}
-
-// reopen recovers a channel. Its token alone decides where to go on from:
-// what became of any request that was under way does not matter.
-func (p *partition) reopen(stage Stage, cause *Error) error {
-	p.abandonCalls()
-	defer p.startCalls()
-	for _, b := range p.window.batches {
-		if b.state != Acked && b.state != Refused {
-			b.state = Queued
-		}
-	}
-	p.publish()
-
-	began := time.Now()
-	channel, progress, err := p.open(p.working, p.outage(stage), p.checkpoint(p.window.position), cause)
-	if err != nil {
-		if errors.Is(err, context.Canceled) {
-			return p.unfinished()
-		}
-		return at(stage, err)
-	}
-	p.excuse(began, time.Now())
-	p.channel = channel
-	if p.progressed(progress, Queued) != nil || progress.Through > p.window.position.Sequence || progress.Channel != p.channelName {
-		// A token inside a batch or past them all shows that another writer has been here. A new name must be saved first.
-		return errRewind
-	}
-	return nil
-}
-
-// open opens a channel. If a failure is the cause, it backs off first.
-func (p *partition) open(ctx context.Context, o *outage, at Checkpoint, cause error) (Channel, Progress, error) {
-	var progress Progress
-	attempt := func(ctx context.Context) (Channel, error) {
-		// Opening fences the channel's writer, who may be the rightful owner by now.
-		err := p.stillOurs(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if err, cause = cause, nil; err != nil {
-			return nil, p.countReopen(err)
-		}
-		var channel Channel
-		if channel, progress, err = p.mapping.Sink.Open(ctx, at); err != nil {
-			return nil, p.countReopen(err)
-		}
-		return channel, nil
-	}
-	channel, err := retry(ctx, o, attempt)
-	return channel, progress, err
-}
-
-// countReopen makes a Reopen a Retry, until there have been too many.
-func (p *partition) countReopen(err error) error {
-	e := explain(err)
-	if e.Reaction != Reopen {
-		return err
-	}
-	if p.reopens++; p.reopens <= maxReopens {
-		return e.as(Retry)
-	}
-	return &Error{
-		What: fmt.Sprintf("%s, and reopening the channel %d times did not help", e.What, maxReopens),
-		Next: "Check the pipe and its table, then start the mapping again",
-		Err:  e.Err,
+		p.moved(time.Now())
 	}
 }

@@ -1,9 +1,13 @@
 package flow
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"runtime/debug"
+	"syscall"
 	"time"
 )
 
@@ -32,6 +36,8 @@ type Error struct {
 	Next string
 	// Unforeseen marks a Fail that is one only for want of a rule. An [Adviser] may make it a Retry.
 	Unforeseen bool
+	// Evicted marks a Reopen of a channel that another writer has opened.
+	Evicted bool
 	// After is the least time to wait before a Retry.
 	After time.Duration
 	// Payload is the offending data, if any. It is shown on request, and never logged.
@@ -55,10 +61,25 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // explain returns the [Error] in err, or a fatal one with err's text.
 func explain(err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		e = &Error{What: err.Error()}
 	}
-	return &Error{What: err.Error()}
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		// Whoever met it took it for a fault of the network or the disk.
+		return &Error{
+			Reaction: e.Reaction, Err: cmp.Or(e.Err, err),
+			What: "the process has run out of file descriptors",
+			Next: "Raise the limit on open files (ulimit -n, or LimitNOFILE in a systemd unit), or divide the work among more processes",
+		}
+	}
+	return e
+}
+
+// unanswered reports whether the cause is that nothing came in time.
+func (e *Error) unanswered() bool {
+	timeout, ok := errors.AsType[net.Error](e)
+	return errors.Is(e, context.DeadlineExceeded) || (ok && timeout.Timeout())
 }
 
 // as returns a copy of e with another reaction.

@@ -64,15 +64,22 @@ type Source interface {
 // A Queue is a [Source] with no positions of its own: a broker's queue, or a Snowflake stream. It numbers
 // records as they come, those numbers are never shown, and saving one tells it to let go. Its methods never wait.
 type Queue interface {
-	// Describe adds to a partition's status what it has in place of positions.
+	// Describe adds to a partition's status what it has in place of positions. It may also set the State to Stalled.
 	Describe(*PartitionStatus)
 	// Empty reports whether the partition seems to have no more, and holds nothing.
 	Empty(partition string) bool
 }
 
+// A Holder is a [Queue] that keeps each record in memory until its position is saved.
+type Holder interface {
+	// Full reports whether the records after a position take so much of that memory that their batch should leave.
+	Full(partition string, after int64) bool
+}
+
 // A Reader reads one partition in order. It is closed after any error but its context's.
 type Reader interface {
-	// Read waits for at least one record.
+	// Read waits for at least one record. If ctx ends first, it returns that error as it is, and can be called again.
+	// It may repeat records. It skips only those that the source no longer has, or never had.
 	Read(ctx context.Context) (Records, error)
 	Close()
 }

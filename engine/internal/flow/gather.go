@@ -7,29 +7,24 @@ import (
 	"github.com/google/uuid"
 )
 
-const (
-	// packingSlack is more than packing ever adds to a request, so rows that fit
-	// with this much to spare need not be packed to find out.
-	packingSlack = 16 << 10
-	// keptScratch is the largest encoding buffer that a partition keeps between reads.
-	keptScratch = 64 << 10
-)
+// keptScratch is the largest encoding buffer that a partition keeps while it waits.
+const keptScratch = 64 << 10
 
 // gatherer is the half of a partition that turns records into batches.
 type gatherer struct {
 	// records is the read being worked through, and next the index in it.
 	records Records
 	next    int
-	// row is that record once encoded; it is kept while there is no room for it.
+	// row is that record once encoded; it is kept until the next batch takes it.
 	row     []byte
 	waiting rows
-	// brimming says that the next row does not fit in the same request.
-	brimming bool
-	// maxRaw bounds a request's rows, and maxPacked a single row once packed.
-	maxRaw, maxPacked int
-
-	burying  *outage
-	nextBury time.Time
+	// batchFull says that the next row does not fit in the same request, and bufferFull that the buffer had no room for it.
+	batchFull, bufferFull bool
+	sizes                 sizes
+	// counted is the last record that has been counted. After a rewind, those up to it come again.
+	counted int64
+	// newEvents and newBytes have yet to be added to the mapping's counts.
+	newEvents, newBytes int
 }
 
 // wantsRecords reports whether to read on. While sends fail there is no point:
@@ -52,43 +47,58 @@ func (p *partition) gather(now time.Time) {
 	if p.records == nil || p.draining() {
 		return
 	}
-	count, bytes := p.waiting.count, p.waiting.bytes
+	if p.bufferFull && !p.mapping.Buffer.Take(0) {
+		return
+	}
+	p.bufferFull = false
 	for p.next < p.records.Len() && p.gatherNext(now) {
 		p.next++
 		p.row = p.row[:0]
 	}
-	p.mapping.counters.received.Add(int64(p.waiting.count - count))
-	p.mapping.counters.bytes.Add(int64(p.waiting.bytes - bytes))
+	p.mapping.counters.received.Add(int64(p.newEvents))
+	p.mapping.counters.bytes.Add(int64(p.newBytes))
+	p.newEvents, p.newBytes = 0, 0
 	if p.next == p.records.Len() {
 		release(p.records)
 		p.records = nil
 		p.waits.clear(StageBuffer)
-		if cap(p.row) > keptScratch {
-			p.row = nil
-		}
+	}
+	if (p.records == nil || p.bufferFull) && cap(p.row) > keptScratch {
+		// No budget counts it, and each partition would keep one.
+		p.row = nil
 	}
 }
 
 // gatherNext reports whether it has dealt with the next record.
 func (p *partition) gatherNext(now time.Time) bool {
 	position, enqueued := p.records.At(p.next)
+	if position.Sequence <= p.received.Sequence {
+		// The source has repeated it.
+		return true
+	}
 	if len(p.row) == 0 {
-		if p.burying.active() && !p.due(now, p.nextBury) {
+		if p.passLetter(position) {
+			return true
+		}
+		if p.writing.active() && !p.due(now, p.nextWrite) {
 			return false
 		}
-		if err := p.encode(); err != nil {
-			return p.bury(now, position, err)
+		var err error
+		if p.row, err = p.encode(p.row, p.next, now); err != nil {
+			return p.deadLetter(now, err) && p.passLetter(position)
 		}
+		p.writing.over()
 		if len(p.row) == 0 {
 			p.pass(position)
 			return true
 		}
 	}
-	if p.waiting.count > 0 && p.waiting.bytes+len(p.row) > p.maxRaw {
-		p.brimming = true
+	if p.waiting.count > 0 && p.waiting.bytes+len(p.row) > p.sizes.batch {
+		p.batchFull = true
 		return false
 	}
 	if !p.waiting.add(p.row, p.mapping.Buffer) {
+		p.bufferFull = true
 		p.waits.set(StageBuffer, Waiting)
 		return false
 	}
@@ -96,29 +106,33 @@ func (p *partition) gatherNext(now time.Time) bool {
 		p.waiting.first, p.waiting.since, p.waiting.enqueued = position.Sequence, now, enqueued
 	}
 	p.received = position
-	p.tap()
+	p.count(position, len(p.row))
 	return true
 }
 
-func (p *partition) tap() {
+// count counts the next record and shows it to the tap, unless that was done before a rewind.
+func (p *partition) count(position Position, bytes int) {
+	if position.Sequence <= p.counted {
+		return
+	}
+	p.counted, p.newEvents, p.newBytes = position.Sequence, p.newEvents+1, p.newBytes+bytes
 	if m := p.mapping; m.Tap != nil {
 		m.Tap(m.host, p.id, p.records, p.next)
 	}
 }
 
-// encode sets p.row, or says why the record cannot be sent.
-func (p *partition) encode() error {
-	row, err := p.records.AppendRow(p.row[:0], p.next)
+// encode puts a record's row in an empty buffer. With an error, which says why it cannot be sent, that stays empty.
+func (p *partition) encode(empty []byte, i int, now time.Time) ([]byte, error) {
+	row, err := p.records.AppendRow(empty, i)
 	if err != nil {
-		return err
+		return empty, err
 	}
-	if len(row) > p.maxPacked-packingSlack {
-		if size := len(p.mapping.Sink.Pack([][]byte{row})); size > p.maxPacked {
-			return fmt.Errorf("its row is %d bytes as sent, after any compression, and a request may have %d", size, p.maxPacked)
+	if limit := p.sizes.rowLimit(now); len(row) > max(limit-packingSlack, 0) {
+		if size := len(p.mapping.Sink.Pack([][]byte{row})); size > limit {
+			return empty, fmt.Errorf("its row is %d bytes as sent, after any compression, and a request may have %d", size, limit)
 		}
 	}
-	p.row = row
-	return nil
+	return row, nil
 }
 
 // pass moves on to a position that has no row. Rows that wait carry it with them.
@@ -136,8 +150,13 @@ func (p *partition) ready(now time.Time) bool {
 	if p.waiting.count == 0 {
 		return false
 	}
-	return p.waiting.count >= m.BatchRows || p.brimming || p.draining() || m.Buffer.isFull() ||
+	return p.waiting.count >= m.BatchRows || p.batchFull || p.draining() || m.Buffer.isFull() || p.sourceFull() ||
 		m.reachedGoal(p.id, p.received.Sequence) || p.due(now, p.waiting.since.Add(m.BatchTimeout))
+}
+
+func (p *partition) sourceFull() bool {
+	holder, ok := p.mapping.Source.(Holder)
+	return ok && holder.Full(p.id, p.sent)
 }
 
 // seal packs all the waiting rows into the window's newest batch.
@@ -147,13 +166,13 @@ func (p *partition) seal(now time.Time) *batch {
 	b := &batch{
 		Batch: Batch{ID: uuid.NewString(), First: w.first, Last: p.received.Sequence, After: p.sent, SourceID: p.sourceID, Body: body},
 		end:   p.received, state: Queued, rows: w.count, rawBytes: w.bytes, packedBytes: len(body),
-		enqueued: w.enqueued, sealed: now, excused: p.excused,
+		enqueued: w.enqueued, sealed: now,
 	}
 	p.mapping.Buffer.Release(w.held() - len(body))
 	w.reset()
-	p.brimming = false
+	p.batchFull = false
 	if p.window.oldest() == nil {
-		p.movedAt = now
+		p.moved(now)
 	}
 	p.window.push(b)
 	return b

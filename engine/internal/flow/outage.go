@@ -37,7 +37,11 @@ func (o *outage) failed(e *Error) time.Duration {
 		}
 	}
 	o.tries++
-	o.waits.set(o.stage, Waiting)
+	if o.stage.asksSource() && e.unanswered() {
+		o.waits.set(o.stage, Stalled)
+	} else {
+		o.waits.set(o.stage, Waiting)
+	}
 	if o.mapping.Connected.Load() {
 		o.mapping.problems.report(o.stage, o.partition, e, 1)
 	} else {

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"time"
 )
 
@@ -21,8 +20,8 @@ func (m *Mapping) own(ctx context.Context, a Assignment) (leaving []*partition) 
 	}
 	for id, p := range m.partitions {
 		if !owned[id] {
-			p.regained, leaving = false, append(leaving, p)
-			p.stop(ErrNotOwner)
+			p.lose()
+			leaving = append(leaving, p)
 		}
 	}
 	if ctx.Err() != nil {
@@ -33,10 +32,8 @@ func (m *Mapping) own(ctx context.Context, a Assignment) (leaving []*partition) 
 	for _, id := range ids {
 		if p := m.partitions[id]; p == nil {
 			m.start(ctx, id, load)
-		} else if p.handedOver() {
-			// Its drain would wait in vain for batches that the other owner's open threw away.
-			p.regained = true
-			p.abandon()
+		} else {
+			p.regain()
 		}
 	}
 	return leaving
@@ -70,27 +67,21 @@ func (m *Mapping) start(ctx context.Context, id string, load func(context.Contex
 }
 
 func (m *Mapping) runPartition(ctx context.Context, p *partition) {
+	forget := context.AfterFunc(ctx, func() { p.enter(draining) })
+	defer forget()
 	p.end(guard(p.run))
-	p.done.Store(true)
 	if !p.handedOver() {
+		p.enter(ended)
 		return
 	}
 	m.Log.Info("handed over", "partition", p.id)
-	// The new owner starts from this. If it fails, the regular save tries again and reports it.
+	// The new owner starts from this. If it fails, the regular save or the last one tries again and reports it.
 	_ = m.committer.flush(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if delete(m.partitions, p.id); p.regained && ctx.Err() == nil {
+	delete(m.partitions, p.id)
+	if p.phase() == returning && ctx.Err() == nil {
 		m.start(ctx, p.id, m.Checkpoints.Load)
-	}
-}
-
-// end starts the partition's drain because of err. Any goroutine may call it.
-func (p *partition) end(err error) {
-	if errors.Is(err, ErrNotOwner) {
-		p.stop(ErrNotOwner)
-	} else if !p.handedOver() {
-		p.mapping.fail(p.id, err)
 	}
 }
 

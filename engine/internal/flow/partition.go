@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,19 +17,16 @@ type partition struct {
 	mapping *Mapping
 	limits  Limits
 
-	// stopping ends reading and starts the drain; working ends when the drain's time is up, or it is abandoned.
+	// stopping ends with the active phase. working ends when the drain's time is up, or it is abandoned.
 	stopping context.Context
-	stop     context.CancelCauseFunc
+	stop     context.CancelFunc
 	working  context.Context
 	abandon  context.CancelFunc
-	// regained says that it was handed over and has come back. It is under the mapping's lock.
-	regained bool
 
 	// Safe for any goroutine.
-	waits waits
-	head  atomic.Int64
-	done  atomic.Bool
-	// nudges makes the loop look again at whether it is paused.
+	lifecycle
+	waits  waits
+	head   atomic.Int64
 	nudges chan struct{}
 
 	// Under mu.
@@ -43,9 +39,14 @@ type partition struct {
 	// received is the last record gathered, and sent the last one in a request.
 	received Position
 	sent     int64
+	// dropped are the batches of before a rewind. The channel's token may yet show them to be durable.
+	dropped []*batch
+	// expiredThrough is the last record that was counted as expired. It belongs to the follower.
+	expiredThrough int64
 
 	resumer
 	gatherer
+	letterWriter
 	deliverer
 
 	// alarm is the earliest time at which the current pass wants to run again.
@@ -54,14 +55,14 @@ type partition struct {
 
 func newPartition(ctx context.Context, m *Mapping, id string) *partition {
 	p := &partition{id: id, mapping: m, limits: m.Sink.Limits(), sent: Nowhere, nudges: make(chan struct{}, 1)}
-	p.stopping, p.stop = context.WithCancelCause(ctx)
+	p.stopping, p.stop = context.WithCancel(context.WithoutCancel(ctx))
 	p.working, p.abandon = afterGrace(p.stopping, m.CloseTimeout)
 	p.window.position.Sequence = Nowhere
 	p.received.Sequence = Nowhere
 	p.head.Store(Nowhere)
-	p.maxPacked = p.limits.RequestBytes
-	p.maxRaw = cmp.Or(p.limits.BatchBytes, p.limits.RequestBytes-packingSlack)
-	p.burying, p.sending, p.polling = p.outage(StageDeadLetter), p.outage(StageAppend), p.outage(StageStatus)
+	p.counted, p.expiredThrough = Nowhere, Nowhere
+	p.sizes, p.written = sizesOf(p.limits), map[int64]writtenLetter{}
+	p.writing, p.sending, p.polling = p.outage(StageDeadLetter), p.outage(StageAppend), p.outage(StageStatus)
 	p.waits.set(StageOpen, Starting)
 	p.publish()
 	return p
@@ -78,6 +79,7 @@ func (p *partition) run() error {
 		if err := p.resume(p.stopping); err != nil {
 			return at(StageOpen, err)
 		}
+		p.countDropped()
 		if err := p.pump(); !errors.Is(err, errRewind) {
 			return err
 		}
@@ -94,7 +96,6 @@ func (p *partition) pump() error {
 	p.startCalls()
 	defer p.dropAll()
 
-	stopping := p.stopping.Done()
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for {
@@ -105,9 +106,7 @@ func (p *partition) pump() error {
 		for p.gather(now); p.send(now); {
 			p.gather(now)
 		}
-		if err := p.watch(now); err != nil {
-			return err
-		}
+		p.watch(now)
 		p.poll(now)
 		p.publish()
 		if p.draining() && p.settled() {
@@ -132,8 +131,6 @@ func (p *partition) pump() error {
 		case <-bufferChanged:
 		case <-p.nudges:
 		case <-timer.C:
-		case <-stopping:
-			stopping = nil
 		case <-p.working.Done():
 			return p.unfinished()
 		}
@@ -151,18 +148,12 @@ func (p *partition) due(now, t time.Time) bool {
 	return false
 }
 
-func (p *partition) draining() bool { return p.stopping.Err() != nil }
-
-// handedOver reports whether another process owns the partition. It reads on
-// from the checkpoint, so anything more that this one sent would be a duplicate.
-func (p *partition) handedOver() bool { return errors.Is(context.Cause(p.stopping), ErrNotOwner) }
-
 // settled reports whether a drain has nothing left to wait for.
 func (p *partition) settled() bool {
 	if p.inFlight > 0 || p.window.first(Accepted) != nil {
 		return false
 	}
-	return p.refused || p.handedOver() || (p.window.oldest() == nil && p.waiting.count == 0)
+	return !p.maySend() || (p.window.oldest() == nil && p.waiting.count == 0)
 }
 
 // unfinished is the result of a drain that left records behind.
@@ -179,8 +170,18 @@ func (p *partition) unfinished() error {
 
 // advance moves the position as far as it may go, and offers it for the next checkpoint.
 func (p *partition) advance() {
-	p.window.advance()
+	p.mapping.counters.durable.Add(int64(p.window.advance()))
 	p.mapping.committer.note(p.checkpoint(p.window.position))
+}
+
+// countDropped counts the dropped batches that the position has passed on resuming.
+func (p *partition) countDropped() {
+	for _, b := range p.dropped {
+		if b.Last <= p.window.position.Sequence {
+			p.mapping.counters.durable.Add(int64(b.rows))
+		}
+	}
+	p.dropped = nil
 }
 
 // dropAll forgets every record that is not durable. The source still has them.
@@ -188,14 +189,14 @@ func (p *partition) dropAll() {
 	p.abandonCalls()
 	held := p.waiting.held()
 	for _, b := range p.window.batches {
-		held += len(b.Body)
+		held, b.Body = held+len(b.Body), nil
 	}
 	p.mapping.Buffer.Release(held)
 	p.waiting.reset()
-	p.window.batches = nil
+	p.dropped, p.window.batches = p.window.batches, nil
 	release(p.records)
-	p.records, p.row, p.brimming = nil, nil, false
-	p.burying.over()
+	p.records, p.row, p.batchFull, p.bufferFull = nil, nil, false, false
+	p.writing.over()
 	p.waits.reset()
 	p.publish()
 }

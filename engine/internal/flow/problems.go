@@ -92,8 +92,8 @@ func (ps *problems) record(stage Stage, partition string, e *Error, count int64,
 	}
 	c.Count += count
 	c.Fatal = c.Fatal || fatal
-	// Each dead letter and each loss names different events, so none goes unlogged.
-	if log = now.Sub(c.logged) >= logEvery || stage == StageRetention || (stage == StageDeadLetter && e.Reaction != Retry); log {
+	// Only the log names the events that have expired, so each loss goes there. Dead letters have their files.
+	if log = now.Sub(c.logged) >= logEvery || stage == StageRetention; log {
 		c.logged = now
 	}
 	ps.total += count

@@ -7,6 +7,10 @@ import (
 )
 
 const (
+	// A link that is silent for maxSilence although events wait has stalled. That is checked silenceChecks times.
+	maxSilence, silenceChecks = 20 * time.Second, 5
+	// ownGapsLife is how long, after a gap that was not retention's, others are taken to be the same without asking.
+	ownGapsLife = 5 * time.Second
 	// maxPatience bounds how long a silent link is trusted after repeated stalls.
 	maxPatience = 2 * time.Minute
 	// settleTime is how long a new link must go without an error to count as
@@ -28,13 +32,15 @@ type follower struct {
 	// at is the last position handed to the loop.
 	at       Checkpoint
 	patience time.Duration
+	// ownGapAt is when the source was last found to have a gap of its own.
+	ownGapAt time.Time
 }
 
 // startReading reads from the durable position until stop is called or the drain begins.
 func (p *partition) startReading() (arrivals <-chan arrival, stop func()) {
 	f := &follower{
 		p: p, outage: p.outage(StageReceive), arrivals: make(chan arrival),
-		at: p.checkpoint(p.window.position), patience: p.mapping.StallAfter,
+		at: p.checkpoint(p.window.position), patience: min(p.mapping.StallAfter, maxSilence),
 	}
 	ctx, cancel := context.WithCancel(p.stopping)
 	done := make(chan struct{})
@@ -66,16 +72,34 @@ func (f *follower) follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := f.countGaps(ctx, records); err != nil {
-			release(records)
-			return err
-		}
-		last, _ := records.At(records.Len() - 1)
-		if err := f.hand(ctx, arrival{records: records}, last); err != nil {
+		if err := f.pass(ctx, records); err != nil {
 			release(records)
 			return err
 		}
 	}
+}
+
+// pass hands a read to the loop, unless the source has only repeated itself.
+func (f *follower) pass(ctx context.Context, records Records) error {
+	last := f.at.Position
+	var gaps []gap
+	for i := range records.Len() {
+		position, _ := records.At(i)
+		if position.Sequence > last.Sequence+1 {
+			gaps = append(gaps, gap{last.Sequence, position.Sequence})
+		}
+		if position.Sequence > last.Sequence {
+			last = position
+		}
+	}
+	if last == f.at.Position {
+		release(records)
+		return nil
+	}
+	if err := f.explainGaps(ctx, gaps); err != nil {
+		return err
+	}
+	return f.hand(ctx, arrival{records: records}, last)
 }
 
 // recheck looks at what has become of the partition while there was no link to it.
@@ -99,74 +123,80 @@ func (f *follower) recheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.expired(f.at.Sequence, extent.Oldest)
+	f.expired(gap{f.at.Sequence, extent.Oldest})
 	return f.hand(ctx, arrival{skipTo: to}, to)
 }
 
 // read waits for records. A link that stays silent although events were known to wait has stalled.
 func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
-	for {
-		behind := f.p.head.Load() > f.at.Sequence
-		readCtx, cancel := context.WithTimeout(ctx, f.patience)
+	for silentFor := time.Duration(0); silentFor < f.patience; {
+		behind, wait := f.p.head.Load() > f.at.Sequence, f.patience/silenceChecks
+		readCtx, cancel := context.WithTimeout(ctx, wait)
 		records, err := reader.Read(readCtx)
-		silent := readCtx.Err() != nil && ctx.Err() == nil
 		cancel()
-		switch {
-		case err == nil:
-			return records, nil
-		case !silent:
-			return nil, err
-		case behind:
-			f.patience = min(2*f.patience, maxPatience)
-			f.p.waits.set(StageEvents, Stalled)
-			return nil, &Error{
-				Reaction: Retry,
-				What:     "events are waiting in the source, but none arrives",
-				Next:     "The partition is read over a new connection",
-			}
+		// An error that only comes at the deadline, or wraps one of its own, is a real one.
+		if err != context.DeadlineExceeded || ctx.Err() != nil { //nolint:errorlint // See above.
+			return records, err
 		}
-		f.outage.over()
+		if behind {
+			silentFor += wait
+		} else {
+			f.outage.over()
+			f.p.waits.clear(StageEvents)
+		}
+	}
+	f.patience = min(2*f.patience, maxPatience)
+	f.p.waits.set(StageEvents, Stalled)
+	return nil, &Error{
+		Reaction: Retry,
+		What:     "events are waiting in the source, but none arrives",
+		Next:     "The partition is read over a new connection",
 	}
 }
 
-// countGaps reports records that expired under a live link, which then skips them in silence.
-// A gap that retention has not reached is only how the source numbers its records.
-func (f *follower) countGaps(ctx context.Context, records Records) error {
-	var extent *Extent
-	previous := f.at.Sequence
-	for i := range records.Len() {
-		position, _ := records.At(i)
-		if position.Sequence > previous+1 {
-			if extent == nil {
-				fresh, err := f.p.extent(ctx)
-				if err != nil {
-					return err
-				}
-				extent = &fresh
-			}
-			if position.Sequence <= extent.Oldest {
-				f.expired(previous, position.Sequence)
-			}
+// A gap is the sequence numbers between two records.
+type gap struct{ after, before int64 }
+
+// explainGaps reports records that expired under a live link, which then skips them in silence.
+// A gap that retention has not reached is the source's own, as from compaction.
+func (f *follower) explainGaps(ctx context.Context, gaps []gap) error {
+	if gaps == nil || time.Since(f.ownGapAt) < ownGapsLife {
+		return nil
+	}
+	extent, err := retry(ctx, f.outage, f.p.extent)
+	if err != nil {
+		return err
+	}
+	for _, g := range gaps {
+		if g.before <= extent.Oldest {
+			f.expired(g)
+		} else {
+			f.ownGapAt = time.Now()
 		}
-		previous = position.Sequence
 	}
 	return nil
 }
 
-func (f *follower) expired(after, before int64) {
-	lost := before - after - 1
+func (f *follower) expired(g gap) {
+	first, last := max(g.after, f.p.expiredThrough)+1, g.before-1
+	if first > last {
+		// They were counted before a rewind.
+		return
+	}
+	lost := last - first + 1
+	f.p.expiredThrough = last
 	f.p.mapping.counters.expired.Add(lost)
 	f.p.mapping.problems.report(StageRetention, f.p.id, &Error{
 		What: "events expired in the source before they were read",
 		Next: "Reading goes on from the oldest. A longer retention would cover such a pause",
-		Err:  fmt.Errorf("%d events lost, sequence numbers %d to %d", lost, after+1, before-1),
+		Err:  fmt.Errorf("%d events lost, sequence numbers %d to %d", lost, first, last),
 	}, lost)
 }
 
 func (f *follower) hand(ctx context.Context, a arrival, last Position) error {
 	f.outage.over()
 	f.p.waits.clear(StageEvents)
-	f.patience = f.p.mapping.StallAfter
+	f.patience = min(f.p.mapping.StallAfter, maxSilence)
 	select {
 	case f.arrivals <- a:
 		f.at.Position = last

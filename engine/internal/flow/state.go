@@ -16,7 +16,7 @@ const (
 	Running  State = "running"
 	// Waiting is a delay with a known cause, which the engine is riding out.
 	Waiting State = "waiting"
-	// Stalled means that nothing moves although events wait and no call has failed.
+	// Stalled means that nothing moves although events wait and no call has failed, or that the source does not answer.
 	Stalled  State = "stalled"
 	Paused   State = "paused"
 	Draining State = "draining"
@@ -52,6 +52,8 @@ const (
 	StageCapture    Stage = "capture"
 	StageDrain      Stage = "drain"
 )
+
+func (s Stage) asksSource() bool { return s == StageTopics || s == StageHeads || s == StageReceive }
 
 // An AckState is how far a batch has come.
 type AckState string

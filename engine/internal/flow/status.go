@@ -24,7 +24,7 @@ type MappingStatus struct {
 	// WaitingOn is the cause of a waiting or stalled state.
 	WaitingOn Stage
 
-	// Counts of events in this run. Durable includes rows that were then rejected.
+	// Counts of events in this run, each counted once however often it was read or sent. Durable includes rows that were then rejected.
 	Received, Durable, DeadLetters, Expired int64
 	// Rejected means nothing unless RejectedChecked.
 	Rejected        int64
@@ -34,7 +34,7 @@ type MappingStatus struct {
 	// These have a sample for each recent second, the newest last: events per second, lag, and
 	// the seconds that the oldest event of the last durable batch had taken since it entered the source.
 	History, LagHistory, LatencyHistory []float64
-	// Lag is the sum over the partitions, or -1 for a source that has no positions. Behind is the longest.
+	// Lag is the sum over the partitions. It is -1 while any is not known, and for a source that has no positions. Behind is the longest.
 	Lag                        int64
 	Behind                     time.Duration
 	BufferedBytes, BufferLimit int
@@ -117,7 +117,7 @@ func (m *Mapping) Status() MappingStatus {
 	s.Problems, s.ProblemCount = m.problems.list()
 
 	m.mu.Lock()
-	phase, failed := m.phase, m.err != nil
+	phase, failed, assigned := m.phase, m.err != nil, m.assigned
 	partitions, owners, heads := maps.Clone(m.partitions), m.owners, m.heads
 	s.History, s.LagHistory, s.LatencyHistory = slices.Clone(m.rates.events), slices.Clone(m.rates.lag), slices.Clone(m.rates.latency)
 	if phase != Stopped {
@@ -126,12 +126,12 @@ func (m *Mapping) Status() MappingStatus {
 	m.mu.Unlock()
 
 	worst := m.waits.worst()
-	now := time.Now()
+	now, lagKnown := time.Now(), assigned
 	for _, p := range partitions {
 		ps := p.status(now, failed)
 		ps.Owner = owners[ps.ID]
 		worst = worst.or(condition{ps.State, ps.WaitingOn})
-		s.Lag += ps.Lag
+		s.Lag, lagKnown = s.Lag+ps.Lag, lagKnown && ps.Lag >= 0
 		s.Behind = max(s.Behind, ps.Behind)
 		s.Partitions = append(s.Partitions, ps)
 	}
@@ -145,7 +145,10 @@ func (m *Mapping) Status() MappingStatus {
 		}
 	}
 	if m.FromQueue {
-		s.Lag, s.LagHistory = -1, nil
+		s.LagHistory = nil
+	}
+	if m.FromQueue || !lagKnown {
+		s.Lag = -1
 	}
 	// Shorter first, so that partition 2 comes before partition 10.
 	slices.SortFunc(s.Partitions, func(a, b PartitionStatus) int {
@@ -173,7 +176,7 @@ func (p *partition) status(now time.Time, mappingFailed bool) PartitionStatus {
 
 	s.Head = max(p.head.Load(), s.Received)
 	s.Checkpoint = p.mapping.committer.savedSequence(p.id)
-	if s.Channel != "" {
+	if s.Lag = -1; s.Channel != "" {
 		s.Lag = s.Head - s.Durable
 	}
 	if queue, ok := p.mapping.Source.(Queue); ok {
@@ -186,15 +189,17 @@ func (p *partition) status(now time.Time, mappingFailed bool) PartitionStatus {
 	if !s.enqueued.IsZero() {
 		s.Behind = max(now.Sub(s.enqueued), 0)
 	}
-	switch done := p.done.Load(); {
-	case done && mappingFailed:
+	switch {
+	case p.phase() == ended && mappingFailed:
 		s.State = Failed
-	case done:
+	case p.phase() == ended:
 		s.State = Stopped
 	case p.draining():
 		s.State = Draining
 	case p.mapping.paused.Load():
 		s.State = Paused
+	case s.State == Stalled:
+		s.WaitingOn = StageReceive
 	default:
 		s.State, s.WaitingOn = p.waits.worst().shown()
 	}

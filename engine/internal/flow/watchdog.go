@@ -1,44 +1,58 @@
 package flow
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"time"
 )
 
+// probeInterval is how often a sink is asked whether it is there, while a call to it is late.
+const probeInterval = 5 * time.Second
+
+// A Prober is a [Sink] whose calls may have no deadline. A late call looks just like an outage, and Probe tells them apart.
+type Prober interface {
+	// Probe makes a small request with a deadline. A Retry means that the service is not there.
+	// It returns [errors.ErrUnsupported] if the sink's calls do have deadlines.
+	Probe(context.Context) error
+}
+
 // watchdog is the part of a partition that notices when nothing happens.
 type watchdog struct {
-	// movedAt is when the oldest batch last had a reason to be where it is.
-	movedAt time.Time
-	stalled bool
-	// stalls counts the reopens since then. Each doubles the wait for the next,
-	// because a reopen throws away a commit that was merely slow.
-	stalls int
-	// excused is the total time lost to outages, counted up to excusedUntil.
-	excused      time.Duration
-	excusedUntil time.Time
-	timedOut     bool
+	// lastProgress is the last acknowledgement, or the end of the last known delay. The stall timer starts here.
+	lastProgress time.Time
+	stalled      bool
+	// waited is how long the sink has been saying that the oldest batch is not durable. Only time in
+	// which it answers counts, so neither an outage nor a suspended process can fail a batch.
+	waited time.Duration
+	// reopenAfter is the wait at which the channel is reopened. The step doubles
+	// each time, because a reopen throws away a commit that was merely slow.
+	reopenAfter, reopenStep time.Duration
 }
 
-// excuse takes a stretch of outage off every batch's clock.
-func (w *watchdog) excuse(from, to time.Time) {
-	if from = later(from, w.excusedUntil); to.After(from) {
-		w.excused += to.Sub(from)
-		w.excusedUntil = to
+// delayed says that there is a known reason for nothing to move until then.
+func (w *watchdog) delayed(until time.Time) {
+	if until.After(w.lastProgress) {
+		w.lastProgress = until
 	}
-	w.movedAt = later(w.movedAt, to)
 }
 
-// moved records that the oldest batch has become durable.
-func (p *partition) moved() {
-	p.movedAt, p.stalled, p.stalls = time.Now(), false, 0
+// moved restarts the timers, for a new oldest batch.
+func (p *partition) moved(now time.Time) {
+	step := 2 * p.mapping.StallAfter
+	p.watchdog = watchdog{lastProgress: now, reopenAfter: step, reopenStep: step}
 	p.waits.clear(StageCommit)
 }
 
-// watch acts on batches that are late.
-func (p *partition) watch(now time.Time) error {
-	m := p.mapping
+// watch shows batches that are late.
+func (p *partition) watch(now time.Time) {
 	retained := p.retain(now)
 	oldest := p.window.oldest()
+	if oldest != nil && oldest.state != Refused && !p.stalled && p.due(now, p.lastProgress.Add(p.mapping.StallAfter)) {
+		if p.stalled = true; !retained {
+			p.waits.set(StageCommit, Stalled)
+		}
+	}
 	switch {
 	case retained && p.stalled:
 		p.waits.set(StageAck, Stalled)
@@ -47,32 +61,18 @@ func (p *partition) watch(now time.Time) error {
 	default:
 		p.waits.clear(StageAck)
 	}
-	if oldest == nil || oldest.state == Refused {
-		return nil
-	}
+}
 
-	if !p.timedOut && p.due(now, oldest.sealed.Add(m.IngestionTimeout+p.excused-oldest.excused)) {
-		// The drain that follows goes on waiting: a late acknowledgement still saves its checkpoint.
-		p.timedOut = true
-		m.fail(p.id, at(StageCommit, &Error{
-			What: fmt.Sprintf("a batch was not durable after %s", m.IngestionTimeout),
-			Next: "Check that the pipe and its table are healthy, then start again; nothing is lost. ingestion_timeout_seconds sets this wait",
-			Err:  fmt.Errorf("partition %s, sequence numbers %d to %d", p.id, oldest.First, oldest.Last),
-		}))
-	}
-
-	if !p.stalled && p.due(now, p.movedAt.Add(m.StallAfter)) {
-		p.stalled = true
-		if retained {
-			p.waits.set(StageAck, Stalled)
-		} else {
-			p.waits.set(StageCommit, Stalled)
-		}
-	}
-	patience := 2 * m.StallAfter << p.stalls
-	if oldest.state == Accepted && p.due(now, later(p.movedAt, oldest.sent).Add(patience)) {
-		p.stalls++
-		p.alarm = now
+// stillPending acts on a report, which took some time, in which the oldest batch is not durable.
+func (p *partition) stillPending(oldest *batch, took time.Duration) error {
+	m := p.mapping
+	p.waited += min(took, m.StallAfter)
+	switch {
+	case p.waited >= m.IngestionTimeout:
+		p.timeOut(StageCommit, oldest.span())
+	case p.waited >= p.reopenAfter:
+		p.reopenStep *= 2
+		p.reopenAfter = p.waited + p.reopenStep
 		return p.reopen(StageOpen, &Error{
 			Reaction: Reopen,
 			What:     "appends are accepted but do not commit",
@@ -80,6 +80,62 @@ func (p *partition) watch(now time.Time) error {
 		})
 	}
 	return nil
+}
+
+// timeOut fails the mapping. The drain goes on waiting, so a late acknowledgement still saves its checkpoint.
+func (p *partition) timeOut(stage Stage, what string) {
+	if p.draining() {
+		return
+	}
+	p.end(at(stage, &Error{
+		What: fmt.Sprintf("a batch was not durable after %s", p.mapping.IngestionTimeout),
+		Next: "Check that the pipe and its table are healthy, then start again; nothing is lost. ingestion_timeout_seconds sets this wait",
+		Err:  fmt.Errorf("partition %s, %s", p.id, what),
+	}))
+}
+
+// supervise watches one call to the sink, until the function that it returns is called. It never cancels the call,
+// which may be a long COPY, or an append that would be stored twice if it were sent again. Any goroutine may call it.
+func (p *partition) supervise(ctx context.Context, stage Stage, what func() string) (done func()) {
+	prober, ok := p.mapping.Sink.(Prober)
+	if !ok {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	late := time.AfterFunc(p.mapping.StallAfter, func() {
+		p.end(guard(func() error {
+			if p.outlasts(ctx, stage, prober) {
+				p.timeOut(StageCommit, what())
+			}
+			return nil
+		}))
+	})
+	return func() { late.Stop(); cancel() }
+}
+
+// outlasts reports whether the sink went on answering for the whole ingestion timeout, before ctx ended.
+// It counts steps and not the clock, which also runs while the process is suspended.
+func (p *partition) outlasts(ctx context.Context, stage Stage, prober Prober) bool {
+	m := p.mapping
+	step := min(m.StallAfter, probeInterval)
+	for answered := m.StallAfter; ; answered += step {
+		began := time.Now()
+		switch err := prober.Probe(ctx); {
+		case ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported):
+			return false
+		case err != nil && explain(err).Reaction == Retry:
+			m.problems.report(stage, p.id, explain(err), 1)
+			answered = 0
+		case time.Since(began) > m.StallAfter:
+			// An outage has just ended.
+			answered = 0
+		case answered >= m.IngestionTimeout:
+			return true
+		}
+		if !sleep(ctx, step) {
+			return false
+		}
+	}
 }
 
 // retain marks the requests that have outlasted one wait for their
@@ -96,17 +152,10 @@ func (p *partition) retain(now time.Time) (found bool) {
 			p.mapping.problems.report(StageAppend, p.id, &Error{
 				What: fmt.Sprintf("no acknowledgement in %s; still waiting, not sent again", timeout),
 				Next: "The checkpoint is held until it comes",
-				Err:  fmt.Errorf("append %s, sequence numbers %d to %d", b.ID, b.First, b.Last),
+				Err:  fmt.Errorf("append %s, %s", b.ID, b.span()),
 			}, 1)
 		}
 		found = found || b.state == Retained
 	}
 	return found
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

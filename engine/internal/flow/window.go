@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -19,11 +20,13 @@ type batch struct {
 	enqueued    time.Time
 	sealed      time.Time
 	sent        time.Time
-	// excused is the partition's total outage time at sealing.
-	excused time.Duration
+	// tooLarge counts the refusals of it for its size.
+	tooLarge int
 	// advised belongs to the call that is sending it.
 	advised int
 }
+
+func (b *Batch) span() string { return fmt.Sprintf("sequence numbers %d to %d", b.First, b.Last) }
 
 // A window holds a partition's batches in source order. It alone moves the
 // position, and only over an unbroken run of durable batches.
@@ -43,16 +46,17 @@ func (w *window) pass(to Position) {
 	w.position = to
 }
 
-// advance moves the position past the durable batches at the front.
-func (w *window) advance() {
+// advance moves the position past the durable batches at the front, and returns how many rows they had.
+func (w *window) advance() (rows int) {
 	n := slices.IndexFunc(w.batches, func(b *batch) bool { return b.state != Acked })
 	if n < 0 {
 		n = len(w.batches)
 	}
-	if n > 0 {
-		w.position = w.batches[n-1].end
-		w.batches = slices.Delete(w.batches, 0, n)
+	for _, b := range w.batches[:n] {
+		w.position, rows = b.end, rows+b.rows
 	}
+	w.batches = slices.Delete(w.batches, 0, n)
+	return rows
 }
 
 // oldest returns the batch that holds the position back, or nil.

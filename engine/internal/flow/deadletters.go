@@ -1,0 +1,123 @@
+package flow
+
+import (
+	"fmt"
+	"maps"
+	"time"
+)
+
+// One write has up to this many dead letters, and ends sooner with this many bytes.
+const lettersPerWrite, letterBytesPerWrite = 500, 4 << 20
+
+// letterWriter is the part of a partition that makes dead letters.
+type letterWriter struct {
+	// written has the records beyond the position that are dead letters. They stay so when they are read again.
+	written   map[int64]writtenLetter
+	writing   *outage
+	nextWrite time.Time
+}
+
+type writtenLetter struct {
+	// report is nil once it has been counted.
+	report *Error
+}
+
+// deadLetter makes the next record a dead letter, and reports whether that is safely stored.
+// Syncing a disk is slow, so the same write takes the other bad records of the read.
+func (p *partition) deadLetter(now time.Time, reason error) bool {
+	letters, err := p.findLetters(now, reason)
+	var where string
+	if err == nil {
+		where, err = p.mapping.DeadLetters.Put(letters...)
+	}
+	if err != nil {
+		p.nextWrite = now.Add(p.writing.failed(errLetterNotWritten(err)))
+		p.due(now, p.nextWrite)
+		return false
+	}
+	p.writing.over()
+	maps.DeleteFunc(p.written, func(sequence int64, _ writtenLetter) bool { return sequence <= p.window.position.Sequence })
+	next := "The whole event is in " + where + "; evsnow dead-letters replays it"
+	if len(letters) > 1 {
+		next = "The whole events are in " + where + " and the files beside it; evsnow dead-letters replays them"
+	}
+	for _, letter := range letters {
+		p.written[letter.Sequence] = writtenLetter{&Error{
+			What: "an event cannot be sent, and was kept as a dead letter", Next: next,
+			Err: fmt.Errorf("sequence number %d: %s", letter.Sequence, letter.Reason),
+		}}
+	}
+	return true
+}
+
+// findLetters returns letters for the next record, and for the bad ones after it.
+func (p *partition) findLetters(now time.Time, reason error) (letters []DeadLetter, err error) {
+	var row []byte
+	bytes := 0
+	for i := p.next; i < p.records.Len() && len(letters) < lettersPerWrite && bytes < letterBytesPerWrite; i++ {
+		position, _ := p.records.At(i)
+		if i > p.next {
+			if _, done := p.written[position.Sequence]; done || position.Sequence <= letters[len(letters)-1].Sequence {
+				continue
+			}
+			if row, reason = p.encode(row[:0], i, now); reason == nil {
+				continue
+			}
+		}
+		letter := p.letterAt(position, reason)
+		if letter.Record, err = p.records.Original(i); err != nil {
+			return nil, err
+		}
+		letter.Body = p.records.Body(i)
+		letters, bytes = append(letters, letter), bytes+len(letter.Record)
+	}
+	return letters, nil
+}
+
+// passLetter moves over the next record if it has been written as a dead letter, and reports whether it has.
+func (p *partition) passLetter(position Position) bool {
+	letter, ok := p.written[position.Sequence]
+	if !ok {
+		return false
+	}
+	if letter.report != nil {
+		letter.report.Payload = p.records.Body(p.next)
+		p.mapping.counters.deadLetters.Add(1)
+		p.mapping.problems.report(StageDeadLetter, p.id, letter.report, 1)
+		p.written[position.Sequence] = writtenLetter{}
+	}
+	p.count(position, 0)
+	p.pass(position)
+	return true
+}
+
+// deadLetterBatch makes one dead letter of a batch that the sink could not store.
+func (p *partition) deadLetterBatch(b *batch, reason error) error {
+	letter := p.letterAt(Position{Sequence: b.First}, reason)
+	letter.Record, letter.Packed = b.Body, true
+	where, err := p.mapping.DeadLetters.Put(letter)
+	if err != nil {
+		return errLetterNotWritten(err)
+	}
+	p.mapping.counters.deadLetters.Add(int64(b.rows))
+	p.mapping.problems.report(StageDeadLetter, p.id, &Error{
+		What: "a file failed to load, and was kept as a dead letter",
+		Next: "Its rows are in " + where + "; evsnow dead-letters replays them",
+		Err:  fmt.Errorf("sequence numbers %d to %d: %w", b.First, b.Last, reason),
+	}, int64(b.rows))
+	b.rows = 0
+	return nil
+}
+
+func (p *partition) letterAt(position Position, reason error) DeadLetter {
+	return DeadLetter{Partition: p.id, Position: position, SourceCreated: p.sourceCreated, SourceID: p.sourceID, Reason: reason.Error()}
+}
+
+func errLetterNotWritten(err error) *Error {
+	return &Error{
+		Reaction: Retry,
+		What:     "a dead letter cannot be written",
+		Next:     "Free some space in state_dir, or make it writable; the partition waits until then",
+		Err:      err,
+	}
+}
