@@ -112,7 +112,7 @@ func (m *Model) mappingPage(name string) *ui.Page {
 		}
 		lag, lags := ui.Count(s.Lag, "event")+"; "+catchUp(s), plot("Lag", s.LagHistory, ui.Rate, width)
 		if s.Lag < 0 {
-			lag, lags = "the source does not say how much waits", nil
+			lag, lags = "not known: the source has not said how much waits", nil
 		}
 		return slices.Concat(
 			ui.Facts(width,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -25,11 +26,16 @@ func (s *Source) Assign(ctx context.Context, own func(flow.Assignment)) error {
 }
 
 func (s *Source) balance(ctx context.Context, own func(flow.Assignment)) error {
-	client, err := s.Hub.Consumer(s.instance)
+	// The Processor begins with one management request.
+	if err := quotaOf(s.Hub.host()).wait(ctx, false); err != nil {
+		return err
+	}
+	client, err := s.Hub.consumer(s.instance, nil)
 	if err != nil {
 		return err
 	}
-	defer closeQuietly(client)
+	disconnect := sync.OnceFunc(func() { closeQuietly(client) })
+	defer disconnect()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -44,7 +50,7 @@ func (s *Source) balance(ctx context.Context, own func(flow.Assignment)) error {
 	if s.Greedy {
 		options.LoadBalancingStrategy = azeventhubs.ProcessorStrategyGreedy
 	}
-	processor, err := azeventhubs.NewProcessor(client, &balancerStore{source: s, running: ctx, own: own}, options)
+	processor, err := azeventhubs.NewProcessor(client.ConsumerClient, &balancerStore{source: s, running: ctx, own: own, disconnect: disconnect}, options)
 	if err != nil {
 		return err
 	}
@@ -52,7 +58,7 @@ func (s *Source) balance(ctx context.Context, own func(flow.Assignment)) error {
 	if _, explained := errors.AsType[*flow.Error](err); err == nil || explained {
 		return err
 	}
-	return s.Hub.react(err)
+	return s.Hub.react(client.cause(err))
 }
 
 // Owns implements [flow.Source].
@@ -69,11 +75,14 @@ type balancerStore struct {
 	source  *Source
 	running context.Context
 	own     func(flow.Assignment)
+	// disconnect closes the Processor's client, which it needs only for the list of partitions.
+	disconnect func()
 	// listed is what the Processor was shown before it made its claims.
 	listed []checkpoint.Lease
 }
 
 func (b *balancerStore) ListOwnership(ctx context.Context, namespace, hub, group string, _ *azeventhubs.ListOwnershipOptions) ([]azeventhubs.Ownership, error) {
+	b.disconnect()
 	leases, err := b.source.Store.Leases(ctx, b.source.Key)
 	// An earlier hub of this name may have had more partitions, and the Processor would claim any that it is shown.
 	b.source.mu.Lock()

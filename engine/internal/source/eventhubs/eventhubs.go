@@ -24,6 +24,8 @@ type Options struct {
 	Columns []row.Column
 	// Prefetch is how many events the SDK asks for ahead, on each partition.
 	Prefetch int
+	// ReadAhead gives each link its share of the memory, which bounds them in bytes.
+	ReadAhead func() *flow.Share
 
 	// Store holds, under Key, the leases by which instances share the hub.
 	Store *checkpoint.Store
@@ -60,7 +62,10 @@ func New(options Options) (*Source, error) {
 
 // Extents implements [flow.Source].
 func (s *Source) Extents(ctx context.Context, partitions ...string) ([]flow.Extent, error) {
-	extents, err := s.Hub.Extents(ctx, partitions...)
+	s.mu.Lock()
+	polling := len(partitions) == 0 && s.partitions != nil
+	s.mu.Unlock()
+	extents, err := s.Hub.extents(ctx, polling, partitions)
 	if err != nil || len(partitions) > 0 {
 		return extents, err
 	}
@@ -86,31 +91,21 @@ func (s *Source) Locate(ctx context.Context, in flow.Extent, sequence int64) (fl
 	if sequence < in.Oldest {
 		return position, nil
 	}
-	r, err := s.open(in.Partition, azeventhubs.StartPosition{SequenceNumber: &sequence, Inclusive: true}, 1)
+	l, err := s.attach(in.Partition, azeventhubs.StartPosition{SequenceNumber: &sequence, Inclusive: true}, 1)
 	if err != nil {
 		return position, err
 	}
-	defer r.Close()
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer l.close()
+	reading, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	records, err := r.Read(ctx)
+	first, err := l.first(reading, func(e *event) bool { return e.Sequence >= sequence })
 	if err != nil {
-		return position, err
+		return position, s.react(ctx, in.Partition, err)
 	}
-	if first, _ := records.At(0); first.Sequence == sequence {
+	if first.Sequence == sequence {
 		position = first
 	}
 	return position, nil
-}
-
-// Open implements [flow.Source]. Errors come with the first read, which is when the SDK connects.
-func (s *Source) Open(_ context.Context, partition string, after int64) (flow.Reader, error) {
-	start := azeventhubs.StartPosition{SequenceNumber: &after}
-	if after == flow.Nowhere {
-		// New hubs have been seen to deliver nothing "after sequence number -1".
-		start = azeventhubs.StartPosition{Earliest: new(true)}
-	}
-	return s.open(partition, start, s.Prefetch)
 }
 
 // Close implements [flow.Source].

@@ -5,12 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"github.com/Azure/go-amqp"
-
-	"evsnow/engine/internal/capture"
-	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/source/amqpmsg"
 )
 
 // preset is Python EvSnow's row: its 14 keys, in its order, and in lower case as its pipes expect.
@@ -39,72 +35,15 @@ var fields = map[string]row.Field[*rowWriter]{
 	"consumer_group":      func(w *rowWriter) row.Value { return row.Text(w.hub.Group) },
 	"partition_id":        func(w *rowWriter) row.Value { return row.Text(w.partition) },
 	"offset":              func(w *rowWriter) row.Value { return row.Text(w.event.Offset) },
-	"sequence_number":     func(w *rowWriter) row.Value { return row.Int(w.event.SequenceNumber) },
-	"enqueued_time":       func(w *rowWriter) row.Value { return optional(w.event.EnqueuedTime, row.Time) },
-	"content_type":        func(w *rowWriter) row.Value { return optional(w.event.ContentType, row.Text) },
-	"partition_key":       func(w *rowWriter) row.Value { return optional(w.event.PartitionKey, row.Text) },
-	"message_id":          func(w *rowWriter) row.Value { return optional(w.event.MessageID, row.Text) },
-	"body":                (*rowWriter).body,
-	"event_body":          (*rowWriter).body,
+	"sequence_number":     func(w *rowWriter) row.Value { return row.Int(w.event.Sequence) },
+	"enqueued_time":       (*rowWriter).enqueuedTime,
+	"content_type":        (*rowWriter).contentType,
+	"partition_key":       func(w *rowWriter) row.Value { return textIf(w.event.partitionKey()) },
+	"message_id":          (*rowWriter).messageID,
+	"body":                func(w *rowWriter) row.Value { return w.event.Body() },
+	"event_body":          func(w *rowWriter) row.Value { return w.event.Body() },
 	"properties":          (*rowWriter).properties,
 	"system_properties":   (*rowWriter).systemProperties,
-}
-
-func optional[T any](v *T, value func(T) row.Value) row.Value {
-	if v == nil {
-		return row.Value{}
-	}
-	return value(*v)
-}
-
-// records implements [flow.Records].
-type records struct {
-	events []*azeventhubs.ReceivedEventData
-	rows   *rowWriter
-}
-
-func (r records) Len() int { return len(r.events) }
-
-func (r records) At(i int) (position flow.Position, enqueued time.Time) {
-	event := r.events[i]
-	if event.EnqueuedTime != nil {
-		enqueued = *event.EnqueuedTime
-	}
-	return flow.Position{Sequence: event.SequenceNumber, Offset: event.Offset}, enqueued
-}
-
-func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
-	r.rows.event, r.rows.now = r.events[i], time.Now()
-	return r.rows.encoder.Append(dst, r.rows), nil
-}
-
-func (r records) Body(i int) []byte {
-	return (&rowWriter{event: r.events[i]}).body().Bytes()
-}
-
-func (r records) Details(i int) capture.Details {
-	w := rowWriter{event: r.events[i]}
-	return capture.Details{ContentType: w.event.ContentType, Properties: row.AppendPython(nil, w.event.Properties), SystemProperties: w.systemProperties().Bytes()}
-}
-
-func (r records) Original(i int) ([]byte, error) {
-	raw := r.events[i].RawAMQPMessage
-	message := amqp.Message{
-		DeliveryAnnotations: raw.DeliveryAnnotations, Annotations: raw.MessageAnnotations,
-		ApplicationProperties: raw.ApplicationProperties, Footer: raw.Footer,
-		Data: raw.Body.Data, Sequence: raw.Body.Sequence, Value: raw.Body.Value,
-	}
-	if h := raw.Header; h != nil {
-		message.Header = &amqp.MessageHeader{Durable: h.Durable, Priority: h.Priority, TTL: h.TTL, FirstAcquirer: h.FirstAcquirer, DeliveryCount: h.DeliveryCount}
-	}
-	if p := raw.Properties; p != nil {
-		message.Properties = &amqp.MessageProperties{
-			MessageID: p.MessageID, UserID: p.UserID, To: p.To, Subject: p.Subject, ReplyTo: p.ReplyTo, CorrelationID: p.CorrelationID,
-			ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, AbsoluteExpiryTime: p.AbsoluteExpiryTime,
-			CreationTime: p.CreationTime, GroupID: p.GroupID, GroupSequence: p.GroupSequence, ReplyToGroupID: p.ReplyToGroupID,
-		}
-	}
-	return message.MarshalBinary()
 }
 
 // A rowWriter is one partition's encoder, with the event that it is working on.
@@ -113,63 +52,80 @@ type rowWriter struct {
 	hub       *Hub
 	partition string
 
-	event   *azeventhubs.ReceivedEventData
+	event   *event
 	now     time.Time
 	scratch []byte
 }
 
-// body reads the raw message: the SDK's Body is nil for anything but a single data section.
-func (w *rowWriter) body() row.Value {
-	body := w.event.RawAMQPMessage.Body
-	return row.AMQPBody(body.Data, body.Sequence, body.Value)
+func textIf(text string, present bool) row.Value {
+	if !present {
+		return row.Value{}
+	}
+	return row.Text(text)
+}
+
+func (w *rowWriter) enqueuedTime() row.Value {
+	if w.event.enqueued.IsZero() {
+		return row.Value{}
+	}
+	return row.Time(w.event.enqueued)
+}
+
+func (w *rowWriter) contentType() row.Value { return w.property(amqpmsg.ContentType) }
+func (w *rowWriter) messageID() row.Value   { return w.property(amqpmsg.MessageID) }
+
+func (w *rowWriter) property(field int) row.Value {
+	if value := w.event.Properties.At(field); value != nil {
+		return row.Text(amqpmsg.Text(value))
+	}
+	return row.Value{}
 }
 
 func (w *rowWriter) properties() row.Value {
-	w.scratch = row.AppendPython(w.scratch[:0], w.event.Properties)
+	w.scratch = row.AppendPython(w.scratch[:0], w.event.ApplicationProperties)
 	return row.JSON(w.scratch)
+}
+
+// propertyNames are those of a message's properties, in their order.
+var propertyNames = [...]string{
+	"message-id", "user-id", "to", "subject", "reply-to", "correlation-id", "content-type", "content-encoding",
+	"absolute-expiry-time", "creation-time", "group-id", "group-sequence", "reply-to-group-id",
 }
 
 // systemProperties has the AMQP properties and then the annotations, in the order that Python EvSnow's rows do.
 func (w *rowWriter) systemProperties() row.Value {
-	const epochKey = "x-opt-sequence-number-epoch"
-	event, b := w.event, append(w.scratch[:0], '{')
-	if p := event.RawAMQPMessage.Properties; p != nil {
-		b = appendAny(b, "message-id", p.MessageID)
-		if len(p.UserID) > 0 {
-			b = appendAny(b, "user-id", p.UserID)
+	e, b := w.event, append(w.scratch[:0], '{')
+	for i, value := range e.Properties[:min(len(e.Properties), len(propertyNames))] {
+		if isID := i == amqpmsg.MessageID || i == amqpmsg.CorrelationID; isID || !isEmpty(value) {
+			b = appendAny(b, propertyNames[i], value)
 		}
-		b = appendText(b, "to", p.To)
-		b = appendText(b, "subject", p.Subject)
-		b = appendText(b, "reply-to", p.ReplyTo)
-		b = appendAny(b, "correlation-id", p.CorrelationID)
-		b = appendText(b, "content-type", p.ContentType)
-		b = appendText(b, "content-encoding", p.ContentEncoding)
-		b = appendTime(b, "absolute-expiry-time", p.AbsoluteExpiryTime)
-		b = appendTime(b, "creation-time", p.CreationTime)
-		b = appendText(b, "group-id", p.GroupID)
-		if p.GroupSequence != nil {
-			b = appendAny(b, "group-sequence", *p.GroupSequence)
-		}
-		b = appendText(b, "reply-to-group-id", p.ReplyToGroupID)
 	}
-	b = appendAny(b, epochKey, event.SystemProperties[epochKey])
-	b = strconv.AppendInt(row.AppendPythonKey(b, "x-opt-sequence-number"), event.SequenceNumber, 10)
-	b = appendText(b, "x-opt-offset", &event.Offset)
-	b = appendTime(b, "x-opt-enqueued-time", event.EnqueuedTime)
-	b = appendText(b, "x-opt-partition-key", event.PartitionKey)
+	b = appendAny(b, epochKey, e.Annotations[epochKey])
+	b = strconv.AppendInt(row.AppendPythonKey(b, sequenceKey), e.Sequence, 10)
+	b = appendText(b, offsetKey, e.Offset)
+	b = appendAny(b, enqueuedKey, e.Annotations[enqueuedKey])
+	key, _ := e.partitionKey()
+	b = appendText(b, partitionKeyKey, key)
 
 	others := make([]string, 0, 8)
-	for key := range event.SystemProperties {
-		if key != epochKey {
-			others = append(others, key)
+	for name := range e.Annotations {
+		switch name {
+		case epochKey, sequenceKey, offsetKey, enqueuedKey, partitionKeyKey:
+		default:
+			others = append(others, name)
 		}
 	}
 	slices.Sort(others)
-	for _, key := range others {
-		b = row.AppendPython(row.AppendPythonKey(b, key), event.SystemProperties[key])
+	for _, name := range others {
+		b = row.AppendPython(row.AppendPythonKey(b, name), e.Annotations[name])
 	}
 	w.scratch = append(b, '}')
 	return row.JSON(w.scratch)
+}
+
+func isEmpty(value any) bool {
+	bytes, isBytes := value.([]byte)
+	return value == "" || (isBytes && len(bytes) == 0)
 }
 
 func appendAny(b []byte, key string, value any) []byte {
@@ -179,16 +135,9 @@ func appendAny(b []byte, key string, value any) []byte {
 	return row.AppendPython(row.AppendPythonKey(b, key), value)
 }
 
-func appendText(b []byte, key string, text *string) []byte {
-	if text == nil || *text == "" {
+func appendText(b []byte, key, text string) []byte {
+	if text == "" {
 		return b
 	}
-	return row.AppendPythonString(row.AppendPythonKey(b, key), *text)
-}
-
-func appendTime(b []byte, key string, t *time.Time) []byte {
-	if t == nil {
-		return b
-	}
-	return strconv.AppendInt(row.AppendPythonKey(b, key), t.UnixMilli(), 10)
+	return row.AppendPythonString(row.AppendPythonKey(b, key), text)
 }

@@ -3,7 +3,7 @@ package eventhubs
 import (
 	"context"
 	"crypto/tls"
-	"net/url"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,10 +21,6 @@ const (
 	closeTimeout = 2 * time.Second
 )
 
-// noRetries makes the SDK report an error at once. Its own retries sleep
-// inside a call, where an outage looks just like a quiet partition.
-var noRetries = azeventhubs.RetryOptions{MaxRetries: -1}
-
 // A Hub is a way to reach one event hub. It is safe for concurrent use.
 type Hub struct {
 	Namespace, Name, Group string
@@ -40,49 +36,19 @@ type Hub struct {
 	reached atomic.Bool
 
 	mu         sync.Mutex
-	management *azeventhubs.ConsumerClient
-}
-
-// Consumer returns a client that will have a connection of its own.
-func (h *Hub) Consumer(instance string) (*azeventhubs.ConsumerClient, error) {
-	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries, TLSConfig: h.tls()}
-	if h.ConnectionString != "" {
-		return azeventhubs.NewConsumerClientFromConnectionString(h.ConnectionString, h.nameArgument(), h.Group, options)
-	}
-	return azeventhubs.NewConsumerClient(h.Namespace, h.Name, h.Group, h.Credential, options)
-}
-
-// nameArgument is the hub's name for the SDK, which wants none beside a connection string that has one.
-func (h *Hub) nameArgument() string {
-	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil && parsed.EntityPath != nil {
-		return ""
-	}
-	return h.Name
-}
-
-// host is where the hub really is.
-func (h *Hub) host() string {
-	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil {
-		return parsed.FullyQualifiedNamespace
-	}
-	return h.Namespace
-}
-
-// tls names the server, since the SDK would look for a port in its certificate too.
-func (h *Hub) tls() *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if h.TLS != nil {
-		config = h.TLS.Clone()
-	}
-	config.ServerName = (&url.URL{Host: h.host()}).Hostname()
-	return config
+	management *consumer
+	// described is what the hub last said of itself. It is nil once a link or a request has failed.
+	described atomic.Pointer[azeventhubs.EventHubProperties]
 }
 
 // Extents describes the named partitions, or all of them. It joins no consumer group.
 func (h *Hub) Extents(ctx context.Context, partitions ...string) ([]flow.Extent, error) {
-	hub, err := ask(ctx, h, func(ctx context.Context, c *azeventhubs.ConsumerClient) (azeventhubs.EventHubProperties, error) {
-		return c.GetEventHubProperties(ctx, nil)
-	})
+	return h.extents(ctx, false, partitions)
+}
+
+// extents gives way to other requests if it is only polling.
+func (h *Hub) extents(ctx context.Context, polling bool, partitions []string) ([]flow.Extent, error) {
+	hub, err := h.describe(ctx, polling, len(partitions) > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +57,7 @@ func (h *Hub) Extents(ctx context.Context, partitions ...string) ([]flow.Extent,
 	}
 	extents := make([]flow.Extent, len(partitions))
 	for i, id := range partitions {
-		p, err := ask(ctx, h, func(ctx context.Context, c *azeventhubs.ConsumerClient) (azeventhubs.PartitionProperties, error) {
+		p, err := ask(ctx, h, polling, func(ctx context.Context, c *consumer) (azeventhubs.PartitionProperties, error) {
 			return c.GetPartitionProperties(ctx, id, nil)
 		})
 		if err != nil {
@@ -111,14 +77,31 @@ func (h *Hub) Extents(ctx context.Context, partitions ...string) ([]flow.Extent,
 	return extents, nil
 }
 
+// describe may reuse the last answer, if nothing has failed since. A hub that is made again ends its links.
+func (h *Hub) describe(ctx context.Context, polling, mayReuse bool) (azeventhubs.EventHubProperties, error) {
+	if last := h.described.Load(); mayReuse && last != nil {
+		return *last, nil
+	}
+	hub, err := ask(ctx, h, polling, func(ctx context.Context, c *consumer) (azeventhubs.EventHubProperties, error) {
+		return c.GetEventHubProperties(ctx, nil)
+	})
+	if err == nil {
+		h.described.Store(&hub)
+	}
+	return hub, err
+}
+
 // ask makes a management request. After any error the client is thrown away:
 // once its connection has dropped, it keeps the dead link and never works again.
 // A client that had been in use may only have gone stale, so a new one is tried at once.
-func ask[T any](ctx context.Context, h *Hub, request func(context.Context, *azeventhubs.ConsumerClient) (T, error)) (T, error) {
+func ask[T any](ctx context.Context, h *Hub, polling bool, request func(context.Context, *consumer) (T, error)) (none T, _ error) {
 	for first := true; ; first = false {
+		if err := quotaOf(h.host()).wait(ctx, polling); err != nil {
+			return none, err
+		}
 		client, fresh, err := h.managementClient()
 		if err != nil {
-			return *new(T), err
+			return none, err
 		}
 		result, err := within(ctx, callTimeout, func(ctx context.Context) (T, error) { return request(ctx, client) })
 		if err == nil {
@@ -126,11 +109,16 @@ func ask[T any](ctx context.Context, h *Hub, request func(context.Context, *azev
 			return result, nil
 		}
 		if ctx.Err() != nil {
-			return result, ctx.Err()
+			return none, ctx.Err()
 		}
+		if isThrottled(err) {
+			// The connection is sound, and other requests are using it.
+			return none, h.react(err)
+		}
+		h.described.Store(nil)
 		h.discard(client)
-		if fresh || !first {
-			return result, h.react(err)
+		if fresh || !first || errors.Is(err, context.DeadlineExceeded) {
+			return none, h.react(client.cause(err))
 		}
 	}
 }
@@ -155,16 +143,19 @@ func within[T any](ctx context.Context, timeout time.Duration, call func(context
 	}
 }
 
-func (h *Hub) managementClient() (client *azeventhubs.ConsumerClient, fresh bool, err error) {
+func (h *Hub) managementClient() (client *consumer, fresh bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if fresh = h.management == nil; fresh {
-		h.management, err = h.Consumer("")
+	if h.management != nil {
+		return h.management, false, nil
 	}
-	return h.management, fresh, err
+	if client, err = h.consumer("", nil); err == nil {
+		h.management = client
+	}
+	return client, true, err
 }
 
-func (h *Hub) discard(client *azeventhubs.ConsumerClient) {
+func (h *Hub) discard(client *consumer) {
 	h.mu.Lock()
 	if h.management == client {
 		h.management = nil

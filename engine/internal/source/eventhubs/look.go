@@ -15,40 +15,39 @@ import (
 // errBeingRead says that a consumer holds the partition, in this hub's consumer group.
 var errBeingRead = errors.New("a consumer is reading the hub in this consumer group")
 
-// look returns the first event from start. It has no owner level, so the
-// service refuses it in favour of any consumer, and none is disturbed.
-func (h *Hub) look(ctx context.Context, partition string, start azeventhubs.StartPosition, wait time.Duration) (flow.Position, error) {
-	client, err := h.Consumer("")
+// errSilent says that a link was accepted, and then nothing came.
+var errSilent = &flow.Error{Reaction: flow.Retry, What: "Event Hubs sent no event", Next: "Try again", Err: context.DeadlineExceeded}
+
+// look returns the first event from start that passes a test. It has no owner
+// level, so the service refuses it in favour of any consumer, and none is disturbed.
+func (h *Hub) look(ctx context.Context, partition string, start azeventhubs.StartPosition, wait time.Duration, wanted func(*event) bool) (flow.Position, error) {
+	l, err := h.attach("", partition, azeventhubs.PartitionClientOptions{StartPosition: start, Prefetch: 1}, flow.NewBuffer(readBytes).Share())
 	if err != nil {
 		return flow.Position{}, err
 	}
-	defer closeQuietly(client)
+	defer l.close()
 	// Connecting and logging in come first, so that wait is spent on the link alone.
-	if _, err := within(ctx, callTimeout, func(ctx context.Context) (azeventhubs.EventHubProperties, error) {
-		return client.GetEventHubProperties(ctx, nil)
-	}); err != nil {
-		// Not wrapped: a timeout here must not pass for silence on the link.
-		return flow.Position{}, h.react(errors.New(err.Error()))
+	select {
+	case <-l.inbox.Attached():
+	case <-l.ended:
+	case <-ctx.Done():
+	case <-time.After(callTimeout):
+		return flow.Position{}, h.react(context.DeadlineExceeded)
 	}
-	link, err := client.NewPartitionClient(partition, &azeventhubs.PartitionClientOptions{StartPosition: start, Prefetch: -1})
-	if err != nil {
-		return flow.Position{}, err
-	}
-	defer closeQuietly(link)
-	events, err := within(ctx, wait, func(ctx context.Context) ([]*azeventhubs.ReceivedEventData, error) {
-		return link.ReceiveEvents(ctx, 1, nil)
-	})
+	waiting, cancel := context.WithTimeoutCause(ctx, wait, errSilent)
+	defer cancel()
+	position, err := l.first(waiting, wanted)
 	switch {
 	case err == nil:
-		return flow.Position{Sequence: events[0].SequenceNumber, Offset: events[0].Offset}, nil
+		return position, nil
+	case errors.Is(err, waiting.Err()):
+		return position, context.Cause(waiting)
 	case isStolen(err):
-		err = errBeingRead
+		return position, errBeingRead
 	case strings.Contains(err.Error(), "amqp:not-found"):
-		err = h.errNoGroup()
-	default:
-		err = h.react(err)
+		return position, h.errNoGroup()
 	}
-	return flow.Position{}, err
+	return position, h.react(err)
 }
 
 // tryGroup returns nil if the consumer group can be read and nobody reads it, or else [errBeingRead] or the trouble.
@@ -59,8 +58,8 @@ func (h *Hub) tryGroup(ctx context.Context, extents []flow.Extent) error {
 	if i := slices.IndexFunc(extents, func(e flow.Extent) bool { return e.Oldest <= e.Newest.Sequence }); i >= 0 {
 		partition, wait = extents[i].Partition, callTimeout
 	}
-	_, err := h.look(ctx, partition, azeventhubs.StartPosition{Earliest: new(true)}, wait)
-	if wait == silence && errors.Is(err, context.DeadlineExceeded) {
+	_, err := h.look(ctx, partition, azeventhubs.StartPosition{Earliest: new(true)}, wait, func(*event) bool { return true })
+	if wait == silence && errors.Is(err, errSilent) {
 		return nil
 	}
 	return err
@@ -75,11 +74,13 @@ func (h *Hub) Before(ctx context.Context, in flow.Extent, t time.Time) (flow.Pos
 	case in.Oldest > in.Newest.Sequence || in.NewestAt.Before(t.Truncate(time.Millisecond)):
 		return in.Newest, nil
 	}
-	first, err := h.look(ctx, in.Partition, azeventhubs.StartPosition{EnqueuedTime: &t, Inclusive: true}, callTimeout)
+	first, err := h.look(ctx, in.Partition, azeventhubs.StartPosition{EnqueuedTime: &t, Inclusive: true}, callTimeout,
+		func(e *event) bool { return !e.enqueued.Before(t.Truncate(time.Millisecond)) })
 	if err != nil || first.Sequence <= in.Oldest {
 		return oldest, err
 	}
-	before, err := h.look(ctx, in.Partition, azeventhubs.StartPosition{SequenceNumber: new(first.Sequence - 1), Inclusive: true}, callTimeout)
+	before, err := h.look(ctx, in.Partition, azeventhubs.StartPosition{SequenceNumber: new(first.Sequence - 1), Inclusive: true}, callTimeout,
+		func(e *event) bool { return e.Sequence >= first.Sequence-1 })
 	if before.Sequence != first.Sequence-1 {
 		// There is a gap, so no event has that number.
 		before = flow.Position{Sequence: first.Sequence - 1, Offset: earliestOffset}

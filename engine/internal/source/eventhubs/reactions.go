@@ -3,6 +3,7 @@ package eventhubs
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -13,14 +14,7 @@ import (
 // react says what to do about an error from the SDK. Its errors do not unwrap,
 // so for most conditions the text is all there is to go by.
 func (h *Hub) react(err error) *flow.Error {
-	has := func(parts ...string) bool {
-		for _, part := range parts {
-			if strings.Contains(err.Error(), part) {
-				return true
-			}
-		}
-		return false
-	}
+	has := func(parts ...string) bool { return mentions(err, parts...) }
 	e := &flow.Error{Err: err}
 	_, noLogin := errors.AsType[loginError](err)
 
@@ -44,9 +38,11 @@ func (h *Hub) react(err error) *flow.Error {
 		e.What, e.Next = "the hub "+h.Name+" is disabled", "Enable it in the Azure portal"
 	case has("amqp:link:message-size-exceeded", "amqp:not-allowed"):
 		e.What, e.Next = "Event Hubs refused a request to "+h.Name, "Its reason says what to change"
-	case has("com.microsoft:server-busy", "amqp:resource-limit-exceeded", "status code 503"):
+	case isThrottled(err):
 		e.Reaction, e.What = flow.Retry, "Event Hubs is throttling requests"
-		e.Next = "If this lasts, the namespace needs more throughput units"
+		e.Next = "If this lasts, the namespace needs more throughput units, or fewer programs that ask for its partitions' ends"
+	case has("amqp:link:detach-forced"):
+		e.Reaction, e.What, e.Next = flow.Retry, "Event Hubs closed a link", "It does that for its own upkeep. The link is opened again"
 	case has("com.microsoft:argument-"):
 		// The next attempt checks the position against the hub first, and names a mismatch properly.
 		e.Reaction, e.What = flow.Retry, "Event Hubs refused the position to read from"
@@ -57,10 +53,18 @@ func (h *Hub) react(err error) *flow.Error {
 	return e
 }
 
+func mentions(err error, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(err.Error(), part) })
+}
+
+func isThrottled(err error) bool {
+	return mentions(err, "com.microsoft:server-busy", "amqp:resource-limit-exceeded", "status code 503")
+}
+
 // isUnauthorized also matches a management request, whose refusal the SDK gives no code.
 func isUnauthorized(err error) bool {
 	sdk, ok := errors.AsType[*azeventhubs.Error](err)
-	return (ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess) || strings.Contains(err.Error(), "status code 401")
+	return (ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess) || mentions(err, "status code 401", "amqp:unauthorized-access")
 }
 
 // isStolen also matches an attach that was refused, which the SDK reports as a lost connection.

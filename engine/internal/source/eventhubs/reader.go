@@ -12,94 +12,81 @@ import (
 	"evsnow/engine/internal/row"
 )
 
-const (
-	// linger is how long a read goes on after its first event, so that a busy partition is read in bulk.
-	linger = 10 * time.Millisecond
-	// A read aims at readBytes of bodies, and never takes more than readEvents.
-	readBytes  = 256 << 10
-	readEvents = 500
-	// maxPrefetch is the most that the SDK allows.
-	maxPrefetch = 5000
-)
-
-// A reader has a connection to itself, so that recovering one partition disturbs no other.
+// A reader implements [flow.Reader].
 type reader struct {
 	source *Source
-	client *azeventhubs.ConsumerClient
-	link   *azeventhubs.PartitionClient
+	link   *link
 	rows   *rowWriter
-	// failed is an error that came along with events, and is reported after them.
-	failed error
-	// bodyBytes is the mean size of a body in the last read.
-	bodyBytes int
+	// last is the highest sequence number so far, and delivered says that an event has come.
+	last      int64
+	delivered bool
 }
 
-func (s *Source) open(partition string, start azeventhubs.StartPosition, prefetch int) (flow.Reader, error) {
+// Open implements [flow.Source]. Errors of connecting come with the first read.
+func (s *Source) Open(_ context.Context, partition string, after int64) (flow.Reader, error) {
 	encoder, err := row.NewEncoder(s.Columns, fields)
 	if err != nil {
 		return nil, err
 	}
-	client, err := s.Hub.Consumer(s.instance)
+	start := azeventhubs.StartPosition{SequenceNumber: &after}
+	if after == flow.Nowhere {
+		// New hubs have been seen to deliver nothing "after sequence number -1".
+		start = azeventhubs.StartPosition{Earliest: new(true)}
+	}
+	l, err := s.attach(partition, start, s.Prefetch)
 	if err != nil {
 		return nil, err
 	}
-	// Owner level 0 is what every Event Hubs processor uses: whoever attaches last has the partition.
-	link, err := client.NewPartitionClient(partition, &azeventhubs.PartitionClientOptions{
-		StartPosition: start, OwnerLevel: new(int64(0)), Prefetch: int32(min(prefetch, maxPrefetch)),
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &reader{source: s, client: client, link: link, rows: &rowWriter{encoder: encoder, hub: s.Hub, partition: partition}}, nil
+	return &reader{source: s, link: l, last: after, rows: &rowWriter{encoder: encoder, hub: s.Hub, partition: partition}}, nil
 }
 
-// Read waits without polling. ReceiveEvents returns only with the full count or
-// at the deadline, so it asks for one event, and then briefly for more.
+// attach uses owner level 0, as every Event Hubs processor does: whoever attaches last has the partition.
+func (s *Source) attach(partition string, start azeventhubs.StartPosition, prefetch int) (*link, error) {
+	options := azeventhubs.PartitionClientOptions{StartPosition: start, OwnerLevel: new(int64(0)), Prefetch: int32(min(prefetch, maxPrefetch))}
+	return s.Hub.attach(s.instance, partition, options, s.ReadAhead())
+}
+
 func (r *reader) Read(ctx context.Context) (flow.Records, error) {
-	if r.failed != nil {
-		return nil, r.react(ctx, r.failed)
-	}
-	events, err := r.link.ReceiveEvents(ctx, 1, nil)
+	events, cost, err := r.link.read(ctx)
 	if err != nil {
-		return nil, r.react(ctx, err)
+		return nil, r.source.react(ctx, r.rows.partition, err)
 	}
-	if r.bodyBytes == 0 {
+	if !r.delivered {
+		r.delivered = true
 		r.source.refusals.Delete(r.rows.partition)
 	}
-
-	if count := min(readBytes/max(r.bodyBytes, len(events[0].Body), 1), readEvents); count > 1 {
-		brief, cancel := context.WithTimeout(ctx, linger)
-		more, err := r.link.ReceiveEvents(brief, count-1, nil)
-		if err != nil && (brief.Err() == nil || isStolen(err)) {
-			r.failed = err
+	for i := range events {
+		if events[i].Sequence == flow.Nowhere {
+			// Its annotations could not be read. It needs a number for its dead letter.
+			events[i].Sequence = r.last + 1
 		}
-		cancel()
-		events = append(events, more...)
+		r.last = max(r.last, events[i].Sequence)
 	}
-	total := 0
-	for _, event := range events {
-		total += len(event.Body)
-	}
-	r.bodyBytes = total / len(events)
-	return records{events: events, rows: r.rows}, nil
+	return heldRecords{records{events, r.rows}, r.link.inbox.Share(), cost}, nil
 }
 
-func (r *reader) react(ctx context.Context, err error) error {
-	hub := r.source.Hub
+func (r *reader) Close() { r.link.close() }
+
+// react says what to do about a link's error.
+func (s *Source) react(ctx context.Context, partition string, err error) error {
+	if err == ctx.Err() { //nolint:errorlint // One that only wraps it is the link's own.
+		return err
+	}
+	s.Hub.described.Store(nil)
 	switch {
 	case isStolen(err):
-		return r.stolen(ctx, err)
-	case isUnauthorized(err) && !r.source.refusedAgain(r.rows.partition):
+		return s.stolen(ctx, partition, err)
+	case isUnauthorized(err) && !s.refusedAgain(partition):
 		// A token can run out under a link, as while a laptop sleeps. A new link gets a new one.
 		return &flow.Error{Reaction: flow.Retry, What: "Event Hubs no longer accepts a link's token", Next: "The link is opened again with a new one", Err: err}
 	case strings.Contains(err.Error(), "amqp:not-found"):
 		// The hub was found a moment ago. If it has gone since, this says so.
-		if _, err := hub.Extents(ctx, r.rows.partition); err != nil {
+		if _, err := s.Hub.Extents(context.WithoutCancel(ctx), partition); err != nil {
 			return err
 		}
-		return hub.errNoGroup()
+		return s.Hub.errNoGroup()
 	}
-	return hub.react(err)
+	return s.Hub.react(err)
 }
 
 // refusedAgain records a refused token, and reports whether the partition's last link was just refused too.
@@ -109,8 +96,12 @@ func (s *Source) refusedAgain(partition string) bool {
 }
 
 // stolen tells a hand-over from a reader that knows nothing of the leases.
-func (r *reader) stolen(ctx context.Context, cause error) error {
-	owns, err := r.source.Owns(ctx, r.rows.partition)
+func (s *Source) stolen(ctx context.Context, partition string, cause error) error {
+	owns, err := s.Owns(ctx, partition)
+	if err != nil && ctx.Err() != nil {
+		// The next read finds the link's error again.
+		return ctx.Err()
+	}
 	if err != nil {
 		return err
 	}
@@ -118,19 +109,13 @@ func (r *reader) stolen(ctx context.Context, cause error) error {
 		return flow.ErrNotOwner
 	}
 	e := &flow.Error{
-		What: fmt.Sprintf("another program reads %s in consumer group %s, and has taken a partition", r.source.Hub.Name, r.source.Hub.Group),
+		What: fmt.Sprintf("another program reads %s in consumer group %s, and has taken a partition", s.Hub.Name, s.Hub.Group),
 		Next: "Give evsnow a consumer group of its own, or stop the other reader",
 		Err:  cause,
 	}
-	if r.source.Store.Shared() {
+	if s.Store.Shared() {
 		// A production pipeline takes its partition back. A local run may well be the intruder.
 		e.Reaction = flow.Retry
 	}
 	return e
-}
-
-func (r *reader) Close() {
-	// The link first: closing only the client would leave its token renewal running.
-	closeQuietly(r.link)
-	closeQuietly(r.client)
 }

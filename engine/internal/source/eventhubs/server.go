@@ -54,7 +54,8 @@ func (s *server) Join(ctx context.Context, j source.Joining) (flow.Ends, error) 
 	}
 	r := j.Route()
 	reading, err := New(Options{
-		Hub: s.Hub, Columns: j.Columns, Prefetch: r.Hub.PrefetchCount, Store: store, Key: Key(r), Explain: s.env.ExplainStore,
+		Hub: s.Hub, Columns: j.Columns, Prefetch: r.Hub.PrefetchCount, ReadAhead: s.env.ReadAhead,
+		Store: store, Key: Key(r), Explain: s.env.ExplainStore,
 		// Alone, an instance has nobody to leave a partition to.
 		Greedy:          r.Hub.LoadBalancingStrategy == "greedy" || !store.Shared(),
 		BalanceInterval: r.Hub.LoadBalancingInterval.Duration(), LeaseLife: r.Hub.OwnershipExpiration.Duration(),

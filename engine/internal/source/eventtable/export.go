@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"evsnow/engine/internal/flow"
@@ -12,12 +13,17 @@ import (
 	"evsnow/engine/internal/source"
 )
 
+// stallAfter is how long Snowflake may take to answer before that is shown. The statement goes on.
+const stallAfter = 20 * time.Second
+
 // An export is a [flow.Source], a [flow.Queue] and their [flow.Checkpoints]. It outlives its readers, since the commit comes after them.
 type export struct {
 	*server
 	source.Unshared
 	host      flow.Host
 	lineBytes int
+	// asked is when Snowflake was asked for what has yet to come, or nil.
+	asked atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	status flow.PollStatus
@@ -66,6 +72,9 @@ func (e *export) Describe(s *flow.PartitionStatus) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s.Poll = new(e.status)
+	if asked := e.asked.Load(); asked != nil && time.Since(*asked) > stallAfter {
+		s.State = flow.Stalled
+	}
 }
 
 func (e *export) Empty(string) bool {
@@ -98,7 +107,9 @@ func (e *export) Save(ctx context.Context, moved []flow.Checkpoint) error {
 	if p := e.currentIf(func(end *int64) bool { return end != nil && *end == moved[0].Sequence }); p != nil {
 		var err error
 		if p.transaction != nil {
+			e.asked.Store(new(time.Now()))
 			err = p.transaction.commit(ctx)
+			e.asked.Store(nil)
 		}
 		if errors.Is(err, errLost) {
 			e.host.Report(flow.StageCheckpoint, errLost, 1)

@@ -65,6 +65,7 @@ func (r *reader) Close() {
 }
 
 func (r *reader) hand(ctx context.Context, next read) error {
+	r.asked.Store(nil)
 	select {
 	case r.reads <- next:
 		return nil
@@ -144,6 +145,7 @@ func (r *reader) poll(ctx context.Context) error {
 		return err
 	}
 	began := time.Now()
+	r.asked.Store(&began)
 	has, err := r.hasData(ctx)
 	if has || err != nil {
 		// What a stale stream gives cannot be trusted, and staleness is also the best explanation of an error.
@@ -217,6 +219,7 @@ func (r *reader) readAll(ctx context.Context, s *scanner) error {
 			if err := r.hand(ctx, read{items: take(&j.items)}); err != nil {
 				return err
 			}
+			r.asked.Store(new(time.Now()))
 			bytes = 0
 		}
 	}

@@ -5,12 +5,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/Azure/go-amqp"
-
 	"evsnow/config"
 	"evsnow/engine/internal/capture"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
+	"evsnow/engine/internal/source/amqpmsg"
 )
 
 // preset has the columns of Solace's Micro-Integration.
@@ -19,7 +18,7 @@ func preset(config.Route) []row.Column {
 }
 
 var fields = map[string]row.Field[*rowWriter]{
-	"content":     func(w *rowWriter) row.Value { return w.content() },
+	"content":     func(w *rowWriter) row.Value { return contentOf(&w.message) },
 	"metadata":    (*rowWriter).metadata,
 	"queue":       func(w *rowWriter) row.Value { return row.Text(cmp.Or(w.source.Queue, w.source.TopicEndpoint)) },
 	"received_at": func(w *rowWriter) row.Value { return row.Time(w.received) },
@@ -30,9 +29,10 @@ type rowWriter struct {
 	encoder *row.Encoder[*rowWriter]
 	source  *config.AMQPSource
 
-	delivery
-	mapped  map[string]any
-	scratch []byte
+	message  amqpmsg.Message
+	received time.Time
+	mapped   map[string]any
+	scratch  []byte
 }
 
 func newRowWriter(source *config.AMQPSource, columns []row.Column) (*rowWriter, error) {
@@ -40,14 +40,17 @@ func newRowWriter(source *config.AMQPSource, columns []row.Column) (*rowWriter, 
 	return &rowWriter{encoder: encoder, source: source, mapped: map[string]any{}}, err
 }
 
-func (d delivery) content() row.Value {
-	if d.Value == nil && d.Data == nil && d.Sequence == nil {
+func contentOf(m *amqpmsg.Message) row.Value {
+	if m.Value == nil && m.Data == nil && m.Lists == nil {
 		return row.Value{}
 	}
-	return row.AMQPBody(d.Data, d.Sequence, d.Value)
+	return m.Body()
 }
 
-func (d delivery) redelivered() bool { return d.Header != nil && d.Header.DeliveryCount > 0 }
+func earlierDeliveries(header amqpmsg.Fields) uint64 {
+	count, _ := header.At(amqpmsg.DeliveryCount).(uint64)
+	return count
+}
 
 // metadata leaves out a header that the message does not have.
 func (w *rowWriter) metadata() row.Value {
@@ -61,69 +64,68 @@ func (w *rowWriter) metadata() row.Value {
 	return row.JSON(w.scratch)
 }
 
-func present[T any](value *T) any {
-	if value == nil {
-		return nil
-	}
-	return *value
+// solaceProperties pairs Solace's names with AMQP's fields, as the JMS mapping does.
+var solaceProperties = map[string]int{
+	"solace_applicationMessageId":   amqpmsg.MessageID,
+	"solace_correlationId":          amqpmsg.CorrelationID,
+	"solace_applicationMessageType": amqpmsg.Subject,
+	"solace_senderTimestamp":        amqpmsg.CreationTime,
+	"solace_expiration":             amqpmsg.AbsoluteExpiryTime,
+	"solace_httpContentEncoding":    amqpmsg.ContentEncoding,
 }
 
-// header pairs Solace's names with AMQP's fields as the JMS mapping does. Times are written as milliseconds.
-func (d delivery) header(name string) any {
-	p, h := cmp.Or(d.Properties, &amqp.MessageProperties{}), cmp.Or(d.Header, &amqp.MessageHeader{})
+// defaultPriority is that of a header which gives none.
+const defaultPriority = 4
+
+// header is nil for one that the message does not have. Times are written as milliseconds.
+func (w *rowWriter) header(name string) any {
+	m := &w.message
+	if field, ok := solaceProperties[name]; ok {
+		return m.Properties.At(field)
+	}
 	switch name {
 	case "solace_destination":
-		if p.To != nil {
-			return strings.TrimPrefix(strings.TrimPrefix(*p.To, "topic://"), "queue://")
+		if to := m.Properties.At(amqpmsg.To); to != nil {
+			return strings.TrimPrefix(strings.TrimPrefix(amqpmsg.Text(to), "topic://"), "queue://")
 		}
-	case "solace_applicationMessageId":
-		return p.MessageID
-	case "solace_correlationId":
-		return p.CorrelationID
-	case "solace_applicationMessageType":
-		return present(p.Subject)
-	case "solace_senderTimestamp":
-		return present(p.CreationTime)
-	case "solace_expiration":
-		return present(p.AbsoluteExpiryTime)
-	case "solace_httpContentEncoding":
-		return present(p.ContentEncoding)
 	case "solace_timeToLive":
-		if h.TTL > 0 {
-			return h.TTL.Milliseconds()
+		if millis, _ := m.Header.At(amqpmsg.TTL).(uint64); millis > 0 {
+			return millis
 		}
 	case "solace_priority":
-		if d.Header != nil {
-			return h.Priority
+		if priority := m.Header.At(amqpmsg.Priority); priority != nil || m.Header == nil {
+			return priority
 		}
+		return defaultPriority
 	case "solace_deliveryCount":
-		return int64(h.DeliveryCount) + 1
+		return earlierDeliveries(m.Header) + 1
 	case "solace_redelivered":
-		return d.redelivered()
+		return earlierDeliveries(m.Header) > 0
 	case "solace_receiveTimestamp":
-		return d.received
+		return w.received
 	default:
-		return d.ApplicationProperties[name]
+		return m.ApplicationProperties[name]
 	}
 	return nil
 }
 
-// records implements [flow.Records].
+// records implements [flow.Records]. It decodes a message only when that is needed, since many are held for long.
 type records struct {
 	all  []delivery
 	rows *rowWriter
 }
 
 func (r records) Len() int                       { return len(r.all) }
-func (r records) Body(i int) []byte              { return r.all[i].content().Bytes() }
-func (r records) Original(i int) ([]byte, error) { return r.all[i].MarshalBinary() }
+func (r records) Original(i int) ([]byte, error) { return r.all[i].encoded, nil }
+
+func (r records) Body(i int) []byte {
+	m := amqpmsg.Decode(r.all[i].encoded)
+	return contentOf(&m).Bytes()
+}
 
 func (r records) Details(i int) capture.Details {
-	details := capture.Details{Properties: row.AppendPython(nil, r.all[i].ApplicationProperties)}
-	if p := r.all[i].Properties; p != nil {
-		details.ContentType = p.ContentType
-	}
-	return details
+	m := amqpmsg.Decode(r.all[i].encoded)
+	return capture.Details{ContentType: m.ContentType(), Properties: row.AppendPython(nil, m.ApplicationProperties)}
 }
 
 func (r records) At(i int) (flow.Position, time.Time) {
@@ -131,12 +133,16 @@ func (r records) At(i int) (flow.Position, time.Time) {
 }
 
 func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
-	r.rows.delivery = r.all[i]
-	return r.rows.encoder.Append(dst, r.rows), nil
+	w := r.rows
+	w.message, w.received = amqpmsg.Decode(r.all[i].encoded), r.all[i].received
+	defer func() { w.message = amqpmsg.Message{} }()
+	if w.message.Err != nil {
+		return dst, w.message.Err
+	}
+	return w.encoder.Append(dst, w), nil
 }
 
 func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {
-	d := delivery{Message: &amqp.Message{}, number: letter.Sequence, received: time.Now()}
 	rows, err := newRowWriter(r.Queue, columns)
-	return records{[]delivery{d}, rows}, cmp.Or(err, d.UnmarshalBinary(letter.Record))
+	return records{[]delivery{{encoded: letter.Record, number: letter.Sequence, received: time.Now()}}, rows}, err
 }

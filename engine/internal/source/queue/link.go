@@ -14,15 +14,17 @@ import (
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/row"
 	"evsnow/engine/internal/source"
+	"evsnow/engine/internal/source/amqpmsg"
 )
 
 const (
-	readMessages = 500
+	// firstGuess is the size that a link assumes of its messages until some have come.
+	firstGuess = 1 << 20
 	// quiet is how long a link must have waited, with nothing unsettled, for its queue to count as empty. AMQP has no way to ask.
 	quiet = 2 * time.Second
 )
 
-// links is a [flow.Source], a [flow.Queue] and their [flow.Checkpoints].
+// links is a [flow.Source], a [flow.Queue], a [flow.Holder] and their [flow.Checkpoints].
 type links struct {
 	*server
 	columns []row.Column
@@ -44,6 +46,9 @@ type link struct {
 	held        []delivery
 	last        int64
 	redelivered int64
+	// total is the cost of all messages so far, and typical the mean cost in the last read.
+	total   int64
+	typical int
 	// busy is when something last came or was accepted, and waiting says that a read is under way.
 	busy    time.Time
 	waiting bool
@@ -51,16 +56,20 @@ type link struct {
 }
 
 type delivery struct {
-	*amqp.Message
+	// encoded is the message, and handle the library's empty one, by which it is accepted.
+	encoded  []byte
+	handle   *amqp.Message
 	number   int64
 	received time.Time
+	// before is the cost of all the link's earlier messages.
+	before int64
 }
 
 // Join only logs in. Messages are not asked for until Snowflake has answered, since each that is given back counts as redelivered.
 func (s *server) Join(ctx context.Context, j source.Joining) (flow.Ends, error) {
 	ls := &links{server: s, columns: j.Columns, run: strings.ToLower(rand.Text()[:10]), all: map[string]*link{}}
 	for n := range s.Links {
-		ls.Unshared, ls.all[strconv.Itoa(n)] = append(ls.Unshared, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled}
+		ls.Unshared, ls.all[strconv.Itoa(n)] = append(ls.Unshared, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled, typical: firstGuess}
 	}
 	return flow.Ends{Source: ls, Checkpoints: ls}, s.tryLogin(ctx)
 }
@@ -92,6 +101,18 @@ func (ls *links) Empty(id string) bool {
 	return l.waiting && len(l.held) == 0 && time.Since(l.busy) > quiet
 }
 
+// Full has a batch leave at a quarter of what the link may hold, so that the next can gather while it is on its way.
+func (ls *links) Full(id string, after int64) bool {
+	l := ls.all[id]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.held) == 0 || after >= l.last {
+		return false
+	}
+	share, first := l.connection.inbox.Share(), l.held[max(after+1-l.held[0].number, 0)]
+	return 4*(l.total-first.before) >= int64(share.Held()+share.Room())
+}
+
 func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader, error) {
 	rows, err := newRowWriter(ls.AMQPSource, ls.columns)
 	if err != nil {
@@ -99,7 +120,7 @@ func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader,
 	}
 	l := ls.all[id]
 	l.mu.Lock()
-	r := &reader{server: ls.server, link: l, from: l.receiver, url: l.connection.url, rows: rows}
+	r := &reader{server: ls.server, link: l, from: l.receiver, on: l.connection, rows: rows}
 	// After a rewind they are read again from here, since the broker sends nothing twice on one link.
 	r.again = slices.DeleteFunc(slices.Clone(l.held), func(d delivery) bool { return d.number <= after })
 	l.mu.Unlock()
@@ -113,15 +134,20 @@ func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader,
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.connection, l.receiver, l.credit, l.busy, r.from = c, receiver, 0, time.Now(), receiver
-	r.url = c.url
+	r.on = c
 	l.replenish()
 	return r, nil
 }
 
-// replenish asks for what the window has room for, but only once the last credit is spent. RabbitMQ 3 sends too many
-// if it gets credit while messages are on their way, and the library's own count then wraps and never asks again.
+// replenish asks for what the window and the memory have room for, but only once the last credit is spent. RabbitMQ 3
+// sends too many if it gets credit while messages are on their way, and the library's own count then wraps and never asks again.
 func (l *link) replenish() {
-	if room := l.window - len(l.held); l.receiver != nil && l.credit <= 0 && room > 0 {
+	if l.receiver == nil || l.credit > 0 {
+		return
+	}
+	// If they turn out larger, the inbox stops reading. That is the last resort, since a broker may hang up on it.
+	fit := (l.connection.inbox.Share().Room() + l.typical - 1) / l.typical
+	if room := min(l.window-len(l.held), max(fit, 1-len(l.held))); room > 0 {
 		_ = l.receiver.IssueCredit(uint32(room - l.credit)) // It fails only during a drain, and there is none.
 		l.credit = room
 	}
@@ -138,58 +164,6 @@ func (l *link) drop(receiver *amqp.Receiver) {
 	if current {
 		c.close()
 	}
-}
-
-type reader struct {
-	server *server
-	*link
-	from  *amqp.Receiver
-	url   string
-	again []delivery
-	rows  *rowWriter
-}
-
-func (*reader) Close() {}
-
-func (r *reader) Read(ctx context.Context) (flow.Records, error) {
-	if again := r.again; len(again) > 0 {
-		r.again = nil
-		return records{again, r.rows}, nil
-	}
-	r.setWaiting(true)
-	message, err := r.from.Receive(ctx, nil)
-	r.setWaiting(false)
-	if err != nil && ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	if err != nil {
-		r.drop(r.from)
-		return nil, r.server.explain(err, r.url)
-	}
-	var read []delivery
-	for now := time.Now(); message != nil; {
-		if read, message = append(read, delivery{Message: message, received: now}), nil; len(read) < readMessages {
-			message = r.from.Prefetched()
-		}
-	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for i := range read {
-		r.last++
-		if read[i].number = r.last; read[i].redelivered() {
-			r.redelivered++
-		}
-	}
-	r.held, r.credit, r.busy = append(r.held, read...), r.credit-len(read), time.Now()
-	r.replenish()
-	return records{read, r.rows}, nil
-}
-
-func (l *link) setWaiting(waiting bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.waiting = waiting
 }
 
 // Load returns what this run has saved. No other's numbers mean anything.
@@ -229,10 +203,11 @@ func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
 
 		// Cut short, the library could not say whether it had been sent. So one that is stuck loses its whole connection.
 		stuck := time.AfterFunc(callTimeout, c.close)
-		_ = receiver.AcceptMessage(context.WithoutCancel(ctx), next.Message)
+		_ = receiver.AcceptMessage(context.WithoutCancel(ctx), next.handle)
 		stuck.Stop()
 		l.mu.Lock()
 		if l.receiver == receiver {
+			c.inbox.Share().Release(amqpmsg.Cost(next.encoded))
 			l.held[0] = delivery{}
 			l.held, l.busy = l.held[1:], time.Now()
 		}
@@ -250,10 +225,11 @@ func (ls *links) Close(ctx context.Context) error {
 	defer cancel()
 	for _, l := range ls.all {
 		l.mu.Lock()
-		session, receiver := l.connection.Session, l.receiver
+		c, receiver := l.connection, l.receiver
 		l.mu.Unlock()
 		if receiver != nil {
-			_ = session.Close(ctx) // At worst, some messages come again.
+			c.inbox.Close()
+			_ = c.Close(ctx) // At worst, some messages come again.
 			l.drop(receiver)
 		}
 	}

@@ -24,7 +24,7 @@ type producer struct {
 }
 
 func (s *server) Producer(ctx context.Context, _ config.Route, _ string) (source.Producer, error) {
-	c, err := s.connect(ctx)
+	c, err := s.connect(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

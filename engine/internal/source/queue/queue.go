@@ -24,11 +24,14 @@ import (
 	"evsnow/engine/internal/broker"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/source"
+	"evsnow/engine/internal/source/amqpmsg"
 )
 
 const (
 	// callTimeout bounds connecting to one address, and attaching.
 	callTimeout = 10 * time.Second
+	// idleTimeout ends a connection that is silent. The broker is asked for a heartbeat in half of it.
+	idleTimeout = 20 * time.Second
 	// maxToken is the most that an OAuth token may take of a frame.
 	maxToken = 64 << 10
 )
@@ -47,13 +50,15 @@ type server struct {
 	prefix string
 	trust  *tls.Config
 	bearer func() (string, error)
+	// readAhead gives each link its share of the memory.
+	readAhead func() *flow.Share
 	// last is the index of the address to try first. attached is set once a link has been accepted.
 	last     atomic.Int32
 	attached atomic.Bool
 }
 
 func dial(env source.Env, r config.Route) (_ source.Server, err error) {
-	s := &server{AMQPSource: r.Queue, prefix: r.SourceKey + "_"}
+	s := &server{AMQPSource: r.Queue, prefix: r.SourceKey + "_", readAhead: env.ReadAhead}
 	if strings.HasPrefix(s.URL, "amqps") {
 		s.trust, err = env.Settings().ClientTLS(s.TLS)
 	}
@@ -85,19 +90,26 @@ type connection struct {
 	url  string
 	conn *amqp.Conn
 	*amqp.Session
+	// inbox gets the messages of its link. It is nil if the connection is not for receiving.
+	inbox *amqpmsg.Inbox
 }
 
 // close gives the broker back whatever was not accepted. If that fails, the connection has gone anyway.
-func (c connection) close() { _ = c.conn.Close() }
+func (c connection) close() {
+	if c.inbox != nil {
+		c.inbox.Close()
+	}
+	_ = c.conn.Close()
+}
 
 // connect tries each address, from the one that answered last. At first a refusal says the most.
 // Later, an error that may pass wins, since a standby may refuse in any way.
-func (s *server) connect(ctx context.Context) (c connection, err error) {
+func (s *server) connect(ctx context.Context, inbox *amqpmsg.Inbox) (c connection, err error) {
 	addresses, first := append([]string{s.URL}, s.FailoverURLs...), int(s.last.Load())
 	var worst *flow.Error
 	for turn := range addresses {
 		i := (first + turn) % len(addresses)
-		if c, err = s.connectTo(ctx, addresses[i]); err == nil {
+		if c, err = s.connectTo(ctx, addresses[i], inbox); err == nil {
 			s.last.Store(int32(i))
 			return c, nil
 		}
@@ -108,18 +120,35 @@ func (s *server) connect(ctx context.Context) (c connection, err error) {
 	return c, cmp.Or[error](ctx.Err(), worst)
 }
 
-func (s *server) connectTo(ctx context.Context, address string) (c connection, err error) {
+func (s *server) connectTo(ctx context.Context, address string, inbox *amqpmsg.Inbox) (c connection, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	c = connection{url: address, inbox: inbox}
 	login, err := s.login()
-	if c.url = address; err != nil {
+	if err != nil {
 		return c, err
 	}
-	if c.conn, err = amqp.Dial(ctx, address, &amqp.ConnOptions{SASLType: login, TLSConfig: s.trust.Clone(), ContainerID: "evsnow-" + source.InstanceName()}); err != nil {
+	u, _ := url.Parse(address) // Loading has checked it.
+	var trust *tls.Config
+	if u.Scheme == "amqps" {
+		trust = cmp.Or(s.trust, &tls.Config{MinVersion: tls.VersionTLS12})
+	}
+	socket, err := amqpmsg.Dial(ctx, u.Host, trust)
+	if err != nil {
 		return c, err
 	}
-	if c.Session, err = c.conn.NewSession(ctx, nil); err != nil {
-		c.close()
+	if inbox != nil {
+		socket = inbox.Wrap(socket, func(string) (bool, error) { return true, nil })
+	}
+	c.conn, err = amqp.NewConn(ctx, socket, &amqp.ConnOptions{
+		SASLType: login, HostName: u.Hostname(), ContainerID: "evsnow-" + source.InstanceName(), IdleTimeout: idleTimeout,
+	})
+	if err == nil {
+		if c.Session, err = c.conn.NewSession(ctx, nil); err != nil {
+			_ = c.conn.Close() // It is of no use.
+		}
+	} else {
+		_ = socket.Close() // The library leaves it open.
 	}
 	return c, err
 }
@@ -137,8 +166,10 @@ func (s *server) address() string {
 
 // attach gives the link no credit.
 func (s *server) attach(ctx context.Context) (connection, *amqp.Receiver, error) {
-	c, err := s.connect(ctx)
+	inbox := amqpmsg.NewInbox(s.readAhead())
+	c, err := s.connect(ctx, inbox)
 	if err != nil {
+		inbox.Close()
 		return c, nil, err
 	}
 	attaching, cancel := context.WithTimeout(ctx, callTimeout)
@@ -170,9 +201,6 @@ func (s *server) explain(err error, address string) *flow.Error {
 		e.What, e.Next = u.Host+" does not take this kind of login", "Give it the one that its Message VPN is set up for: username, a client certificate, or OAuth"
 	case strings.Contains(text, "auth failed with code 0x1"):
 		e.What, e.Next = u.Host+" refused the login", "Check username and "+s.prefix+"PASSWORD (or the certificate or token), and that the port or tls_server_name picks the right Message VPN"
-	case !refused && strings.HasPrefix(text, string(amqp.ErrCondInternalError)):
-		// That is the library's own complaint. Another try would only repeat the rows of the messages before this one.
-		e.What, e.Next = "a message in "+name+" cannot be decoded", "Move it aside on the broker, and have its publisher avoid AMQP's char and decimal types"
 	case untrusted:
 		e.Reaction, e.What, e.Next = flow.Retry, "the certificate of "+u.Host+" is not trusted", "Name its authority in tls_ca_file, or the name that it is for in tls_server_name"
 	case refused && remote.Condition == amqp.ErrCondUnauthorizedAccess:
@@ -213,7 +241,7 @@ func (s *server) Check(ctx context.Context, r config.Route) iter.Seq[source.Find
 }
 
 func (s *server) tryLogin(ctx context.Context) error {
-	c, err := s.connect(ctx)
+	c, err := s.connect(ctx, nil)
 	if err == nil {
 		c.close()
 	}

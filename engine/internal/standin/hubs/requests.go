@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/Azure/go-amqp"
 
@@ -93,6 +95,29 @@ func isDone(done <-chan struct{}) bool {
 	}
 }
 
+// managementQuota is the management requests that Azure allows in a second. It documents
+// that for each consumer group; this takes the harsher reading, of the whole namespace.
+const managementQuota = 50
+
+func (s *Server) withinQuota() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.managed = slices.DeleteFunc(s.managed, func(t time.Time) bool { return time.Since(t) > time.Second })
+	if len(s.managed) >= managementQuota {
+		s.overQuota++
+		return false
+	}
+	s.managed = append(s.managed, time.Now())
+	return true
+}
+
+// OverQuota counts the management requests that were refused for coming too fast.
+func (s *Server) OverQuota() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.overQuota
+}
+
 // manage describes a hub or one of its partitions.
 func (c *client) manage(request *amqp.Message) reply {
 	name := property(request, "name")
@@ -102,7 +127,7 @@ func (c *client) manage(request *amqp.Message) reply {
 	}
 	hub := c.server.Hub(name)
 	switch kind := property(request, "type"); {
-	case c.server.busy.Load() > 0:
+	case c.server.busy.Load() > 0 || !c.server.withinQuota():
 		return reply{status: http.StatusServiceUnavailable, description: "The server is busy."}
 	case property(request, "operation") != "READ":
 		return reply{status: http.StatusBadRequest, description: "The operation is not READ."}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"evsnow/engine/internal/standin/amqpserver"
 )
@@ -42,6 +43,9 @@ type Server struct {
 
 	mu   sync.Mutex
 	hubs map[string]*Hub
+	// managed has the times of the last second's management requests, and overQuota counts those that were refused.
+	managed   []time.Time
+	overQuota int
 }
 
 // Start serves an empty namespace. With a nil config it speaks plain TCP, as Azure's emulator does.

@@ -1,0 +1,141 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"evsnow/engine"
+	"evsnow/engine/internal/standin"
+	"evsnow/engine/internal/standin/hubs"
+	"evsnow/engine/internal/standin/queues"
+	"evsnow/engine/internal/standin/snow"
+)
+
+func TestLargeMessagesAreHeldWithinTheBudget(t *testing.T) {
+	onBrokers(t, func(t *testing.T, d *depot) {
+		// A quarter of this is for reading ahead. No batch may wait for its timeout.
+		d.settle("max_buffer_mb = 4\n" + queueSettings)
+		d.env["EAST_BATCH_TIMEOUT_SECONDS"] = "3600"
+		held := d.Snow.Inject(snow.Rule{Op: snow.Elastic, Hold: true})
+		// The small ones earn the link much credit.
+		d.fill(100)
+		for n := range 40 {
+			d.sent = append(d.sent, fmt.Sprint(n, strings.Repeat("x", 300<<10)))
+			d.publish(data(d.sent[len(d.sent)-1]))
+		}
+		e := d.start()
+		awaitFired(t, held, 1)
+		held.Remove()
+		var most int64
+		e.awaitLink("all have come", func(l engine.Link) bool {
+			if l.Messages-l.Unsettled >= 100 {
+				most = max(most, l.Unsettled)
+			}
+			return l.Messages == 140
+		})
+		e.stop()
+		d.awaitEveryID()
+		if most > 5 {
+			t.Errorf("%d messages of 300 KB were held in 1 MB", most)
+		}
+	})
+}
+
+func TestAQueueWhoseMemoryIsFullStillStopsCleanly(t *testing.T) {
+	d := newDepot(t, "elastic", queues.Options{})
+	d.settle("max_buffer_mb = 1\n" + queueSettings)
+	e := d.start()
+	d.fill(200)
+	d.awaitEveryID()
+	must(0, e.Pause(e.mapping().Name, true))
+	for range 20 {
+		d.publish(data(strings.Repeat("x", 200<<10)))
+	}
+	e.stop()
+	eventually(t, "the small ones are accepted", func() bool { return d.queue.Counts().Accepted >= 200 })
+}
+
+func TestManagementRequestsKeepToTheNamespacesQuota(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 32}})
+	for n := 2; n <= 6; n++ {
+		name := fmt.Sprint("hub", n)
+		r.Hubs.CreateHub(name, hubs.HubOptions{Partitions: 8})
+		r.Snow.CreateTable("DB", "PUBLIC", strings.ToUpper(name), standin.WideColumns...)
+		r.env[fmt.Sprint("EVENTHUBNAME_", n)], r.env[fmt.Sprint("EVENTHUBNAME_", n, "_CONSUMER_GROUP")] = name, "$Default"
+		for key, value := range map[string]string{"DATABASE": "db", "SCHEMA": "public", "TABLE": name} {
+			r.env[fmt.Sprint("SNOWFLAKE_", n, "_", key)] = value
+		}
+	}
+	r.produce(1)
+	r.catchUp()
+	r.wantOnceInOrder()
+	if n := r.Hubs.OverQuota(); n > 0 {
+		t.Errorf("%d requests were over the quota", n)
+	}
+}
+
+// The SDK renews a token in a loop that never pauses, so no client may be left that nobody watches.
+func TestOnlyWatchedConnectionsStayOpenToAHub(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 2}})
+	r.start()
+	r.awaitReceivers(2)
+	eventually(t, "there is one for each partition, and one for management", func() bool { return r.Hubs.Connections() == 3 })
+}
+
+func TestASilentSourceIsStalled(t *testing.T) {
+	t.Parallel()
+	stalled := func(m engine.Mapping) bool { return m.State == engine.Stalled }
+	t.Run("hub", func(t *testing.T) {
+		r := newRig(t, setup{})
+		e := r.start()
+		r.produce(1)
+		e.awaitDurable(1)
+		thaw := r.Hubs.Freeze()
+		defer thaw()
+		r.produce(1)
+		e.await("it has stalled", stalled)
+		thaw()
+		e.await("it runs again", func(m engine.Mapping) bool { return m.State == engine.Running && m.Durable == 2 })
+	})
+	t.Run("queue", func(t *testing.T) {
+		d := newDepot(t, "elastic", queues.Options{})
+		e := d.start()
+		d.fill(1)
+		e.awaitDurable(1)
+		thaw := d.broker.Freeze()
+		defer thaw()
+		e.await("it has stalled", stalled)
+		thaw()
+		d.fill(1)
+		e.await("it runs again", func(m engine.Mapping) bool { return m.State == engine.Running && m.Durable >= 2 })
+	})
+}
+
+func TestAMappingThatNeverStartedHasNoLag(t *testing.T) {
+	r := newRig(t, setup{env: map[string]string{"SNOWFLAKE_1_TABLE": "missing"}})
+	r.produce(680)
+	e := r.start()
+	if e.wait() == nil {
+		t.Fatal("it ran without a table")
+	}
+	m := e.mapping()
+	if m.Lag == 0 || slices.ContainsFunc(m.Partitions, func(p engine.Partition) bool { return p.Lag == 0 }) {
+		t.Errorf("%+v", m)
+	}
+}
+
+func TestTooFewDescriptorsIsNamed(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 40}})
+	r.produce(1)
+	var stderr output
+	cmd := exec.Command("sh", "-c", `ulimit -n 40 && exec "$0" run`, r.program("evsnow"))
+	cmd.Dir, cmd.Env, cmd.Stderr = r.dir, append(r.environ(), "HOME="+r.dir), &stderr
+	must(0, cmd.Start())
+	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	eventually(t, "it names the limit", func() bool { return strings.Contains(stderr.String(), "ulimit -n") })
+}

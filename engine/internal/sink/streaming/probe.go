@@ -1,0 +1,19 @@
+package streaming
+
+import (
+	"context"
+	"errors"
+
+	"evsnow/engine/internal/snowflake"
+)
+
+// Probe implements [flow.Prober]. Only an Elastic append has no deadline.
+func (s *Sink) Probe(ctx context.Context) error {
+	if !s.Elastic {
+		return errors.ErrUnsupported
+	}
+	if _, err := s.statuses.Ask(ctx, snowflake.ElasticChannel); err != nil {
+		return s.react(err, opening)
+	}
+	return nil
+}

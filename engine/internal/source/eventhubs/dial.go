@@ -1,0 +1,109 @@
+package eventhubs
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/url"
+	"sync/atomic"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"evsnow/engine/internal/source/amqpmsg"
+)
+
+// noRetries makes the SDK report an error at once. Its own retries sleep
+// inside a call, where an outage looks just like a quiet partition.
+var noRetries = azeventhubs.RetryOptions{MaxRetries: -1}
+
+// A redialError refuses a client's second connection.
+type redialError struct{}
+
+func (redialError) Error() string { return "the connection was lost" }
+
+// NonRetriable makes the SDK stop renewing its token. After any other
+// error it dials again at once, for as long as an outage lasts.
+func (redialError) NonRetriable() {}
+
+// A consumer is the SDK's client on one connection. Once that is lost, a new consumer is needed.
+type consumer struct {
+	*azeventhubs.ConsumerClient
+	dialed atomic.Bool
+	// failure is why it could not connect. The SDK keeps only an error's text.
+	failure atomic.Pointer[error]
+}
+
+// Consumer returns a client that will have a connection of its own.
+func (h *Hub) Consumer(instance string) (*azeventhubs.ConsumerClient, error) {
+	c, err := h.consumer(instance, nil)
+	return c.ConsumerClient, err
+}
+
+// consumer does no I/O. wrap may be nil.
+func (h *Hub) consumer(instance string, wrap func(net.Conn) net.Conn) (c *consumer, err error) {
+	c = &consumer{}
+	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries}
+	// Despite its name, this takes any connection.
+	options.NewWebSocketConn = func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) {
+		if c.dialed.Swap(true) {
+			return nil, redialError{}
+		}
+		conn, err := h.dial(ctx)
+		if err != nil && ctx.Err() == nil {
+			c.failure.Store(&err)
+		}
+		if err == nil && wrap != nil {
+			conn = wrap(conn)
+		}
+		return conn, err
+	}
+	if h.ConnectionString != "" {
+		c.ConsumerClient, err = azeventhubs.NewConsumerClientFromConnectionString(h.ConnectionString, h.nameArgument(), h.Group, options)
+	} else {
+		c.ConsumerClient, err = azeventhubs.NewConsumerClient(h.Namespace, h.Name, h.Group, h.Credential, options)
+	}
+	return c, err
+}
+
+// cause returns the error behind one from the SDK, where that is known.
+func (c *consumer) cause(err error) error {
+	if failure := c.failure.Load(); failure != nil {
+		return *failure
+	}
+	return err
+}
+
+func (h *Hub) dial(ctx context.Context) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil && parsed.Emulator {
+		return amqpmsg.Dial(ctx, h.host(), nil)
+	}
+	return amqpmsg.Dial(ctx, h.host(), h.tls())
+}
+
+// nameArgument is the hub's name for the SDK, which wants none beside a connection string that has one.
+func (h *Hub) nameArgument() string {
+	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil && parsed.EntityPath != nil {
+		return ""
+	}
+	return h.Name
+}
+
+// host is where the hub really is.
+func (h *Hub) host() string {
+	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil {
+		return parsed.FullyQualifiedNamespace
+	}
+	return h.Namespace
+}
+
+// tls names the server, since the SDK would look for a port in its certificate too.
+func (h *Hub) tls() *tls.Config {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if h.TLS != nil {
+		config = h.TLS.Clone()
+	}
+	config.ServerName = (&url.URL{Host: h.host()}).Hostname()
+	return config
+}
