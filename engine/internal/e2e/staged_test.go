@@ -107,6 +107,25 @@ func TestAMissedReportIsFoundInTheHistory(t *testing.T) {
 	}
 }
 
+func TestALoadThatTheReportHasForgottenIsFoundAfterALongStop(t *testing.T) {
+	s := newShop(t, "snowpipe", snow.Options{})
+	s.env["SHOP_CHECKPOINT_INTERVAL_SECONDS"] = "3600"
+	s.fill("shop.a", 5)
+	p := s.spawn("run")
+	s.awaitRows(10)
+	p.kill()
+	s.Snow.AgeLoads(time.Hour)
+	for _, file := range s.files() {
+		s.Snow.EditStaged(file, time.Hour)
+	}
+	s.fill("shop.a", 2)
+	s.catchUp()
+	s.wantDelivered()
+	if scans := s.Snow.Requests(snow.History); scans == 0 || len(s.files()) > 0 {
+		t.Errorf("%d scans of the history, leaving %v", scans, s.files())
+	}
+}
+
 func TestAQueuedLoadIsShownAndBoundedButNeverTimesOut(t *testing.T) {
 	s := newShop(t, "snowpipe", snow.Options{})
 	s.env["INGESTION_TIMEOUT_SECONDS"], s.env["RAW_MAX_PENDING_FILES"] = "2", "3"

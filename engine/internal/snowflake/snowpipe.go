@@ -26,10 +26,20 @@ func (f FileReport) Reason() string { return clip(cmp.Or(f.FirstError, f.SystemE
 // A Report is one page of files. If it is not Complete, some were left out.
 type Report struct {
 	Files    []FileReport `json:"files"`
-	Complete bool         `json:"completeResult"`
+	Complete looseBool    `json:"completeResult"`
 	// NextMark continues a recent report, and RangeEnd a history.
 	NextMark string    `json:"nextBeginMark"`
 	RangeEnd time.Time `json:"rangeEndTime"`
+}
+
+// A looseBool is a Boolean in insertReport's reply, and a string in loadHistoryScan's.
+type looseBool bool
+
+func (b *looseBool) UnmarshalJSON(data []byte) error {
+	var text loose
+	err := text.UnmarshalJSON(data)
+	*b = text == "true"
+	return err
 }
 
 // InsertFiles queues staged files. A path that the pipe has had before is ignored, and not reported again.

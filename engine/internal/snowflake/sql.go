@@ -46,7 +46,12 @@ func OpenSQL(options Options, session Session) *sql.DB {
 		MaxRetryCount:     1,
 		LoginTimeout:      callTimeout, //nolint:staticcheck // It is deprecated with nothing in its place, and its default is 5 minutes.
 		DisableOCSPChecks: true, Application: "evsnow",
-		Params: map[string]*string{"CLIENT_TELEMETRY_ENABLED": new("false")},
+		Params: map[string]*string{
+			"CLIENT_TELEMETRY_ENABLED": new("false"),
+			// A session inherits these from the user or the account. With the first off, a COPY or a checkpoint would
+			// succeed and later be rolled back. The second would cut a result short with no error.
+			"AUTOCOMMIT": new("true"), "ROWS_PER_RESULTSET": new("0"),
+		},
 	}
 	for name, value := range session.Parameters {
 		config.Params[name] = &value

@@ -100,7 +100,7 @@ func (s *snowpipe) read(ctx context.Context) error {
 	}
 	s.mark = report.NextMark
 	unsettled, oldest := s.note(report)
-	s.missed = (s.missed || !report.Complete) && len(unsettled) > 0
+	s.missed = (s.missed || !bool(report.Complete)) && len(unsettled) > 0
 	late := time.Since(oldest) > s.overdue && time.Since(s.scanned) > s.overdue
 	if !late && (!s.missed || time.Since(s.scanned) < scanInterval) {
 		return nil
@@ -111,7 +111,7 @@ func (s *snowpipe) read(ctx context.Context) error {
 		if report, err = s.client.LoadHistory(ctx, s.pipe, since); err != nil {
 			return s.explain(err)
 		}
-		if unsettled, oldest = s.note(report); report.Complete || !report.RangeEnd.After(since) {
+		if unsettled, oldest = s.note(report); bool(report.Complete) || !report.RangeEnd.After(since) {
 			break
 		}
 	}

@@ -23,26 +23,43 @@ type fileLoad struct {
 	at         time.Time
 }
 
-// loadFile stores all of a file's rows, or none.
-func loadFile(t *Table, st *stage, path string, f stagedFile, unreadable error) fileLoad {
+// readFile returns all of a file's rows, or none.
+func readFile(t *Table, st *stage, path string, f stagedFile, unreadable error) (fileLoad, load) {
 	done := fileLoad{stage: st, path: path, etag: f.etag, at: time.Now()}
 	if unreadable != nil {
 		done.reason = "Remote file '" + st.reported(path) + "' was not found: " + unreadable.Error()
-		return done
+		return done, load{}
 	}
 	body, err := gunzip(f.body)
 	if err != nil {
 		done.reason = "Invalid data encountered during decompression for file: '" + path + "'"
-		return done
+		return done, load{}
 	}
 	byName, _ := newLoader(t, nil) // Only paths can be wrong.
-	if l := byName.parse(path, body); len(l.rejections) > 0 {
+	l := byName.parse(path, body)
+	if len(l.rejections) > 0 {
 		done.reason = l.rejections[0].Message
-	} else {
-		t.store(l)
-		done.rows = l.landed
+		return done, load{}
 	}
-	return done
+	done.rows = l.landed
+	return done, l
+}
+
+// storeCopied keeps a file's rows, and its line of the load history: a rollback undoes both. It needs t.copying.
+func (s *session) storeCopied(t *Table, done fileLoad, rows load) {
+	store := func() {
+		t.store(rows)
+		t.copies[done.path] = append(t.copies[done.path], done)
+	}
+	if !s.awaitsCommit {
+		store()
+		return
+	}
+	s.uncommitted = append(s.uncommitted, func() {
+		t.copying.Lock()
+		defer t.copying.Unlock()
+		store()
+	})
 }
 
 func (s *session) copyInto(p *sqltext.Parser) result {
@@ -72,8 +89,9 @@ func (s *session) copyInto(p *sqltext.Parser) result {
 			}
 			continue
 		}
-		done := loadFile(t, st, path, f, err)
-		if t.copies[path] = append(t.copies[path], done); done.reason != "" {
+		done, rows := readFile(t, st, path, f, err)
+		s.storeCopied(t, done, rows)
+		if done.reason != "" {
 			r.rows = append(r.rows, []any{st.reported(path), "LOAD_FAILED", number(0), number(1), done.reason})
 		} else {
 			r.rows = append(r.rows, []any{st.reported(path), "LOADED", number(done.rows), number(0), nil})

@@ -62,12 +62,28 @@ func (t *Table) newRow(columns []string, values []any) storedRow {
 	return t.with(row, columns, values)
 }
 
-// change gives edit a copy of the rows, and keeps what it returns unless the statement fails.
-// Only a hybrid table enforces its key.
-func (t *Table) change(edit func(rows []storedRow, r relation) []storedRow) {
+// An edit is given a copy of a table's rows, and returns them as a statement leaves them.
+type edit func(rows []storedRow, r relation) []storedRow
+
+// change keeps an edit's rows unless the statement fails. In a transaction it only tries the edit, and makes it at the commit.
+func (s *session) change(t *Table, e edit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	rows := edit(slices.Clone(t.rows), t.relation())
+	rows := t.edited(e)
+	if !s.awaitsCommit {
+		t.rows = rows
+		return
+	}
+	s.uncommitted = append(s.uncommitted, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.rows = t.edited(e)
+	})
+}
+
+// edited needs t.mu. Only a hybrid table enforces its key.
+func (t *Table) edited(e edit) []storedRow {
+	rows := e(slices.Clone(t.rows), t.relation())
 	seen := map[string]bool{}
 	for _, row := range rows {
 		var key string
@@ -79,7 +95,7 @@ func (t *Table) change(edit func(rows []storedRow, r relation) []storedRow) {
 		}
 		seen[key] = true
 	}
-	t.rows = rows
+	return rows
 }
 
 func (s *session) insert(p *sqltext.Parser) result {
@@ -88,7 +104,7 @@ func (s *session) insert(p *sqltext.Parser) result {
 	p.Need("SELECT")
 	added := s.selection(p)
 	p.End()
-	t.change(func(rows []storedRow, _ relation) []storedRow {
+	s.change(t, func(rows []storedRow, _ relation) []storedRow {
 		for _, row := range added.rows {
 			rows = append(rows, t.newRow(columns, row))
 		}
@@ -101,7 +117,7 @@ func (s *session) update(p *sqltext.Parser) result {
 	t, n := s.table(p, "UPDATE"), 0
 	set, wanted := setClause(p), where(p, "WHERE")
 	p.End()
-	t.change(func(rows []storedRow, r relation) []storedRow {
+	s.change(t, func(rows []storedRow, r relation) []storedRow {
 		r.compile(noColumns, append(set.expressions, wanted)...)
 		for i, row := range r.rows {
 			if scope := r.scope(row, noColumns); wanted(scope) == true {
@@ -118,7 +134,7 @@ func (s *session) delete(p *sqltext.Parser) result {
 	t, n := s.table(p, "DELETE"), 0
 	wanted := where(p, "WHERE")
 	p.End()
-	t.change(func(rows []storedRow, r relation) []storedRow {
+	s.change(t, func(rows []storedRow, r relation) []storedRow {
 		r.compile(noColumns, wanted)
 		kept := slices.DeleteFunc(rows, func(row storedRow) bool { return wanted(r.scope(t.reader(row), noColumns)) == true })
 		n = len(r.rows) - len(kept)
@@ -151,7 +167,7 @@ func (s *session) merge(p *sqltext.Parser) result {
 	insert.expressions = sqltext.Bracketed(p, p.Expression)
 	p.End()
 
-	t.change(func(rows []storedRow, target relation) []storedRow {
+	s.change(t, func(rows []storedRow, target relation) []storedRow {
 		target.alias = alias
 		target.compile(source.scope(nulls, noColumns), append(update.expressions, matches, guard)...)
 		for _, sourceRow := range source.rows {

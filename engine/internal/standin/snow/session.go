@@ -18,6 +18,9 @@ type session struct {
 	*Server
 	warehouse            string
 	indent, manualCommit bool
+	// mostRows cuts each result short, if it is above 0.
+	mostRows int
+	account  *parameters
 	// aborted tells the statement under way to give up.
 	aborted atomic.Bool
 
@@ -29,6 +32,9 @@ type session struct {
 	transaction  *transaction
 	inDML, ended bool
 	resultID     string
+	// awaitsCommit says that the DML under way does not commit by itself, so its changes go into uncommitted.
+	awaitsCommit bool
+	uncommitted  []func()
 }
 
 func (s *Server) sqlEndpoints() []endpoint {
@@ -43,8 +49,9 @@ func (s *Server) sqlEndpoints() []endpoint {
 			}, nil
 		}
 	}
+	account := &parameters{}
 	return []endpoint{
-		{Login, "POST /session/v1/login-request", typeJSON, params, s.login},
+		{Login, "POST /session/v1/login-request", typeJSON, params, func(c *call) (action, error) { return s.login(c, account) }},
 		{Query, "POST /queries/v1/query-request", typeJSON, params, s.query},
 		{Chunk, "GET /results/{result}/{chunk}", "", params, s.chunk},
 		{Logout, "POST /queries/v1/abort-request", typeJSON, params, toSession(func(_ string, found *session) { found.aborted.Store(true) })},
@@ -68,7 +75,7 @@ func sessionToken(r *http.Request) string {
 	return strings.Trim(strings.TrimPrefix(r.Header.Get("Authorization"), "Snowflake Token="), `"`)
 }
 
-func (s *Server) login(c *call) (action, error) {
+func (s *Server) login(c *call, account *parameters) (action, error) {
 	var body struct {
 		Data struct {
 			Authenticator, Token, Provider string
@@ -93,9 +100,11 @@ func (s *Server) login(c *call) (action, error) {
 	}
 	return func() (any, error) {
 		token := rand.Text()
+		parameter := func(name string) string { return account.inherit(body.Data.Parameters, name) }
+		mostRows, _ := strconv.Atoi(parameter("ROWS_PER_RESULTSET"))
 		s.sessions.Store(token, &session{
 			Server: s, warehouse: strings.ToUpper(strings.Trim(c.query.Get("warehouse"), `"`)),
-			indent: body.Data.Parameters["JSON_INDENT"] != "0", manualCommit: body.Data.Parameters["AUTOCOMMIT"] == "false",
+			indent: parameter("JSON_INDENT") != "0", manualCommit: parameter("AUTOCOMMIT") == "false", mostRows: mostRows, account: account,
 		})
 		return succeed(map[string]any{"token": token, "masterToken": rand.Text(), "sessionId": 1}), nil
 	}, nil
@@ -195,15 +204,21 @@ func (s *session) run(text string, binds []any) result {
 	case p.Take("SELECT"):
 		r := s.selection(p)
 		p.End()
+		if s.mostRows > 0 {
+			r.rows = r.rows[:min(len(r.rows), s.mostRows)]
+		}
 		return r
+	case s.account != nil && p.Take("ALTER ACCOUNT SET"):
+		s.account.set(p)
+		return done
 	case p.Take("INSERT INTO"):
 		return s.dml(func() result { return s.insert(p) })
 	case p.Take("UPDATE"):
-		return s.update(p)
+		return s.dml(func() result { return s.update(p) })
 	case p.Take("DELETE FROM"):
-		return s.delete(p)
+		return s.dml(func() result { return s.delete(p) })
 	case p.Take("MERGE INTO"):
-		return s.merge(p)
+		return s.dml(func() result { return s.merge(p) })
 	case p.Take("CREATE"):
 		// DDL commits.
 		s.finish(true)
@@ -216,7 +231,7 @@ func (s *session) run(text string, binds []any) result {
 	case p.Take("REMOVE"):
 		return s.remove(p)
 	case p.Take("COPY INTO"):
-		return s.copyInto(p)
+		return s.dml(func() result { return s.copyInto(p) })
 	case p.Take("SHOW"):
 		return s.show(p)
 	case p.Take("DESCRIBE TABLE"):

@@ -107,7 +107,8 @@ func (s *Server) loadLater(p *pipe, path string, delay time.Duration) {
 		c.mu.Unlock()
 	}
 	f, err := s.readStaged(p.inbox.stage, path)
-	done := loadFile(table, p.inbox.stage, path, f, err)
+	done, rows := readFile(table, p.inbox.stage, path, f, err)
+	table.store(rows)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := fileEvent{fileLoad: done, complete: true, lost: c.losingReports > 0}
@@ -123,6 +124,22 @@ func (s *Server) LoseReports() (end func()) {
 	}
 	add(1)
 	return sync.OnceFunc(func() { add(-1) })
+}
+
+// AgeLoads moves all that the pipes have loaded into the past. After ten minutes, only the history has it.
+func (s *Server) AgeLoads(by time.Duration) {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	for _, p := range s.catalog.pipes {
+		if p.inbox == nil {
+			continue
+		}
+		for _, events := range [][]fileEvent{p.inbox.events, p.inbox.history} {
+			for i := range events {
+				events[i].at = events[i].at.Add(-by)
+			}
+		}
+	}
 }
 
 func (s *Server) insertReport(c *call, p *pipe) (action, error) {
@@ -148,7 +165,8 @@ func (s *Server) loadHistory(c *call, p *pipe) (action, error) {
 		}
 		p.inbox.scanned = time.Now()
 		found := slices.DeleteFunc(slices.Clone(p.inbox.history), func(e fileEvent) bool { return e.at.Before(start) })
-		reply := map[string]any{"pipe": c.Pipe, "completeResult": true, "rangeEndTime": nil, "files": fileEntries(found)}
+		// Here completeResult is a string, though in a report it is a Boolean.
+		reply := map[string]any{"pipe": c.Pipe, "completeResult": "true", "rangeEndTime": nil, "files": fileEntries(found)}
 		if len(found) > 0 {
 			reply["rangeEndTime"] = found[len(found)-1].at.UTC().Format("2006-01-02T15:04:05.000Z")
 		}

@@ -8,7 +8,8 @@ import (
 	"evsnow/engine/internal/standin/snow/sqltext"
 )
 
-// A transaction covers only streams: a change to a table shows at once. It is guarded by the catalog.
+// A transaction holds streams, and is guarded by the catalog. Its changes to tables wait in its session: they lock
+// nothing, and no statement sees them before the commit, not even its own.
 type transaction struct {
 	began int64
 	locks []*Stream
@@ -27,11 +28,18 @@ func (s *session) begin() {
 // finish also does nothing outside one, or for one that was aborted.
 func (s *session) finish(commit bool) {
 	s.catalog.mu.Lock()
-	defer s.catalog.mu.Unlock()
 	if t := s.transaction; t != nil {
 		t.finish(commit)
+		commit = commit && !t.aborted
 	}
-	s.transaction = nil
+	changes := s.uncommitted
+	s.transaction, s.uncommitted = nil, nil
+	s.catalog.mu.Unlock()
+	if commit {
+		for _, change := range changes {
+			change()
+		}
+	}
 }
 
 // finish needs the catalog's lock. A commit moves each offset past every row that the transaction could see, whatever it selected.
@@ -52,8 +60,9 @@ func (t *transaction) finish(commit bool) {
 func (s *session) dml(run func() result) result {
 	s.inDML = true
 	defer func() { s.inDML = false }()
-	within := s.transaction != nil || s.manualCommit
-	if s.begin(); within {
+	s.awaitsCommit = s.transaction != nil || s.manualCommit
+	s.begin()
+	if s.awaitsCommit {
 		return run()
 	}
 	defer s.finish(false)
