@@ -23,7 +23,7 @@ func (a *app) deadLetters() *cobra.Command {
 	c.AddCommand(
 		list("list"),
 		a.letters("show ID...", "Show a letter, with the start of its body", cobra.MinimumNArgs(1), ops.DeadLetters, a.showLetters),
-		a.letters("replay [ID...]", "Send letters again, and remove each once it is durable", cobra.ArbitraryArgs, ops.Replay, a.listLetters),
+		a.letters("replay [ID...]", "Send letters again, and remove each once its rows have landed", cobra.ArbitraryArgs, ops.Replay, a.listLetters),
 	)
 	return c
 }

@@ -2,18 +2,25 @@
 package deadletter
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
 
 	"evsnow/engine/internal/flow"
 )
@@ -24,7 +31,10 @@ const formatVersion = 1
 // packedEncoding is that of a staged file which failed to load.
 const packedEncoding = "ndjson.gz"
 
-// file is a dead letter as it is stored.
+// parallelWrites is how many letters are written at once. A file system makes one commit of the syncs that wait together.
+const parallelWrites = 32
+
+// file is a dead letter as it is stored. Record comes last, so that a listing can stop before it.
 type file struct {
 	Version   int       `json:"version"`
 	Mapping   string    `json:"mapping"`
@@ -33,49 +43,100 @@ type file struct {
 	Offset    string    `json:"offset"`
 	Reason    string    `json:"reason"`
 	Time      time.Time `json:"time"`
+	// Size is the length of the body, or of a staged file's rows. Older letters have neither it nor BodyStart.
+	Size      *int   `json:"size"`
+	BodyStart []byte `json:"body_start"`
 	// Record is the whole record, in base64. Encoding says how the source wrote it.
 	Encoding string `json:"encoding"`
 	Record   []byte `json:"record"`
 }
 
+// Start returns a copy of as much of a body as a listing shows.
+func Start(body []byte) []byte { return slices.Clone(body[:min(len(body), flow.ShownBytes)]) }
+
+// holdFile makes a staged file the record. If it cannot be unpacked there is no size, and a listing then reports the damage.
+func (f *file) holdFile(packed []byte) {
+	f.Encoding, f.Record, f.Size, f.BodyStart = packedEncoding, packed, nil, nil
+	rows, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return
+	}
+	start, _ := io.ReadAll(io.LimitReader(rows, flow.ShownBytes)) // An error comes again below.
+	if rest, err := io.Copy(io.Discard, rows); err == nil {
+		f.Size, f.BodyStart = new(len(start)+int(rest)), start
+	}
+}
+
 // A Folder holds one mapping's dead letters.
 type Folder struct {
 	stateDir, mapping, encoding string
+	sync                        func(*os.File) error
 }
 
 // In returns the folder for a mapping whose source writes records in the given encoding.
 // Nothing is created before the first letter.
 func In(stateDir, mapping, encoding string) Folder {
-	return Folder{stateDir: stateDir, mapping: mapping, encoding: encoding}
+	return Folder{stateDir: stateDir, mapping: mapping, encoding: encoding, sync: (*os.File).Sync}
 }
 
 func (f Folder) dir() string { return filepath.Join(f.stateDir, "dead-letters", escape(f.mapping)) }
 
-// Put implements [flow.DeadLetters].
+// Put implements [flow.DeadLetters]. It syncs each file once, and the folders once for all.
 func (f Folder) Put(letters ...flow.DeadLetter) (where string, err error) {
-	for _, letter := range letters {
-		if where, err = f.put(letter); err != nil {
-			return "", err
-		}
-	}
-	return where, nil
-}
-
-func (f Folder) put(letter flow.DeadLetter) (string, error) {
-	encoding := f.encoding
-	if letter.Packed {
-		encoding = packedEncoding
-	}
-	content, err := json.Marshal(file{
-		Version: formatVersion, Mapping: f.mapping, Partition: letter.Partition, Sequence: letter.Sequence, Offset: letter.Offset,
-		Reason: letter.Reason, Time: time.Now().UTC(), Encoding: encoding, Record: letter.Record,
-	})
-	if err != nil {
-		return "", err
+	if len(letters) == 0 {
+		return "", nil
 	}
 	dir := f.dir()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
+	}
+	writes, failed := errgroup.WithContext(context.Background())
+	writes.SetLimit(parallelWrites)
+	for _, letter := range letters {
+		if failed.Err() != nil {
+			break
+		}
+		// Here and not in the goroutine, so that the times keep the letters' order.
+		path, stored := filepath.Join(dir, idOf(letter)+".json"), f.fileOf(letter)
+		writes.Go(func() error { return f.write(path, stored) })
+		where = path
+	}
+	if err := writes.Wait(); err != nil {
+		return "", err
+	}
+	// The position moves on once this returns, so the files' names must be on disk as well as their bytes.
+	return where, errors.Join(f.syncDir(dir), f.syncDir(filepath.Dir(dir)), f.syncDir(f.stateDir))
+}
+
+// Narrow leaves fewer rows in the letter of a staged file. A crash may bring back the others, but loses none.
+func (f Folder) Narrow(id string, packed []byte) error {
+	stored, err := f.load(id)
+	if err != nil {
+		return err
+	}
+	if stored.Encoding != packedEncoding {
+		return errors.New("it is not the letter of a file")
+	}
+	stored.holdFile(packed)
+	return f.write(f.Path(id), stored)
+}
+
+func (f Folder) fileOf(letter flow.DeadLetter) file {
+	stored := file{
+		Version: formatVersion, Mapping: f.mapping, Partition: letter.Partition, Sequence: letter.Sequence, Offset: letter.Offset,
+		Reason: letter.Reason, Time: time.Now().UTC(),
+		Size: new(len(letter.Body)), BodyStart: Start(letter.Body), Encoding: f.encoding, Record: letter.Record,
+	}
+	if letter.Packed {
+		stored.holdFile(letter.Record)
+	}
+	return stored
+}
+
+func idOf(letter flow.DeadLetter) string {
+	if letter.SourceID == "" && letter.SourceCreated.IsZero() && letter.Offset != "" {
+		// A stream's row has a new number each time that it is read, but the same ID.
+		return escape(letter.Offset)
 	}
 	// A source that is made again counts from 0 again, so its ID or its age is part of the key.
 	life := cmp.Or(letter.SourceID, strconv.FormatInt(letter.SourceCreated.UnixMilli(), 10))
@@ -83,17 +144,7 @@ func (f Folder) put(letter flow.DeadLetter) (string, error) {
 		// A file that is made again may hold fewer rows than the one that it would replace.
 		life += fmt.Sprintf("_%.4x", sha256.Sum256(letter.Record))
 	}
-	name := fmt.Sprintf("%s_%d_%s", escape(letter.Partition), letter.Sequence, life)
-	if letter.SourceID == "" && letter.SourceCreated.IsZero() && letter.Offset != "" {
-		// A stream's row has a new number each time that it is read, but the same ID.
-		name = escape(letter.Offset)
-	}
-	path := filepath.Join(dir, name+".json")
-	if err := writeWhole(path, append(content, '\n')); err != nil {
-		return "", err
-	}
-	// The position moves on once this returns, so the file's name must be on disk as well as its bytes.
-	return path, errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)), syncDir(f.stateDir))
+	return fmt.Sprintf("%s_%d_%s", escape(letter.Partition), letter.Sequence, life)
 }
 
 // escape makes a name one harmless part of a path.
@@ -106,14 +157,14 @@ func escape(name string) string {
 	return escaped
 }
 
-// writeWhole leaves either all of content at path, or what was there before.
-func writeWhole(path string, content []byte) error {
+// write leaves either the whole letter at path, or what was there before.
+func (f Folder) write(path string, stored file) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".writing-*")
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+	err = json.NewEncoder(temp).Encode(stored)
+	if err = errors.Join(err, f.sync(temp), temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {
@@ -122,7 +173,7 @@ func writeWhole(path string, content []byte) error {
 	return err
 }
 
-func syncDir(path string) error {
+func (f Folder) syncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		// It cannot sync a folder, and journals the rename.
 		return nil
@@ -131,5 +182,5 @@ func syncDir(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(f.sync(dir), dir.Close())
 }

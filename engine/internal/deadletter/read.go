@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +18,14 @@ import (
 type Letter struct {
 	flow.DeadLetter
 	Written time.Time
+	// Summary is nil in older letters. Body is never set.
+	Summary *Summary
+}
+
+// A Summary is the start of a body of Size bytes.
+type Summary struct {
+	Size  int
+	Start []byte
 }
 
 // IDs returns the letters' names, which are their files' without the ending.
@@ -38,23 +47,87 @@ func (f Folder) Path(id string) string { return filepath.Join(f.dir(), filepath.
 
 // Read returns one letter.
 func (f Folder) Read(id string) (Letter, error) {
-	content, err := os.ReadFile(f.Path(id))
+	stored, err := f.load(id)
+	return stored.letter(), err
+}
+
+// Describe returns a letter without reading its Record. One that has no Summary is read whole.
+func (f Folder) Describe(id string) (Letter, error) {
+	opened, err := os.Open(f.Path(id))
 	if err != nil {
 		return Letter{}, err
+	}
+	defer func() { _ = opened.Close() }()
+	if stored, ok := f.decodeHead(opened); ok && endsWhole(opened) {
+		return stored.letter(), nil
+	}
+	return f.Read(id)
+}
+
+// decodeHead reads the keys before the record, and reports whether they are enough for a listing.
+func (f Folder) decodeHead(r io.Reader) (stored file, ok bool) {
+	decoder := json.NewDecoder(r)
+	if open, _ := decoder.Token(); open != json.Delim('{') {
+		return stored, false
+	}
+	head := map[string]json.RawMessage{}
+	for {
+		token, _ := decoder.Token()
+		key, isKey := token.(string)
+		if key == "record" {
+			break
+		}
+		var value json.RawMessage
+		if !isKey || decoder.Decode(&value) != nil {
+			return stored, false
+		}
+		head[key] = value
+	}
+	text, _ := json.Marshal(head) // Its values have just been parsed.
+	err := json.Unmarshal(text, &stored)
+	return stored, err == nil && stored.Version == formatVersion && f.takes(stored.Encoding) && stored.Size != nil
+}
+
+// endsWhole finds a letter that was cut short within its record.
+func endsWhole(opened *os.File) bool {
+	const ending = "\"}\n"
+	if _, err := opened.Seek(-int64(len(ending)), io.SeekEnd); err != nil {
+		return false
+	}
+	last, _ := io.ReadAll(opened)
+	return string(last) == ending
+}
+
+func (f Folder) load(id string) (file, error) {
+	content, err := os.ReadFile(f.Path(id))
+	if err != nil {
+		return file{}, err
 	}
 	return f.decode(content)
 }
 
-func (f Folder) decode(content []byte) (Letter, error) {
+func (f Folder) decode(content []byte) (file, error) {
 	var stored file
 	switch err := json.Unmarshal(content, &stored); {
 	case stored.Version > formatVersion:
-		return Letter{}, fmt.Errorf("it has format %d, from a newer evsnow; this one reads up to %d", stored.Version, formatVersion)
-	case err != nil || stored.Version < 1 || (stored.Encoding != f.encoding && stored.Encoding != packedEncoding) || len(stored.Record) == 0:
-		return Letter{}, errors.New("it is damaged, or is not a dead letter of this mapping")
+		return file{}, fmt.Errorf("it has format %d, from a newer evsnow; this one reads up to %d", stored.Version, formatVersion)
+	case err != nil || stored.Version < 1 || !f.takes(stored.Encoding) || len(stored.Record) == 0:
+		return file{}, errors.New("it is damaged, or is not a dead letter of this mapping")
 	}
-	return Letter{Written: stored.Time, DeadLetter: flow.DeadLetter{
-		Partition: stored.Partition, Position: flow.Position{Sequence: stored.Sequence, Offset: stored.Offset}, Reason: stored.Reason,
-		Record: stored.Record, Packed: stored.Encoding == packedEncoding,
-	}}, nil
+	return stored, nil
+}
+
+func (f Folder) takes(encoding string) bool {
+	return encoding == f.encoding || encoding == packedEncoding
+}
+
+func (f file) letter() Letter {
+	letter := Letter{Written: f.Time, DeadLetter: flow.DeadLetter{
+		Partition: f.Partition, Position: flow.Position{Sequence: f.Sequence, Offset: f.Offset}, Reason: f.Reason,
+		Record: f.Record, Packed: f.Encoding == packedEncoding,
+	}}
+	if f.Size != nil {
+		letter.Summary = &Summary{*f.Size, f.BodyStart}
+	}
+	return letter
 }

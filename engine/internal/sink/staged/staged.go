@@ -93,6 +93,9 @@ var packers = pack.NewPool(func() pack.Compressor {
 // Pack implements [flow.Sink].
 func (*Sink) Pack(rows [][]byte) []byte { return packers.Pack(rows) }
 
+// Pack returns the file of some rows.
+func Pack(rows []byte) []byte { return packers.Pack([][]byte{rows}) }
+
 // Unpack returns a file's rows.
 func Unpack(file []byte) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(file))

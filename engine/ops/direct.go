@@ -1,0 +1,168 @@
+package ops
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/wire"
+)
+
+const (
+	// mostChannels is how many parts wait for their commits at once, since each commit takes seconds.
+	mostChannels = 32
+	// dropTimeout bounds the removal of a channel, which is tried even after Ctrl+C.
+	dropTimeout = 5 * time.Second
+)
+
+// A dropper is a sink whose channels last until they are removed.
+type dropper interface {
+	Drop(ctx context.Context, channel string) error
+}
+
+// A part is some rows that travel in one request.
+type part struct {
+	rows, request []byte
+	// progress counts the rows that were rejected. It means nothing after an err.
+	progress flow.Progress
+	err      error
+}
+
+// sendDirect returns once rows are durable, and moves no position. It is for a target that rejects no single rows.
+func sendDirect(ctx context.Context, services *wire.Services, r config.Route, rows []byte) error {
+	sink, err := services.Direct(ctx, r)
+	if err != nil {
+		return err
+	}
+	parts, err := partsOf(sink, rows, countRows(rows))
+	sendParts(ctx, sink, parts, services.Config.IngestionTimeout.Duration())
+	for _, p := range parts {
+		err = cmp.Or(err, p.err)
+	}
+	return err
+}
+
+// partsOf packs all the rows before any is sent, so that one which is too large leaves them all unsent.
+func partsOf(sink flow.Sink, rows []byte, mostRows int) (parts []*part, err error) {
+	if !bytes.HasSuffix(rows, []byte("\n")) {
+		return nil, errors.New("it is damaged: its last row is cut short")
+	}
+	limit := sink.Limits().RequestBytes
+	for len(rows) > 0 {
+		// Whole rows, up to half the limit; or else one row.
+		var end, n int
+		for row := range bytes.Lines(rows) {
+			if n == mostRows || (n > 0 && end+len(row) > limit/2) {
+				break
+			}
+			end, n = end+len(row), n+1
+		}
+		request := sink.Pack([][]byte{rows[:end]})
+		if len(request) > limit {
+			return nil, fmt.Errorf("its row is still %d bytes as sent, and a request may have %d; "+
+				"give the table columns that send the body once, or Kafka a higher limit", len(request), limit)
+		}
+		parts, rows = append(parts, &part{rows: rows[:end], request: request}), rows[end:]
+	}
+	return parts, nil
+}
+
+func countRows(rows []byte) int { return bytes.Count(rows, []byte("\n")) }
+
+// sendParts sends parts in order until one fails, waits for their commits together, and gives each its outcome.
+//
+// Each has a new Named channel, whose count of rejected rows is then that part's alone. The Elastic channel would
+// not do: it acknowledges rows that Snowflake then rejects, and a table that logs no errors keeps no trace of them.
+func sendParts(ctx context.Context, sink flow.Sink, parts []*part, timeout time.Duration) {
+	var committing errgroup.Group
+	committing.SetLimit(mostChannels)
+	var failure error
+	for _, p := range parts {
+		if failure != nil {
+			p.err = failure
+			continue
+		}
+		name := "EVSNOW-REPLAY-" + rand.Text()
+		channel, _, err := sink.Open(ctx, flow.Checkpoint{Partition: "0", Channel: name})
+		if err != nil {
+			failure = forCommand(ctx, err)
+			p.err = failure
+			continue
+		}
+		late := &flow.Error{What: fmt.Sprintf("its rows are not durable after %s", timeout), Next: "Try again; they may then repeat"}
+		sending, cancel := context.WithTimeoutCause(ctx, timeout, late)
+		receipt, err := sendRequest(sending, channel, p.request)
+		failure = forCommand(sending, err)
+		p.err = failure
+		committing.Go(func() error {
+			defer drop(ctx, sink, name)
+			defer cancel()
+			if p.err == nil && !receipt.Durable {
+				p.progress, p.err = awaitCommit(sending, channel)
+			}
+			return nil
+		})
+	}
+	_ = committing.Wait() // Each part has its own error.
+}
+
+func sendRequest(ctx context.Context, channel flow.Channel, request []byte) (flow.Receipt, error) {
+	batch := flow.Batch{ID: uuid.NewString(), After: flow.Nowhere, Body: request}
+	return retryBriefly(ctx, func() (flow.Receipt, error) {
+		receipt, err := channel.Send(ctx, batch)
+		batch.Attempt++
+		return receipt, err
+	})
+}
+
+// awaitCommit is for a channel that has had one request.
+func awaitCommit(ctx context.Context, channel flow.Channel) (flow.Progress, error) {
+	for {
+		progress, err := retryBriefly(ctx, func() (flow.Progress, error) { return channel.Progress(ctx) })
+		if err != nil || progress.Through != flow.Nowhere {
+			return progress, forCommand(ctx, err)
+		}
+	}
+}
+
+func drop(ctx context.Context, sink flow.Sink, channel string) {
+	if sink, ok := sink.(dropper); ok {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dropTimeout)
+		defer cancel()
+		// Snowflake removes a channel that is left behind, once it has been idle for long enough.
+		_ = sink.Drop(ctx, channel)
+	}
+}
+
+// retryBriefly rides out a short failure. To give up at once would leave it unknown whether the rows have landed.
+func retryBriefly[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	const tries = 5
+	return backoff.Retry(ctx, func() (T, error) {
+		result, err := call()
+		if e, ok := errors.AsType[*flow.Error](err); err != nil && (!ok || e.Reaction != flow.Retry) {
+			err = backoff.Permanent(err)
+		}
+		return result, err
+	}, backoff.WithMaxTries(tries))
+}
+
+// forCommand replaces advice that tells what a running mapping does by itself. If ctx has ended, that is the cause.
+func forCommand(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if e, ok := errors.AsType[*flow.Error](err); ok && e.Reaction != flow.Fail {
+		return &flow.Error{What: e.What, Err: e.Err, Next: "Try again"}
+	}
+	return err
+}
