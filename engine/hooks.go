@@ -6,20 +6,35 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/capture"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/logqueue"
 	"evsnow/engine/internal/smart"
 	"evsnow/engine/internal/telemetry"
 )
+
+// QueueLog returns a log that never blocks: its lines wait in a bounded queue, and those that do not fit are
+// dropped and counted. flush waits for the queue to empty, but gives up on a blocked log after a few seconds.
+//
+// An engine does this to [Options.Log] by itself. A program that writes to the same log
+// can do it first, so that its own lines do not block either, and keep their order with the engine's.
+func QueueLog(log *slog.Logger) (queued *slog.Logger, flush func()) {
+	if log.Handler() == slog.DiscardHandler {
+		return log, func() {}
+	}
+	queue := logqueue.New(log.Handler())
+	return slog.New(queue), queue.Flush
+}
 
 // onlookers are what watches the mappings without being part of delivery. Each is there only if it was asked for.
 type onlookers struct {
 	telemetry *telemetry.Telemetry
 	capture   *capture.Writer
 	shared    flow.Hooks
+	flushLog  func()
 }
 
 // startOnlookers also returns the log to use from then on.
 func startOnlookers(cfg *config.Config, options Options) (o onlookers, log *slog.Logger) {
-	log = options.Log
+	log, o.flushLog = QueueLog(options.Log)
 	if o.telemetry = telemetry.Start(cfg, Version(), log); o.telemetry != nil {
 		o.shared.Trace, log = o.telemetry.Trace, o.telemetry.Log
 	}
@@ -52,4 +67,5 @@ func (o onlookers) close(result error) {
 		}
 		o.telemetry.Close()
 	}
+	o.flushLog()
 }

@@ -6,9 +6,8 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
+	"sync/atomic"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -18,21 +17,9 @@ import (
 	"evsnow/engine"
 )
 
-func main() { os.Exit(cli.Execute(untilSignal(), newRoot())) }
-
-// untilSignal returns a context that the first signal ends. The second ends the process.
-func untilSignal() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		cancel()
-		<-signals
-		cli.Say(os.Stderr, "evsnow: stopped without waiting. Nothing is lost: the next run sends what was not durable\n")
-		os.Exit(1)
-	}()
-	return ctx
+func main() {
+	a := newApp()
+	os.Exit(cli.Execute(a.untilSignal(), a.root))
 }
 
 // An app is what every command has.
@@ -40,9 +27,11 @@ type app struct {
 	root     *cobra.Command
 	settings *config.Options
 	json     bool
+	// log is set once a run has one.
+	log atomic.Pointer[runLog]
 }
 
-func newRoot() *cobra.Command {
+func newApp() *app {
 	root := &cobra.Command{
 		Use:     "evsnow",
 		Version: engine.Version(),
@@ -55,7 +44,7 @@ func newRoot() *cobra.Command {
 		a.validateConfig(), a.doctor(), a.checkCredentials(), a.plan(), a.apply(),
 		a.tables(), a.schema(), a.sandbox(), a.version(),
 	)
-	return root
+	return a
 }
 
 // reporting makes a command that takes --json and no arguments.

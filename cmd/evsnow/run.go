@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"runtime"
@@ -25,7 +26,8 @@ type runFlags struct {
 func (a *app) run() *cobra.Command {
 	var f runFlags
 	c := a.reporting("run", "Move events until stopped", func(ctx context.Context) error { return a.runEngine(ctx, f) })
-	c.Long = "Move events until stopped.\n\nThe first Ctrl+C or SIGTERM drains: what was read becomes durable and is checkpointed.\nThe second exits at once. Neither loses an event."
+	c.Long = "Move events until stopped.\n\nThe first Ctrl+C or SIGTERM drains: what was read becomes durable and is checkpointed.\n" +
+		"The second exits at once. Neither loses an event. SIGHUP drains too, except under nohup."
 	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "print each mapping, and connect to nothing")
 	c.Flags().BoolVar(&f.untilCaughtUp, "until-caught-up", false, "stop once all that was there at the start is durable")
 	c.Flags().DurationVar(&f.maxDuration, "max-duration", 0, "drain and stop after this long, such as 90s or 2h")
@@ -35,19 +37,16 @@ func (a *app) run() *cobra.Command {
 }
 
 func (a *app) runEngine(ctx context.Context, f runFlags) error {
-	var log *slog.Logger
-	switch {
-	case f.maxDuration < 0:
+	if f.maxDuration < 0 {
 		return cli.UsageError("--max-duration must not be negative")
-	case f.logFormat == "text":
-		log = slog.New(slog.NewTextHandler(a.root.ErrOrStderr(), nil))
-	case f.logFormat == "json":
-		log = slog.New(slog.NewJSONHandler(a.root.ErrOrStderr(), nil))
-	default:
-		return cli.UsageError("--log-format must be text or json")
 	}
-	err := a.runLogged(ctx, f, log)
-	if err != nil && f.logFormat == "json" {
+	log, err := a.startLog(f.logFormat)
+	if err != nil {
+		return err
+	}
+	defer log.flush()
+	err = a.runLogged(ctx, f, log)
+	if err != nil && log.json {
 		// Whatever reads this log expects JSON on every line.
 		log.Error(err.Error())
 		return cli.ErrReported
@@ -55,7 +54,9 @@ func (a *app) runEngine(ctx context.Context, f runFlags) error {
 	return err
 }
 
-func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error {
+func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog) error {
+	ctx, stop := untilHangUp(ctx)
+	defer stop()
 	cfg, err := a.load()
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning.String())
@@ -63,16 +64,22 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error
 	if err != nil {
 		return err
 	}
+	if len(cfg.Routes) == 0 {
+		return errors.New("the configuration has no mappings; name one that has with -c, or make one with evsnow-tui --wizard")
+	}
 	if f.dryRun {
+		log.flush()
 		return a.dryRun(cfg)
 	}
 
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	if outputIsLog() {
+		// The summary then blocks whenever the log does.
+		a.root.SetOut(a.root.ErrOrStderr())
+	}
 	if f.maxDuration > 0 {
 		defer time.AfterFunc(f.maxDuration, stop).Stop()
 	}
-	e := engine.New(cfg, engine.Options{Log: log, UntilCaughtUp: f.untilCaughtUp, Capture: f.capture})
+	e := engine.New(cfg, engine.Options{Log: log.Logger, UntilCaughtUp: f.untilCaughtUp, Capture: f.capture})
 	if f.metricsListen != "" {
 		// They are served during the drain too.
 		serving, end := context.WithCancel(context.WithoutCancel(ctx))
@@ -90,11 +97,12 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *slog.Logger) error
 	for stopping := ctx.Done(); ; {
 		select {
 		case <-progress.C:
-			logProgress(log, e.Snapshot())
+			logProgress(log.Logger, e.Snapshot())
 		case <-stopping:
 			stopping = nil
 			log.Info("draining; a second signal exits at once")
 		case err := <-done:
+			log.flush()
 			if reported := a.summarise(e.Snapshot()); err == nil {
 				err = reported
 			}
@@ -130,7 +138,7 @@ type summary struct {
 	Rejected    *int64 `json:"rejected"`
 	DeadLetters int64  `json:"dead_letters"`
 	Expired     int64  `json:"expired"`
-	// Lag is null for a source that has no positions.
+	// Lag is null where it is not known, and for a source that has no positions.
 	Lag *int64 `json:"lag"`
 }
 
@@ -140,10 +148,7 @@ func (a *app) summarise(snapshot engine.Snapshot) error {
 	var received int64
 	var failed bool
 	for _, m := range snapshot.Mappings {
-		s := summary{m.Name, m.Target, m.State, m.Received, m.Durable, nil, m.DeadLetters, m.Expired, nil}
-		if m.Lag >= 0 {
-			s.Lag = &m.Lag
-		}
+		s := summary{m.Name, m.Target, m.State, m.Received, m.Durable, nil, m.DeadLetters, m.Expired, known(m.Lag)}
 		rejected := "not checked"
 		if m.RejectedChecked {
 			s.Rejected, rejected = &m.Rejected, number(m.Rejected)

@@ -78,11 +78,21 @@ func optional(n *int64) string {
 	return number(*n)
 }
 
+// known returns nil for a lag that is negative, which stands for none or unknown.
+func known(lag int64) *int64 {
+	if lag < 0 {
+		return nil
+	}
+	return &lag
+}
+
 func (a *app) showStandings(standings []ops.Standing) {
 	rows := [][]string{{"MAPPING", "PARTITION", "HEAD", "COMMITTED", "CHECKPOINT", "LAG", "OWNER"}}
 	for _, s := range standings {
 		for _, p := range s.Partitions {
-			rows = append(rows, []string{s.Mapping, p.ID, number(p.Head), optional(p.Committed), optional(p.Checkpoint), number(p.Lag), cmp.Or(p.Owner, "-")})
+			rows = append(rows, []string{
+				s.Mapping, p.ID, number(p.Head), optional(p.Committed), optional(p.Checkpoint), optional(known(p.Lag)), cmp.Or(p.Owner, "-"),
+			})
 		}
 	}
 	if len(rows) > 1 {

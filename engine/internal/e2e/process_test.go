@@ -76,9 +76,15 @@ type process struct {
 func (r *rig) spawn(args ...string) *process { return r.spawnWith("", args...) }
 
 func (r *rig) spawnWith(stdin string, args ...string) *process {
+	return r.spawnAs(func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(stdin) }, args...)
+}
+
+// spawnAs lets adjust change the command before it starts.
+func (r *rig) spawnAs(adjust func(*exec.Cmd), args ...string) *process {
 	p := &process{t: r.t, cmd: exec.Command(r.program("evsnow"), args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = r.dir, append(r.environ(), "HOME="+r.dir)
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(stdin), &p.stdout, &p.stderr
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	adjust(p.cmd)
 	if err := p.cmd.Start(); err != nil {
 		r.t.Fatal(err)
 	}

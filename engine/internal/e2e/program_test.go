@@ -232,6 +232,12 @@ func TestAMissingTableOrGroupIsNamed(t *testing.T) {
 	})
 }
 
+func TestARunWithNoMappingsFails(t *testing.T) {
+	r := newRig(t, setup{})
+	clear(r.env)
+	wantText(t, &r.evsnow(1, "run", "-c", r.write("empty.toml", "")).stderr, "no mappings", "--wizard")
+}
+
 func TestABadCommandLineIsStatusTwo(t *testing.T) {
 	r := newRig(t, setup{})
 	for _, line := range []string{

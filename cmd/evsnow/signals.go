@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	// Signals this close to the first are the same stop: timeout(1) sends one to the process, and one to its group.
+	sameStop = 200 * time.Millisecond
+	// lastLineTimeout bounds the wait for the log after the second signal.
+	lastLineTimeout = 500 * time.Millisecond
+)
+
+// untilSignal returns a context that the first signal ends. The second ends the process.
+func (a *app) untilSignal() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		awaitStop(signals)
+		cancel()
+		<-signals
+		within(lastLineTimeout, func() { a.sayLast("stopped without waiting. Nothing is lost: the next run sends what was not durable") })
+		os.Exit(1)
+	}()
+	return ctx
+}
+
+// awaitStop returns after a signal and its repeats. So once a command says that it is stopping, the next signal counts.
+func awaitStop(signals <-chan os.Signal) {
+	<-signals
+	for over := time.After(sameStop); ; {
+		select {
+		case <-signals:
+		case <-over:
+			return
+		}
+	}
+}
+
+// untilHangUp returns a context that SIGHUP ends, and keeps that signal and a closed pipe from killing the process.
+// SIGHUP never counts as a second signal, since a terminal that closes may send several.
+func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
+	// A write then fails with an error. Programs that this one starts would inherit signal.Ignore.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) {
+		// This is nohup's doing, which Notify would undo.
+		return context.WithCancel(ctx)
+	}
+	// This one outlasts the context.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
+}
