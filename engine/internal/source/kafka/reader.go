@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -30,9 +29,8 @@ type reader struct {
 	topicID string
 	// wonderAt is zero until a read has begun to wait.
 	wonderAt time.Time
-	// tooLarge is a batch that the client has stopped at, and large is that batch once it is open.
-	tooLarge *kgo.ErrDecompressTooLarge
-	large    *largeBatch
+	// detour is nil unless the client has stopped at a large batch.
+	detour *detour
 	// blocked says that the read under way, or else the last one, waits for memory.
 	blocked atomic.Bool
 }
@@ -53,18 +51,21 @@ func (m *member) Open(ctx context.Context, partition string, after int64) (flow.
 
 func (r *reader) Close() {
 	r.fetcher.close(r.queue)
-	r.closeLarge()
+	if r.detour != nil {
+		r.detour.close()
+		r.detour = nil
+	}
 }
 
 // WaitsForRoom reports whether the reader is silent for want of memory, which is no fault of its link.
 func (r *reader) WaitsForRoom() bool { return r.blocked.Load() || r.fetcher.full.Load() }
 
 func (r *reader) Read(ctx context.Context) (flow.Records, error) {
-	for r.tooLarge == nil {
+	for r.detour == nil {
 		next, paused := r.fetcher.take(r.queue)
 		switch {
 		case next != nil:
-			if records, err := r.accept(next); r.tooLarge == nil {
+			if records, err := r.accept(next); r.detour == nil {
 				return records, err
 			}
 		case ctx.Err() != nil:
@@ -78,14 +79,16 @@ func (r *reader) Read(ctx context.Context) (flow.Records, error) {
 			return emptiness(r.next - 1), nil
 		}
 	}
-	return r.readLarge(ctx)
+	return r.readDetour(ctx)
 }
 
-// accept returns neither records nor an error if it has set tooLarge.
+// accept returns neither records nor an error if it has started a detour.
 func (r *reader) accept(next *fetched) (flow.Records, error) {
 	_, truncated := errors.AsType[*kgo.ErrDataLoss](next.err)
+	large, isLarge := errors.AsType[*kgo.ErrDecompressTooLarge](next.err)
 	switch {
-	case errors.As(next.err, &r.tooLarge):
+	case isLarge:
+		r.detour = r.startDetour(max(r.next, large.Offset))
 		return nil, nil
 	case truncated:
 		return nil, &flow.Error{
@@ -125,86 +128,10 @@ func (r *reader) awaitNews(ctx context.Context) bool {
 	return false
 }
 
-// readLarge returns the next piece of a large batch. After the last, the client reads on from behind it.
-func (r *reader) readLarge(ctx context.Context) (flow.Records, error) {
-	if r.large == nil {
-		if err := r.openLarge(ctx); err != nil {
-			return nil, err
-		}
-	}
-	for ctx.Err() == nil && r.awaitRoom(ctx) {
-		records, next, last, err := r.large.piece(r.queue.place, r.next)
-		if err == nil && last && next == r.next {
-			err = errors.New("it holds nothing from the position on")
-		}
-		if err != nil {
-			return nil, r.errUnreadable(err)
-		}
-		r.next, r.wonderAt = next, time.Time{}
-		if last {
-			r.Close()
-			r.queue = r.fetcher.open(r.queue.place, next, r.share)
-		}
-		switch {
-		case len(records) > 0:
-			// Offsets at the batch's end may hold nothing. skipEmptiness finds those.
-			r.next = records[len(records)-1].Offset + 1
-			return held{r.rows.recordsOf(records...), r.fetcher.hold(r.share, records)}, nil
-		case last:
-			return emptiness(next - 1), nil
-		}
-	}
-	return nil, ctx.Err()
-}
-
-// openLarge waits for its turn, since an open batch and its decoder are outside the share.
-func (r *reader) openLarge(ctx context.Context) (err error) {
-	r.blocked.Store(true)
-	if err := r.largeOfStream.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	if err := r.largeOfCluster.Acquire(ctx, 1); err != nil {
-		r.largeOfStream.Release(1)
-		return err
-	}
-	r.blocked.Store(false)
-	reply, err := r.fetch(ctx, max(r.next, r.tooLarge.Offset))
-	if err == nil {
-		r.large, err = openLarge(reply)
-		err = r.errUnreadable(err)
-	}
-	if err != nil {
-		r.endTurn()
-	}
-	return err
-}
-
-func (r *reader) closeLarge() {
-	if r.large != nil {
-		r.large.close()
-		r.endTurn()
-	}
-	r.tooLarge, r.large = nil, nil
-}
-
-func (r *reader) endTurn() {
-	r.largeOfCluster.Release(1)
-	r.largeOfStream.Release(1)
-}
-
-// errUnreadable leaves nil as it is.
-func (r *reader) errUnreadable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &flow.Error{
-		Reaction: flow.Retry, What: "a batch of records cannot be inflated", Err: fmt.Errorf("at offset %d: %w", r.tooLarge.Offset, err),
-		Next: "It is fetched again. If this lasts, the broker's copy is corrupt: repair it, or move past it with evsnow reset",
-	}
-}
-
 // fetch asks the partition's leader for the batch at an offset, and little more.
 func (r *reader) fetch(ctx context.Context, offset int64) (none kmsg.FetchResponseTopicPartition, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	p := r.queue.place
 	topics, err := r.metadata(ctx, []string{p.topic}, false)
 	if err != nil {

@@ -3,6 +3,7 @@ package kafka
 
 import (
 	"context"
+	"math"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ func Start(options ...kfake.Opt) (*Cluster, error) {
 	}
 	c := &Cluster{Cluster: brokers, gate: gate}
 	c.ControlKey(int16(kmsg.SyncGroup), c.holdFollower)
+	c.ControlKey(int16(kmsg.EndTxn), c.listAborted)
 	if c.Producer, err = c.Client(); err != nil {
 		brokers.Close()
 		return nil, err
@@ -46,6 +48,19 @@ func (c *Cluster) holdFollower(r kmsg.Request) (kmsg.Response, error, bool) { //
 					return
 				}
 			}
+		})
+	}
+	return nil, nil, false
+}
+
+// listAborted lifts the total limit of every fetch, from the first abort on. Kafka always lists a reply's aborted transactions.
+// kfake leaves them out of the partition at which a reply reaches that limit, so their records would seem committed.
+func (c *Cluster) listAborted(r kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // The signature is kfake's.
+	if !r.(*kmsg.EndTxnRequest).Commit {
+		c.DropControl()
+		c.ControlKey(int16(kmsg.Fetch), func(r kmsg.Request) (kmsg.Response, error, bool) {
+			r.(*kmsg.FetchRequest).MaxBytes = math.MaxInt32
+			return nil, nil, false
 		})
 	}
 	return nil, nil, false
