@@ -105,11 +105,12 @@ func (in *inflater) polled() {
 func (in *inflater) plan(brokers, partitions int) (brokerBytes, partitionBytes int32) {
 	partitions = max(partitions, 1)
 	brokers = max(min(brokers, partitions), 1)
-	round := max(min(in.share.Limit()/4, maxRoundBytes), minPartitionBytes)
+	round := max(min(in.share.Limit()/3, maxRoundBytes), minPartitionBytes)
 	// With no room for a batch from each broker, the slowest would be refused every time.
 	in.limit.Store(int64(max(2*round, brokers*usualBatchBytes)))
 	ask := int(float64(round) / in.ratio)
-	return int32(max(ask/brokers, 1)), int32(min(max(ask/partitions, minPartitionBytes), maxPartitionBytes))
+	// Partitions are seldom spread evenly, so a broker may have half as much again as its part.
+	return int32(max(min(ask*3/2/brokers, ask), 1)), int32(min(max(ask/partitions, minPartitionBytes), maxPartitionBytes))
 }
 
 // sizeOf is the memory that records keep in use.
