@@ -134,13 +134,13 @@ func TestAReplayedDeadLetterIsTheRowThatItWouldHaveBeen(t *testing.T) {
 
 	r.write("config/evsnow.toml", "[snowflake_configs.SNOWFLAKE_1]\n"+standin.LeanRow)
 	r.table = r.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.LeanColumns...)
-	r.Snow.Inject(snow.Rule{Op: snow.Elastic, Times: 1, Status: http.StatusServiceUnavailable})
+	r.Snow.Inject(snow.Rule{Op: snow.Append, Times: 1, Status: http.StatusBadRequest})
 	if r.evsnow(1, "dead-letters", "replay", id); len(r.deadLetters()) != 1 {
 		t.Fatal("a letter went before it was durable")
 	}
 	wantText(t, &r.evsnow(0, "dead-letters", "replay", "--json").stdout, `"replayed": true`)
 	r.awaitRows(1)
-	if row := r.table.Rows()[0]; string(row.Values["EVENT"]) != wrapped(string(body)) || len(row.Values["ENQUEUED_TIME"]) < 20 || row.Channel != "ELASTIC" || r.deadLetters() != nil {
+	if row := r.table.Rows()[0]; string(row.Values["EVENT"]) != wrapped(string(body)) || len(row.Values["ENQUEUED_TIME"]) < 20 || !strings.HasPrefix(row.Channel, "EVSNOW-REPLAY-") || r.deadLetters() != nil {
 		t.Errorf("a row on %s, leaving %v", row.Channel, r.deadLetters())
 	}
 }
