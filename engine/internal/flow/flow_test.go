@@ -2,254 +2,273 @@ package flow
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
+	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 )
 
-// A world is a source, a sink and a store that fail at random, on a clock that
-// costs nothing. The tests over the wire show that real services behave so;
-// this one tries far more orders of events than they have time for.
-type world struct {
-	t       *testing.T
-	ordered bool
-	events  int64
-	// Every send is refused until this time.
-	throttled time.Time
-
-	mu   sync.Mutex
-	dice *rand.Rand
-	// landed is in the order of durability. Accepted rows wait for the next Progress.
-	landed, accepted []int64
-	opens            int
-	saved            []Checkpoint
+// calm returns a world of ten events in which nothing fails by chance.
+func calm(t *testing.T, ordered bool) *instance {
+	w := newWorld(t, 1, ordered, 10)
+	w.faults = 0
+	return w.alone()
 }
 
-func (w *world) chance(p float64) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.dice.Float64() < p
-}
-
-func (w *world) dawdle(ctx context.Context) {
-	w.mu.Lock()
-	d := time.Duration(w.dice.IntN(3000)) * time.Millisecond
-	w.mu.Unlock()
-	sleep(ctx, d)
-}
-
-var errPassing = &Error{Reaction: Retry, What: "passing trouble"}
-
-func (w *world) Extents(context.Context, ...string) ([]Extent, error) {
-	return []Extent{{Partition: "0", Newest: place(w.events - 1)}}, nil
-}
-
-func place(sequence int64) Position { return Position{sequence, strconv.FormatInt(sequence, 10)} }
-
-func (w *world) Assign(ctx context.Context, own func(Assignment)) error {
-	own(Assignment{Mine: []string{"0"}})
-	<-ctx.Done()
-	return nil
-}
-
-func (w *world) Owns(context.Context, string) (bool, error) { return true, nil }
-func (w *world) Close(context.Context) error                { return nil }
-
-func (w *world) Locate(_ context.Context, _ Extent, sequence int64) (Position, error) {
-	return place(sequence), nil
-}
-
-func (w *world) Open(_ context.Context, _ string, after int64) (Reader, error) {
-	return &span{w: w, to: after + 1}, nil
-}
-
-// A span is both a reader and the records of one read.
-type span struct {
-	w        *world
-	from, to int64
-}
-
-func (s *span) Read(ctx context.Context) (Records, error) {
-	if s.to == s.w.events {
-		<-ctx.Done()
-	}
-	if s.w.dawdle(ctx); ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	if s.w.chance(0.1) {
-		return nil, errPassing
-	}
-	s.from, s.to = s.to, min(s.to+7, s.w.events)
-	return new(*s), nil
-}
-
-func (s *span) Body(int) []byte                { return nil }
-func (s *span) Close()                         {}
-func (s *span) Len() int                       { return int(s.to - s.from) }
-func (s *span) At(i int) (Position, time.Time) { return place(s.from + int64(i)), time.Now() }
-func (s *span) Original(int) ([]byte, error)   { return nil, errors.ErrUnsupported }
-
-func (s *span) AppendRow(dst []byte, i int) ([]byte, error) {
-	return binary.BigEndian.AppendUint64(dst, uint64(s.from)+uint64(i)), nil
-}
-
-type worldSink struct{ *world }
-
-func (s worldSink) Pack(rows [][]byte) []byte { return slices.Concat(rows...) }
-
-func (s worldSink) Limits() Limits {
-	if s.ordered {
-		return Limits{RequestBytes: 1 << 20, InFlight: 1}
-	}
-	return Limits{RequestBytes: 1 << 20, InFlight: 4}
-}
-
-func (worldSink) Channel(Checkpoint) string { return "c" }
-
-func (s worldSink) Open(context.Context, Checkpoint) (Channel, Progress, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.accepted = nil
-	s.opens++
-	return &worldChannel{world: s.world, open: s.opens}, s.progress(), nil
-}
-
-func (w *world) progress() Progress {
-	if !w.ordered || len(w.landed) == 0 {
-		return Progress{Channel: "c", Through: Nowhere}
-	}
-	return Progress{Channel: "c", Through: w.landed[len(w.landed)-1]}
-}
-
-type worldChannel struct {
-	*world
-	open   int
-	lastID string
-}
-
-func (c *worldChannel) Send(ctx context.Context, b Batch) (Receipt, error) {
-	if c.dawdle(ctx); c.chance(0.15) || time.Now().Before(c.throttled) {
-		return Receipt{}, errPassing
-	}
-	lost := c.chance(0.15)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	into := &c.landed
-	if c.ordered {
-		into = &c.accepted
-	}
-	if !c.ordered || (c.open == c.opens && b.ID != c.lastID) {
-		for row := range slices.Chunk(b.Body, 8) {
-			*into = append(*into, int64(binary.BigEndian.Uint64(row)))
-		}
-	}
-	if c.lastID = b.ID; lost {
-		return Receipt{}, errPassing
-	}
-	return Receipt{Durable: !c.ordered}, nil
-}
-
-func (c *worldChannel) Progress(ctx context.Context) (Progress, error) {
-	if c.dawdle(ctx); c.chance(0.1) {
-		return Progress{}, &Error{Reaction: Reopen, What: "invalidated"}
-	}
-	lost := c.chance(0.15)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.landed, c.accepted = append(c.landed, c.accepted...), nil; lost {
-		return Progress{}, errPassing
-	}
-	return c.progress(), nil
-}
-
-func (w *world) Load(context.Context) ([]Checkpoint, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.saved, nil
-}
-
-func (w *world) Seed(context.Context, []Checkpoint) error { return errors.ErrUnsupported }
-
-func (w *world) Save(_ context.Context, moved []Checkpoint) error {
-	if w.chance(0.2) {
-		return errPassing
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for sequence := range moved[0].Sequence + 1 {
-		if !slices.Contains(w.landed, sequence) {
-			w.t.Errorf("a checkpoint at %d passes %d, which is not durable", moved[0].Sequence, sequence)
-			break
-		}
-	}
-	w.saved = moved
-	return nil
-}
-
-func (w *world) route() Route {
-	return Route{
-		Connect: func(context.Context, Host) (Ends, error) { return Ends{w, worldSink{w}, w}, nil },
-		Buffer:  NewBuffer(1 << 20).Share(), Log: slog.New(slog.DiscardHandler), UntilCaughtUp: true,
-		BatchRows: 5, BatchTimeout: time.Second, AckTimeout: time.Second, StallAfter: time.Minute,
-		IngestionTimeout: time.Hour, CloseTimeout: time.Second, CheckpointInterval: time.Second,
-	}
-}
-
-func TestAnyOrderOfFailuresAndStopsLosesNothing(t *testing.T) {
-	for seed := range uint64(200) {
-		synctest.Test(t, func(t *testing.T) {
-			w := &world{t: t, ordered: seed%2 == 0, events: 100, dice: rand.New(rand.NewPCG(seed, 0))}
-			for runs := 0; len(w.saved) == 0 || w.saved[0].Sequence < w.events-1; runs++ {
-				// Each run is cut short, and its drain has too little time.
-				ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
-				mapping := New(w.route())
-				err := mapping.Run(ctx, func() {})
-				cancel()
-				if held := mapping.Status().BufferedBytes; runs > 50 || held != 0 {
-					t.Fatalf("seed %d: run %d left %d bytes held: %v", seed, runs, held, err)
-				}
-			}
-			got := w.landed
-			if !w.ordered {
-				got = slices.Compact(slices.Sorted(slices.Values(got)))
-			}
-			for i, sequence := range got {
-				if sequence != int64(i) || len(got) != int(w.events) {
-					t.Fatalf("seed %d: landed %v", seed, w.landed)
-				}
-			}
-		})
-	}
+// mappingOf returns a mapping that has these ends in place of the instance's own.
+func (in *instance) mappingOf(source Source, sink Sink) *Mapping {
+	route := in.route()
+	route.CloseTimeout = time.Minute
+	route.Connect = func(context.Context, Host) (Ends, error) { return Ends{source, sink, in}, nil }
+	return New(route)
 }
 
 func TestAnOutageDoesNotCountAgainstTheIngestionTimeout(t *testing.T) {
 	for _, ordered := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
-			w := &world{t: t, ordered: ordered, events: 10, throttled: time.Now().Add(time.Hour), dice: rand.New(rand.NewPCG(1, 0))}
-			route := w.route()
-			route.IngestionTimeout, route.CloseTimeout = 5*time.Minute, time.Minute
-			if err := New(route).Run(t.Context(), func() {}); err != nil || time.Now().Before(w.throttled) {
+			in := newWorld(t, 1, ordered, 10).alone()
+			in.throttled = time.Now().Add(time.Hour)
+			if err := in.mappingOf(in, worldSink{in}).Run(t.Context(), func() {}); err != nil || time.Now().Before(in.throttled) {
 				t.Errorf("at %s: %v", time.Now(), err)
 			}
 		})
 	}
 }
 
+// A slowSink answers no Send and no Progress before a time, and gives them no deadline.
+type slowSink struct {
+	worldSink
+	until time.Time
+	// silent says that it answers no probe either.
+	silent    bool
+	cancelled *atomic.Int32
+}
+
+type slowChannel struct {
+	slowSink
+	inner Channel
+}
+
+func (s slowSink) Open(ctx context.Context, at Checkpoint) (Channel, Progress, error) {
+	channel, progress, err := s.worldSink.Open(ctx, at)
+	return slowChannel{s, channel}, progress, err
+}
+
+func (s slowSink) Probe(ctx context.Context) error {
+	if s.silent && time.Now().Before(s.until) {
+		sleep(ctx, 30*time.Second)
+		return errPassing
+	}
+	return nil
+}
+
+func (c slowChannel) wait(ctx context.Context) error {
+	if !sleep(ctx, time.Until(c.until)) {
+		c.cancelled.Add(1)
+	}
+	return ctx.Err()
+}
+
+func (c slowChannel) Send(ctx context.Context, b Batch) (Receipt, error) {
+	if !c.ordered {
+		if err := c.wait(ctx); err != nil {
+			return Receipt{}, err
+		}
+	}
+	return c.inner.Send(ctx, b)
+}
+
+func (c slowChannel) Progress(ctx context.Context) (Progress, error) {
+	if err := c.wait(ctx); err != nil {
+		return Progress{}, err
+	}
+	return c.inner.Progress(ctx)
+}
+
+func TestALateCallFailsOnlyIfTheSinkAnswersOthers(t *testing.T) {
+	for _, c := range []struct {
+		delay         time.Duration
+		silent, fails bool
+	}{{4 * time.Minute, false, false}, {time.Hour, true, false}, {time.Hour, false, true}} {
+		for _, ordered := range []bool{true, false} {
+			t.Run(fmt.Sprint(c, ordered), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					in, began := calm(t, ordered), time.Now()
+					sink := slowSink{worldSink{in}, began.Add(c.delay), c.silent, new(atomic.Int32)}
+					m := in.mappingOf(in, sink)
+					time.AfterFunc(time.Minute, func() {
+						if state := m.Status().State; state != Stalled {
+							t.Errorf("it is %s", state)
+						}
+					})
+					err := m.Run(t.Context(), func() {})
+					if c.fails && (err == nil || !strings.Contains(err.Error(), "not durable after 5m") || time.Since(began) > 7*time.Minute) {
+						t.Errorf("after %s: %v", time.Since(began), err)
+					}
+					if !c.fails && (err != nil || len(in.landed) != 10 || sink.cancelled.Load() > 0) {
+						t.Errorf("%d landed, and %d calls were cancelled: %v", len(in.landed), sink.cancelled.Load(), err)
+					}
+				})
+			})
+		}
+	}
+}
+
+// A wedgedSink commits nothing before a time. Its first report takes as long as the process is suspended.
+type wedgedSink struct {
+	worldSink
+	until     time.Time
+	suspended *time.Duration
+}
+
+type wedgedChannel struct {
+	Channel
+	sink wedgedSink
+}
+
+func (s wedgedSink) Open(ctx context.Context, at Checkpoint) (Channel, Progress, error) {
+	channel, progress, err := s.worldSink.Open(ctx, at)
+	return wedgedChannel{channel, s}, progress, err
+}
+
+func (c wedgedChannel) Progress(ctx context.Context) (Progress, error) {
+	sleep(ctx, time.Second+*c.sink.suspended)
+	if *c.sink.suspended = 0; time.Now().Before(c.sink.until) {
+		return Progress{Channel: "C", Through: Nowhere}, nil
+	}
+	return c.Channel.Progress(ctx)
+}
+
+func TestTimeInWhichTheProcessIsSuspendedDoesNotCount(t *testing.T) {
+	for suspended, fails := range map[time.Duration]bool{0: true, 10 * time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			in := calm(t, true)
+			err := in.mappingOf(in, wedgedSink{worldSink{in}, time.Now().Add(10*time.Minute + 20*time.Second), &suspended}).Run(t.Context(), func() {})
+			if (err != nil) != fails {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestAHandOverDuringTheDrainIsACleanStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := calm(t, true)
+		ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+		defer cancel()
+		time.AfterFunc(20*time.Second, func() { in.change(func() { in.owner = 1 }) })
+		m := in.mappingOf(in, slowSink{worldSink{in}, time.Now().Add(time.Hour), false, new(atomic.Int32)})
+		if err := m.Run(ctx, func() {}); err != nil || m.Status().Received == 0 {
+			t.Errorf("%d received: %v", m.Status().Received, err)
+		}
+	})
+}
+
+// A badSource's readers give nothing until their deadline, and then an error that comes only once.
+type badSource struct {
+	*instance
+	err *error
+}
+
+func (s badSource) Open(context.Context, string, int64) (Reader, error) { return badReader(s), nil }
+
+type badReader badSource
+
+func (badReader) Close() {}
+
+func (r badReader) Read(ctx context.Context) (Records, error) {
+	<-ctx.Done()
+	err := *r.err
+	if *r.err = nil; err == nil {
+		err = ctx.Err()
+	}
+	return nil, err
+}
+
+func TestAReadsErrorAtItsDeadlineIsNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := calm(t, true)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		var cause error = &Error{What: "the real cause", Err: context.DeadlineExceeded}
+		if err := in.mappingOf(badSource{in, &cause}, worldSink{in}).Run(ctx, func() {}); err == nil || !strings.Contains(err.Error(), "real cause") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestASilentLinkIsStalledWithinHalfAMinute(t *testing.T) {
+	for quiet := time.Second; quiet < time.Minute; quiet += 7 * time.Second {
+		synctest.Test(t, func(t *testing.T) {
+			in := calm(t, true)
+			events := in.log
+			in.log = nil
+			ctx, cancel := context.WithCancel(t.Context())
+			m := in.mappingOf(badSource{in, new(error)}, worldSink{in})
+			m.UntilCaughtUp = false
+			go func() { _ = m.Run(ctx, func() {}) }()
+			time.Sleep(quiet)
+			in.change(func() { in.log = events })
+			time.Sleep(30 * time.Second)
+			if s := m.Status(); s.State != Stalled || s.Lag != 10 {
+				t.Errorf("after %s of quiet it is %s, with a lag of %d", quiet, s.State, s.Lag)
+			}
+			cancel()
+		})
+	}
+}
+
+func TestALoweredLimitRecovers(t *testing.T) {
+	s, now := sizesOf(Limits{RequestBytes: 1 << 20}), time.Now()
+	s.refused(&batch{rows: 2, rawBytes: 4000, packedBytes: 4000}, now)
+	lowered := s.batch
+	for range 100 {
+		s.taken(&batch{rawBytes: s.batch})
+	}
+	if lowered != 2000 || s.batch != s.sinkBatch {
+		t.Errorf("it went to %d, and then to %d", lowered, s.batch)
+	}
+	for row := (&batch{rows: 1, packedBytes: 4000}); !s.refused(row, now); {
+	}
+	if s.rowLimit(now) != 3999 || s.rowLimit(now.Add(rowLimitLife)) != 1<<20 {
+		t.Errorf("a row may have %d bytes, and later %d", s.rowLimit(now), s.rowLimit(now.Add(rowLimitLife)))
+	}
+}
+
+type countingLetters struct {
+	DeadLetters
+	writes *int
+}
+
+func (c countingLetters) Put(letters ...DeadLetter) (string, error) {
+	*c.writes++
+	return c.DeadLetters.Put(letters...)
+}
+
+func TestAFloodOfDeadLettersIsWrittenAndLoggedInBulk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := calm(t, true)
+		in.log = []content{bad, good, bad, good, bad, good, bad}
+		var log strings.Builder
+		var writes int
+		route := in.route()
+		route.DeadLetters, route.Log = countingLetters{in, &writes}, slog.New(slog.NewTextHandler(&log, nil))
+		route.CloseTimeout = time.Minute
+		err := New(route).Run(t.Context(), func() {})
+		if warnings := strings.Count(log.String(), "kept as a dead letter"); err != nil || len(in.letters) != 4 || writes != 1 || warnings != 1 {
+			t.Errorf("%d letters in %d writes, with %d warnings: %v", len(in.letters), writes, warnings, err)
+		}
+	})
+}
+
 func TestAPanicFailsOnlyItsMapping(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, events: 10, dice: rand.New(rand.NewPCG(1, 0))}
-		route := w.route()
-		route.Connect = func(context.Context, Host) (Ends, error) { return Ends{w, panickySink{worldSink{w}}, w}, nil }
-		if err := New(route).Run(t.Context(), func() {}); err == nil || !strings.Contains(err.Error(), "internal error: oops") {
+		in := calm(t, false)
+		if err := in.mappingOf(in, panickySink{worldSink{in}}).Run(t.Context(), func() {}); err == nil || !strings.Contains(err.Error(), "internal error: oops") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -259,41 +278,27 @@ type panickySink struct{ worldSink }
 
 func (panickySink) Pack([][]byte) []byte { panic("oops") }
 
-// An overtaken world gives its partition to another writer, who tidies up, just as a load is asked about.
-type overtaken struct {
-	*world
-	gone *atomic.Bool
-}
-
-func (o overtaken) Owns(context.Context, string) (bool, error) { return !o.gone.Load(), nil }
-
-type overtakenSink struct {
-	worldSink
-	gone *atomic.Bool
-}
+// An overtakenSink gives its partition to another writer, who tidies up, just as a load is asked about.
+type overtakenSink struct{ worldSink }
 
 func (s overtakenSink) Open(context.Context, Checkpoint) (Channel, Progress, error) {
-	return s, s.progress(), nil
+	return s, Progress{Channel: "C", Through: Nowhere}, nil
 }
 
 func (overtakenSink) Send(context.Context, Batch) (Receipt, error) { return Receipt{}, nil }
 
 func (s overtakenSink) Progress(context.Context) (Progress, error) {
-	s.gone.Store(true)
+	s.change(func() { s.owner = 1 })
 	return Progress{}, &Error{What: "the file is gone"}
 }
 
 func TestAnOvertakenWritersFailedLoadIsAHandOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w, gone := &world{t: t, events: 10, dice: rand.New(rand.NewPCG(1, 0))}, new(atomic.Bool)
-		route := w.route()
-		route.Connect = func(context.Context, Host) (Ends, error) {
-			return Ends{overtaken{w, gone}, overtakenSink{worldSink{w}, gone}, w}, nil
-		}
+		in := calm(t, false)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if err := New(route).Run(ctx, func() {}); err != nil || !gone.Load() {
-			t.Errorf("overtaken: %v; the run ended with %v", gone.Load(), err)
+		if err := in.mappingOf(in, overtakenSink{worldSink{in}}).Run(ctx, func() {}); err != nil || in.owner != 1 {
+			t.Errorf("instance %d has it; the run ended with %v", in.owner, err)
 		}
 	})
 }

@@ -2,15 +2,12 @@ package flow
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
 const (
 	// A link that is silent for maxSilence although events wait has stalled. That is checked silenceChecks times.
 	maxSilence, silenceChecks = 20 * time.Second, 5
-	// ownGapsLife is how long, after a gap that was not retention's, others are taken to be the same without asking.
-	ownGapsLife = 5 * time.Second
 	// maxPatience bounds how long a silent link is trusted after repeated stalls.
 	maxPatience = 2 * time.Minute
 	// settleTime is how long a new link must go without an error to count as
@@ -32,8 +29,7 @@ type follower struct {
 	// at is the last position handed to the loop.
 	at       Checkpoint
 	patience time.Duration
-	// ownGapAt is when the source was last found to have a gap of its own.
-	ownGapAt time.Time
+	gapFinder
 }
 
 // startReading reads from the durable position until stop is called or the drain begins.
@@ -46,7 +42,10 @@ func (p *partition) startReading() (arrivals <-chan arrival, stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err := guard(func() error { return persist(ctx, f.outage, f.follow) })
+		err := guard(func() error {
+			defer f.explainLastGaps()
+			return persist(ctx, f.outage, f.follow)
+		})
 		if ctx.Err() == nil {
 			p.end(at(StageReceive, err))
 		}
@@ -82,11 +81,10 @@ func (f *follower) follow(ctx context.Context) error {
 // pass hands a read to the loop, unless the source has only repeated itself.
 func (f *follower) pass(ctx context.Context, records Records) error {
 	last := f.at.Position
-	var gaps []gap
 	for i := range records.Len() {
 		position, _ := records.At(i)
 		if position.Sequence > last.Sequence+1 {
-			gaps = append(gaps, gap{last.Sequence, position.Sequence})
+			f.unexplained = append(f.unexplained, gap{last.Sequence, position.Sequence})
 		}
 		if position.Sequence > last.Sequence {
 			last = position
@@ -96,7 +94,7 @@ func (f *follower) pass(ctx context.Context, records Records) error {
 		release(records)
 		return nil
 	}
-	if err := f.explainGaps(ctx, gaps); err != nil {
+	if err := f.explainGaps(ctx); err != nil {
 		return err
 	}
 	return f.hand(ctx, arrival{records: records}, last)
@@ -116,6 +114,7 @@ func (f *follower) recheck(ctx context.Context) error {
 	if err := m.Verify(extent, f.at); err != nil {
 		return err
 	}
+	f.judgeGaps(extent)
 	if extent.Oldest <= f.at.Sequence+1 {
 		return nil
 	}
@@ -144,6 +143,9 @@ func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
 			f.outage.over()
 			f.p.waits.clear(StageEvents)
 		}
+		if err := f.explainGaps(ctx); err != nil {
+			return nil, err
+		}
 	}
 	f.patience = min(2*f.patience, maxPatience)
 	f.p.waits.set(StageEvents, Stalled)
@@ -152,45 +154,6 @@ func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
 		What:     "events are waiting in the source, but none arrives",
 		Next:     "The partition is read over a new connection",
 	}
-}
-
-// A gap is the sequence numbers between two records.
-type gap struct{ after, before int64 }
-
-// explainGaps reports records that expired under a live link, which then skips them in silence.
-// A gap that retention has not reached is the source's own, as from compaction.
-func (f *follower) explainGaps(ctx context.Context, gaps []gap) error {
-	if gaps == nil || time.Since(f.ownGapAt) < ownGapsLife {
-		return nil
-	}
-	extent, err := retry(ctx, f.outage, f.p.extent)
-	if err != nil {
-		return err
-	}
-	for _, g := range gaps {
-		if g.before <= extent.Oldest {
-			f.expired(g)
-		} else {
-			f.ownGapAt = time.Now()
-		}
-	}
-	return nil
-}
-
-func (f *follower) expired(g gap) {
-	first, last := max(g.after, f.p.expiredThrough)+1, g.before-1
-	if first > last {
-		// They were counted before a rewind.
-		return
-	}
-	lost := last - first + 1
-	f.p.expiredThrough = last
-	f.p.mapping.counters.expired.Add(lost)
-	f.p.mapping.problems.report(StageRetention, f.p.id, &Error{
-		What: "events expired in the source before they were read",
-		Next: "Reading goes on from the oldest. A longer retention would cover such a pause",
-		Err:  fmt.Errorf("%d events lost, sequence numbers %d to %d", lost, first, last),
-	}, lost)
 }
 
 func (f *follower) hand(ctx context.Context, a arrival, last Position) error {

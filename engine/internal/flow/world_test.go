@@ -1,0 +1,345 @@
+package flow
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+)
+
+// What a sequence number holds.
+type content int
+
+const (
+	good content = iota
+	// bad cannot become a row, and huge becomes one that is refused as too large.
+	bad
+	huge
+	// marker is a place holder, and nothing is a gap.
+	marker
+	nothing
+)
+
+// Rows begin with their sequence number and their size. A proxy takes no request above proxyLimit.
+const rowSize, hugeSize, proxyLimit = 300, 4000, 3000
+
+// A world is a source, a sink and a store that fail at random, on a clock that
+// costs nothing. The tests over the wire show that real services behave so;
+// this one tries far more orders of events than they have time for.
+type world struct {
+	t       *testing.T
+	ordered bool
+	log     []content
+	// faults scales the chance of every fault.
+	faults float64
+	// Every send is refused until this time.
+	throttled time.Time
+
+	mu     sync.Mutex
+	dice   *rand.Rand
+	oldest int64
+	// owner is the instance that has the partition.
+	owner    int
+	channels map[string]*channelState
+	// landed is in the order of durability.
+	landed  []int64
+	letters map[int64]bool
+	saved   []Checkpoint
+}
+
+// A channelState has the accepted rows, which wait for the next Progress.
+type channelState struct {
+	opens          int
+	accepted       []int64
+	token, pending int64
+}
+
+func newWorld(t *testing.T, seed uint64, ordered bool, events int) *world {
+	return &world{
+		t: t, ordered: ordered, log: make([]content, events), faults: 1, dice: rand.New(rand.NewPCG(seed, 0)),
+		channels: map[string]*channelState{}, letters: map[int64]bool{},
+	}
+}
+
+func (w *world) roll(n int) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.dice.IntN(n)
+}
+
+func (w *world) chance(p float64) bool { return float64(w.roll(1000)) < 1000*p*w.faults }
+
+func (w *world) dawdle(ctx context.Context) {
+	sleep(ctx, time.Duration(1+w.roll(3000))*time.Millisecond)
+}
+
+func (w *world) change(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
+}
+
+func (w *world) end() int64 { return int64(len(w.log)) - 1 }
+
+var errPassing = &Error{Reaction: Retry, What: "passing trouble"}
+
+func place(sequence int64) Position { return Position{sequence, strconv.FormatInt(sequence, 10)} }
+
+// An instance is one run's view of the world, with that run's settings.
+type instance struct {
+	*world
+	id int
+	// channel is the name that its settings give.
+	channel string
+	// began is where it first read from, once it has. It is under the world's lock.
+	began *int64
+}
+
+func (in *instance) route() Route {
+	return Route{
+		Connect:     func(context.Context, Host) (Ends, error) { return Ends{in, worldSink{in}, in}, nil },
+		DeadLetters: in, Buffer: NewBuffer(1 << 20).Share(), Log: slog.New(slog.DiscardHandler), UntilCaughtUp: true,
+		BatchRows: 5, BatchTimeout: time.Second, AckTimeout: time.Second, StallAfter: 30 * time.Second,
+		IngestionTimeout: 5 * time.Minute, CloseTimeout: time.Second, CheckpointInterval: time.Second,
+	}
+}
+
+func (w *world) alone() *instance { return &instance{world: w, channel: "C"} }
+
+func (w *world) Extents(context.Context, ...string) ([]Extent, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return []Extent{{Partition: "0", Oldest: w.oldest, Newest: place(w.end())}}, nil
+}
+
+// Assign hears late of each change, as a member does whose session was lost.
+func (in *instance) Assign(ctx context.Context, own func(Assignment)) error {
+	for ; ctx.Err() == nil; in.dawdle(ctx) {
+		if owns, _ := in.Owns(ctx, "0"); owns {
+			own(Assignment{Mine: []string{"0"}})
+		} else {
+			own(Assignment{Owners: map[string]string{"0": "the other"}})
+		}
+	}
+	return nil
+}
+
+func (in *instance) Owns(context.Context, string) (bool, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.owner == in.id, nil
+}
+
+func (w *world) Close(context.Context) error { return nil }
+
+func (w *world) Locate(_ context.Context, _ Extent, sequence int64) (Position, error) {
+	return place(sequence), nil
+}
+
+func (in *instance) Open(_ context.Context, _ string, after int64) (Reader, error) {
+	in.change(func() {
+		if in.began == nil {
+			in.began = new(after)
+		}
+	})
+	return &worldReader{w: in.world, next: after + 1}, nil
+}
+
+type worldReader struct {
+	w    *world
+	next int64
+}
+
+func (r *worldReader) Close() {}
+
+func (r *worldReader) Read(ctx context.Context) (Records, error) {
+	w := r.w
+	if w.dawdle(ctx); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if w.chance(0.1) {
+		return nil, errPassing
+	}
+	if w.chance(0.15) {
+		// It goes back, and repeats itself.
+		r.next -= int64(w.roll(12))
+	}
+	read := worldRecords{w: w}
+	w.change(func() { r.next = max(r.next, w.oldest) })
+	for ; r.next <= w.end() && len(read.all) < 7; r.next++ {
+		if w.log[r.next] != nothing {
+			read.all = append(read.all, r.next)
+		}
+	}
+	if read.all == nil {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return read, nil
+}
+
+type worldRecords struct {
+	w   *world
+	all []int64
+}
+
+func (r worldRecords) Body(int) []byte                { return nil }
+func (r worldRecords) Len() int                       { return len(r.all) }
+func (r worldRecords) At(i int) (Position, time.Time) { return place(r.all[i]), time.Now() }
+func (r worldRecords) Original(int) ([]byte, error)   { return []byte("whole"), nil }
+
+func (r worldRecords) AppendRow(dst []byte, i int) ([]byte, error) {
+	size := rowSize
+	switch r.w.log[r.all[i]] {
+	case bad:
+		return dst, errors.New("it is bad")
+	case marker:
+		return dst, nil
+	case huge:
+		size = hugeSize
+	}
+	dst = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(dst, uint32(r.all[i])), uint32(size))
+	return append(dst, make([]byte, size-8)...), nil
+}
+
+func (w *world) Put(letters ...DeadLetter) (string, error) {
+	if w.chance(0.1) {
+		return "", errors.New("the disk is full")
+	}
+	w.change(func() {
+		for _, letter := range letters {
+			w.letters[letter.Sequence] = true
+		}
+	})
+	return "there", nil
+}
+
+type worldSink struct{ *instance }
+
+func (s worldSink) Pack(rows [][]byte) []byte { return slices.Concat(rows...) }
+func (s worldSink) Channel(Checkpoint) string { return s.channel }
+
+func (s worldSink) Limits() Limits {
+	if s.ordered {
+		return Limits{RequestBytes: 1 << 20, InFlight: 1}
+	}
+	return Limits{RequestBytes: 1 << 20, InFlight: 4}
+}
+
+func (s worldSink) Open(_ context.Context, at Checkpoint) (Channel, Progress, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.channels[at.Channel] == nil {
+		s.channels[at.Channel] = &channelState{token: Nowhere}
+	}
+	state := s.channels[at.Channel]
+	state.accepted, state.pending = nil, state.token
+	state.opens++
+	return &worldChannel{world: s.world, name: at.Channel, state: state, open: state.opens}, Progress{Channel: at.Channel, Through: state.token}, nil
+}
+
+type worldChannel struct {
+	*world
+	name   string
+	state  *channelState
+	open   int
+	lastID string
+}
+
+func (c *worldChannel) Send(ctx context.Context, b Batch) (Receipt, error) {
+	if c.dawdle(ctx); c.chance(0.15) || time.Now().Before(c.throttled) {
+		return Receipt{}, errPassing
+	}
+	if len(b.Body) > proxyLimit || c.chance(0.03) {
+		return Receipt{}, &Error{Reaction: Shrink, What: "too large"}
+	}
+	var rows []int64
+	for rest := b.Body; len(rest) > 0; rest = rest[binary.BigEndian.Uint32(rest[4:]):] {
+		rows = append(rows, int64(binary.BigEndian.Uint32(rest)))
+	}
+	lost := c.chance(0.15)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case !c.ordered:
+		c.landed = append(c.landed, rows...)
+	case c.open != c.state.opens:
+		return Receipt{}, &Error{Reaction: Reopen, Evicted: true, What: "evicted"}
+	case b.ID != c.lastID:
+		c.state.accepted, c.state.pending = append(c.state.accepted, rows...), b.Last
+	}
+	if c.lastID = b.ID; lost {
+		return Receipt{}, errPassing
+	}
+	return Receipt{Durable: !c.ordered}, nil
+}
+
+func (c *worldChannel) Progress(ctx context.Context) (Progress, error) {
+	if c.dawdle(ctx); c.chance(0.1) {
+		return Progress{}, &Error{Reaction: Reopen, What: "invalidated"}
+	}
+	lost := c.chance(0.15)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.landed, c.state.accepted, c.state.token = append(c.landed, c.state.accepted...), nil, c.state.pending
+	if lost {
+		return Progress{}, errPassing
+	}
+	return Progress{Channel: c.name, Through: c.state.token}, nil
+}
+
+func (w *world) Load(context.Context) ([]Checkpoint, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.saved, nil
+}
+
+func (w *world) Seed(context.Context, []Checkpoint) error { return errors.ErrUnsupported }
+
+func (w *world) Save(_ context.Context, moved []Checkpoint) error {
+	if w.chance(0.2) {
+		return errPassing
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if moved[0].Sequence >= w.checkpoint() {
+		w.saved = moved
+		w.account()
+	}
+	return nil
+}
+
+func (w *world) checkpoint() int64 {
+	if w.saved == nil {
+		return Nowhere
+	}
+	return w.saved[0].Sequence
+}
+
+// A ledger has what became of each position up to the checkpoint.
+type ledger struct{ rows, letters, expired, gaps int64 }
+
+// account checks that each position which the checkpoint has passed is exactly one thing.
+func (w *world) account() (l ledger) {
+	for sequence := range w.checkpoint() + 1 {
+		switch landed, letter := slices.Contains(w.landed, sequence), w.letters[sequence]; {
+		case w.log[sequence] >= marker:
+			l.gaps++
+		case landed && !letter:
+			l.rows++
+		case letter && !landed && w.log[sequence] != good:
+			l.letters++
+		case !letter && !landed && sequence < w.oldest:
+			l.expired++
+		default:
+			w.t.Errorf("the checkpoint at %d passes %d: landed %v, dead letter %v", w.checkpoint(), sequence, landed, letter)
+		}
+	}
+	return l
+}
