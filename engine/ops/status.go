@@ -99,6 +99,9 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 			if err := w.look(ctx, r, &standings[i]); err != nil {
 				standings[i].Error = err.Error()
 			}
+			if standings[i].Error != "" && len(standings[i].Partitions) == 0 {
+				standings[i].Lag = -1
+			}
 			return nil
 		})
 	}

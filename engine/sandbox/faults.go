@@ -38,6 +38,12 @@ var recipes = []recipe{
 	{"expired-token", "every Snowflake token expires", func(s *Sandbox) { s.cloud.Snow.ExpireTokens() }},
 	{"bad-row", "an order arrives that its table rejects", func(s *Sandbox) { s.produce(&s.orders, 1, "application/"+strings.Repeat("x-", 150)) }},
 	{"huge-event", "an order arrives that no request can hold", (*Sandbox).produceHuge},
+	{"odd-events", "orders arrive with an int key, a decimal, a char, and 900 KB", (*Sandbox).produceOdd},
+	{"early-link", "the links that read orders start again, 50 events too early", func(s *Sandbox) {
+		s.orders.hub.StartEarly(50)
+		s.orders.hub.DetachLinks()
+		time.AfterFunc(spell, func() { s.orders.hub.StartEarly(0) })
+	}},
 	{"swapped-row", "one smoke event is lost, and another is stored twice", func(s *Sandbox) {
 		smoke := func(q snow.Request) bool { return len(smokeLines(q.Rows)) > 1 }
 		s.cloud.Snow.Inject(snow.Rule{Op: snow.Append, When: smoke, Times: 1, Rewrite: func(rows []byte) []byte {

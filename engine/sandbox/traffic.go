@@ -9,6 +9,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"evsnow/engine/internal/sample"
+	"evsnow/engine/internal/standin/oddamqp"
 )
 
 const (
@@ -58,4 +59,14 @@ func (s *Sandbox) produceHuge() {
 	noise := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
 	_, _ = s.orders.hub.Publish("0", amqp.NewMessage(noise))
+}
+
+// produceOdd makes orders as other languages' clients can send them. Each should land like any other.
+func (s *Sandbox) produceOdd() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for n, size := range []int{300, 300, 300, 300, 900_000} {
+		body := sample.Order(s.dice, fmt.Sprintf("%s-%d", s.orders.name, s.orders.made.Add(1)), size)
+		_, _ = s.orders.hub.PublishEncoded("0", oddamqp.Message(n, body)) // The partition exists.
+	}
 }

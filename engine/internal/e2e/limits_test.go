@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"evsnow/engine"
 	"evsnow/engine/internal/standin"
@@ -138,4 +139,32 @@ func TestTooFewDescriptorsIsNamed(t *testing.T) {
 	must(0, cmd.Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	eventually(t, "it names the limit", func() bool { return strings.Contains(stderr.String(), "ulimit -n") })
+}
+
+func TestSilenceFromSnowflakeIsRiddenOut(t *testing.T) {
+	r := newRig(t, setup{mode: "elastic", env: map[string]string{"INGESTION_TIMEOUT_SECONDS": "3"}})
+	e := r.start()
+	r.produce(1)
+	e.awaitDurable(1)
+	// The appends hang, and whatever else is asked gets no answer either.
+	appends := r.Snow.Inject(snow.Rule{Op: snow.Elastic, Hold: true})
+	others := r.Snow.Inject(snow.Rule{Op: snow.Status, LoseReply: true})
+	r.produce(1)
+	e.await("twice the timeout has passed", func(m engine.Mapping) bool { return m.State == engine.Stalled && m.Behind > 6*time.Second })
+	e.awaitProblem("no answer from Snowflake")
+	appends.Remove()
+	others.Remove()
+	e.awaitDurable(2)
+	e.stop()
+	r.wantAll()
+}
+
+func TestAnEventTableThatIsSilentIsStalled(t *testing.T) {
+	x := newObservatory(t, snow.Options{})
+	e := x.start()
+	e.await("it runs", func(m engine.Mapping) bool { return m.State == engine.Running })
+	silence := x.Snow.Inject(snow.Rule{Op: snow.Query, Hold: true})
+	e.await("it has stalled", func(m engine.Mapping) bool { return m.State == engine.Stalled })
+	silence.Remove()
+	e.await("it runs again", func(m engine.Mapping) bool { return m.State == engine.Running })
 }

@@ -5,9 +5,12 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/Azure/go-amqp"
 
@@ -15,6 +18,7 @@ import (
 	"evsnow/engine/internal/standin/oddamqp"
 	"evsnow/engine/internal/standin/queues"
 	"evsnow/engine/internal/standin/snow"
+	"evsnow/engine/sandbox"
 )
 
 // produceEncoded adds an event to partition 0, with some sections before its body.
@@ -171,4 +175,60 @@ func TestCountsAreOfEventsWhateverIsSentAgain(t *testing.T) {
 			t.Errorf("%d received, %d durable, %d dead letters in %d files", m.Received, m.Durable, m.DeadLetters, len(r.deadLetters()))
 		}
 	})
+}
+
+// A rewriter changes bytes on their way out, so that go-amqp can send a type that it does not know.
+type rewriter struct {
+	net.Conn
+	*strings.Replacer
+}
+
+func (w rewriter) Write(b []byte) (int, error) { return w.Conn.Write([]byte(w.Replace(string(b)))) }
+
+func TestAQuorumQueueTakesDecimalsAndChars(t *testing.T) {
+	d := newDepot(t, "elastic", queues.Options{})
+	err := startRabbit()
+	d.use(rabbit, err).settle(queueSettings + `headers = { price = "price", currency = "currency" }`)
+	d.fill(1)
+
+	uuid := amqp.UUID([]byte(oddamqp.Price[1:]))
+	socket := rewriter{
+		must(net.Dial("tcp", strings.TrimPrefix(rabbit.URL, "amqp://"))),
+		strings.NewReplacer("\x98"+oddamqp.Price[1:], oddamqp.Price, "\x70"+oddamqp.Euro[1:], oddamqp.Euro),
+	}
+	conn := must(amqp.NewConn(t.Context(), socket, &amqp.ConnOptions{SASLType: amqp.SASLTypePlain(queues.User, queues.Password)}))
+	defer func() { _ = conn.Close() }()
+	sender := must(must(conn.NewSession(t.Context(), nil)).NewSender(t.Context(), d.env["EAST_QUEUE"], nil))
+	d.sent = append(d.sent, "odd")
+	must(0, sender.Send(t.Context(), &amqp.Message{Data: [][]byte{[]byte("odd")}, ApplicationProperties: map[string]any{"price": uuid, "currency": uint32('€')}}, nil))
+
+	d.fill(1)
+	d.catchUp()
+	d.awaitEveryID()
+	d.wantEmpty()
+	var metadata string
+	for _, row := range d.table.Rows() {
+		metadata += string(row.Values["RECORD_METADATA"])
+	}
+	if wantText(t, metadata, `"19.99"`); d.rows() != 3 || !strings.Contains(metadata, "€") && !strings.Contains(metadata, `\u20ac`) {
+		t.Errorf("%d rows: %s", d.rows(), metadata)
+	}
+}
+
+func TestTheSandboxsOddAndEarlyEventsLandOnce(t *testing.T) {
+	r := newRig(t, setup{})
+	box := must(sandbox.Start(sandbox.Options{Dir: filepath.Join(r.dir, "box"), CommitDelay: time.Millisecond}))
+	defer func() { _ = box.Close() }()
+	r.dir, r.env = box.Settings().Dir, nil
+	p := r.spawn("run", "-c", box.Settings().File)
+	for round := range int64(2) {
+		must(0, box.Inject("odd-events"))
+		eventually(t, "they have landed", func() bool { return box.Counts()[0].Landed >= 5*(round+1) })
+		must(0, box.Inject("early-link"))
+	}
+	p.signal(os.Interrupt)
+	p.wantStatus(0)
+	if got := box.Counts()[0]; got.Produced != 10 || got.Landed != 10 {
+		t.Errorf("%+v", got)
+	}
 }

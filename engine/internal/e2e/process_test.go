@@ -10,14 +10,23 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"go.uber.org/goleak"
 )
 
 var binDir string
 
 func TestMain(m *testing.M) {
 	binDir = must(os.MkdirTemp("", "evsnow-bin-"))
+	goleak.VerifyTestMain(suite{m})
+}
+
+// A suite stops the servers that its tests share, before goroutines are looked for.
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
 	defer func() { _ = os.RemoveAll(binDir) }()
-	m.Run()
+	status := s.M.Run()
 	if rabbit != nil {
 		_ = rabbit.Close()
 	}
@@ -27,6 +36,7 @@ func TestMain(m *testing.M) {
 	if database != nil {
 		_ = database.Close()
 	}
+	return status
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {

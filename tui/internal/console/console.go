@@ -122,7 +122,8 @@ func (m *Model) startDemo() (err error) {
 		return err
 	}
 	m.demo, err = sandbox.Start(sandbox.Options{
-		Dir: m.demoDir, Rate: 1200, CommitDelay: 1200 * time.Millisecond, Seed: 1, Faults: []sandbox.Fault{"bad-row", "slow-ack"},
+		Dir: m.demoDir, Rate: 1200, CommitDelay: 1200 * time.Millisecond, Seed: 1,
+		Faults: []sandbox.Fault{"bad-row", "slow-ack", "odd-events", "early-link"},
 	})
 	if err != nil {
 		return errors.Join(err, os.RemoveAll(m.demoDir))
