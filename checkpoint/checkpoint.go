@@ -29,6 +29,8 @@ type Position struct {
 	HubCreated time.Time
 	Account    string
 	Channel    string
+	// Pipe is what Channel is on. It is also empty in a row of evsnow's first release.
+	Pipe string
 }
 
 // A Lease says who reads a partition.
@@ -51,18 +53,24 @@ var ErrDamaged = errors.New("damaged")
 // ErrNewer is wrapped by the error for stored data in a format that only a later release knows.
 var ErrNewer = errors.New("from a newer evsnow")
 
+// ErrRestored is wrapped, once, by the error for a SQLite store that was deleted while it was open.
+// It has been written again with all that it held, and the call can be repeated.
+var ErrRestored = errors.New("deleted, and has been written again")
+
 // A Store holds positions and leases. It is safe for concurrent use.
 type Store struct {
 	positions positions
 	leases    leases
 	tables    []Table
-	close     func() error
+	// file is nil but for SQLite.
+	file *storeFile
 }
 
 // positions and leases are what a backend provides.
 type (
 	positions interface {
 		load(ctx context.Context, key Key) ([]row, error)
+		keys(ctx context.Context, hub string) ([]Key, error)
 		// write stores all rows in one statement.
 		write(ctx context.Context, key Key, rows []row, mode writeMode) error
 		// prune removes the rows of all other partitions.
@@ -85,7 +93,11 @@ const (
 
 // Load returns the position of each partition that has one.
 func (s *Store) Load(ctx context.Context, key Key) ([]Position, error) {
-	rows, err := s.positions.load(ctx, key)
+	var rows []row
+	err := s.use(ctx, func() (err error) {
+		rows, err = s.positions.load(ctx, key)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +113,32 @@ func (s *Store) Load(ctx context.Context, key Key) ([]Position, error) {
 		loaded, seen[r.Partition] = append(loaded, position), true
 	}
 	return loaded, nil
+}
+
+// Keys returns the keys, without their groups, under which hubs of a name have positions. The one last written is first.
+func (s *Store) Keys(ctx context.Context, hub string) (keys []Key, err error) {
+	err = s.use(ctx, func() error {
+		keys, err = s.positions.keys(ctx, hub)
+		return err
+	})
+	return keys, err
+}
+
+// Check notices a SQLite store that has been deleted or replaced, as each read and write does. It runs no statement on a server.
+func (s *Store) Check(ctx context.Context) error {
+	return s.use(ctx, func() error { return nil })
+}
+
+// use runs statements, once it is sure of the file that they go to.
+func (s *Store) use(ctx context.Context, statements func() error) error {
+	if s.file != nil {
+		s.file.mu.Lock()
+		defer s.file.mu.Unlock()
+		if err := s.file.check(ctx); err != nil {
+			return err
+		}
+	}
+	return statements()
 }
 
 // Save stores positions, all or none. One that is behind the stored position is ignored,
@@ -142,7 +180,7 @@ func (s *Store) write(ctx context.Context, key Key, positions []Position, mode w
 			return err
 		}
 	}
-	return s.positions.write(ctx, key, rows, mode)
+	return s.use(ctx, func() error { return s.positions.write(ctx, key, rows, mode) })
 }
 
 // Leases returns every lease, including those that were given up or have lapsed.
@@ -164,8 +202,8 @@ func (s *Store) Shared() bool {
 
 // Close releases the store.
 func (s *Store) Close() error {
-	if s.close == nil {
+	if s.file == nil {
 		return nil
 	}
-	return s.close()
+	return s.file.close()
 }

@@ -32,6 +32,7 @@ type metadata struct {
 	HubCreated time.Time `json:"eventhub_created_at,omitzero"`
 	Account    string    `json:"snowflake_account,omitempty"`
 	Channel    string    `json:"channel,omitempty"`
+	Pipe       string    `json:"pipe,omitempty"`
 
 	// OldOffset is only read: early rows have it, as text or as a number, in place of Offset.
 	OldOffset json.RawMessage `json:"offset,omitempty"`
@@ -40,7 +41,7 @@ type metadata struct {
 func rowOf(key Key, p Position) (row, error) {
 	text, err := json.Marshal(metadata{
 		Sequence: json.Number(strconv.FormatInt(p.Sequence, 10)), Offset: p.Offset, Namespace: key.Namespace, Hub: key.Hub, Group: key.Group,
-		Format: rowFormat, HubCreated: p.HubCreated.UTC(), Account: p.Account, Channel: p.Channel,
+		Format: rowFormat, HubCreated: p.HubCreated.UTC(), Account: p.Account, Channel: p.Channel, Pipe: p.Pipe,
 	})
 	return row{p.Partition, sql.NullInt64{Int64: p.Sequence, Valid: true}, sql.NullString{String: string(text), Valid: true}}, err
 }
@@ -63,5 +64,8 @@ func (r row) position(key Key) (Position, error) {
 		return Position{}, fmt.Errorf("the checkpoint of %s partition %s is %w: it has no sequence number, and its metadata is %.200q",
 			key.Hub, r.Partition, ErrDamaged, strings.Join(strings.Fields(r.Metadata.String), " "))
 	}
-	return Position{Partition: r.Partition, Sequence: sequence, Offset: m.Offset, HubCreated: m.HubCreated, Account: m.Account, Channel: m.Channel}, nil
+	return Position{
+		Partition: r.Partition, Sequence: sequence, Offset: m.Offset,
+		HubCreated: m.HubCreated, Account: m.Account, Channel: m.Channel, Pipe: m.Pipe,
+	}, nil
 }

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
 	sqlitecodes "modernc.org/sqlite/lib"
 )
@@ -41,62 +39,64 @@ func OpenSQLite(ctx context.Context, dir string) (*Store, error) {
 	}
 	// WAL lets others read meanwhile. A power cut may then lose the last commits but
 	// not the file, so FULL is needed: "latest", once saved, must stay saved.
-	store, err := openSQLite(ctx, dir, "_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)", true)
+	store, err := openSQLite(ctx, dir, "_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)", l)
 	if err != nil {
 		return nil, errors.Join(err, l.Unlock())
 	}
-	closeFile := store.close
-	store.close = func() error { return errors.Join(closeFile(), l.Unlock()) }
 	return store, nil
 }
 
 // ReadSQLite opens the store in a state folder beside any writer, and cannot change it.
 // If there is no store yet, its error wraps [fs.ErrNotExist].
 func ReadSQLite(ctx context.Context, dir string) (*Store, error) {
-	if _, err := os.Stat(filepath.Join(dir, sqliteFile)); err != nil {
-		return nil, err
-	}
-	return openSQLite(ctx, dir, "_pragma=query_only(1)", false)
+	return openSQLite(ctx, dir, "_pragma=query_only(1)", nil)
 }
 
 const sqliteFile = "checkpoints.db"
 
-func openSQLite(ctx context.Context, dir, pragmas string, write bool) (*Store, error) {
+// openSQLite opens for writing if it is given the folder's lock.
+func openSQLite(ctx context.Context, dir, pragmas string, lock *flock.Flock) (*Store, error) {
 	path, err := filepath.Abs(filepath.Join(dir, sqliteFile))
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "_pragma=busy_timeout(5000)&" + pragmas}
-	db, err := sql.Open("sqlite", address.String())
+	opened, err := statStore(path)
+	if errors.Is(err, fs.ErrNotExist) && lock != nil {
+		if err = createFile(ctx, path); err == nil {
+			opened, err = statStore(path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Without mode=rw, a new connection would make an empty file in place of one that has gone.
+	db, err := sql.Open("sqlite", sqliteAddress(path, "mode=rw&_pragma=busy_timeout(5000)&"+pragmas))
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	s := sqliteStore{checkpointTable{database{db, unchanged}, "ingestion_status"}, path}
-	if err := s.prepare(ctx, write); err != nil {
+	file := &storeFile{db: db, path: path, opened: opened, lock: lock}
+	s := sqliteStore{checkpointTable{database{db, unchanged}, "ingestion_status"}, file}
+	if err := s.checkVersion(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Store{positions: s, leases: &localLeases{}, close: db.Close}, nil
+	return &Store{positions: s, leases: &localLeases{}, file: file}, nil
 }
 
 type sqliteStore struct {
 	checkpointTable
-	path string
+	file *storeFile
 }
 
-func (s sqliteStore) prepare(ctx context.Context, write bool) error {
+func (s sqliteStore) checkVersion(ctx context.Context) error {
 	var version int
 	switch err := s.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); {
 	case err != nil:
 		return s.explain(err)
 	case version > sqliteVersion:
-		return fmt.Errorf("%s has format %d, %w; this one reads up to %d", s.path, version, ErrNewer, sqliteVersion)
-	case version == 0 && !write:
-		// Its writer has only just made the file.
-		return fs.ErrNotExist
+		return fmt.Errorf("%s has format %d, %w; this one reads up to %d", s.file.path, version, ErrNewer, sqliteVersion)
 	case version == 0:
-		_, err = s.ExecContext(ctx, fmt.Sprintf("%s; PRAGMA user_version = %d", sqliteSchema, sqliteVersion))
-		return s.explain(err)
+		return fmt.Errorf("%s is %w: it holds no checkpoint table, as when it is copied without its -wal file", s.file.path, ErrDamaged)
 	}
 	return nil
 }
@@ -104,6 +104,11 @@ func (s sqliteStore) prepare(ctx context.Context, write bool) error {
 func (s sqliteStore) load(ctx context.Context, key Key) ([]row, error) {
 	rows, err := s.checkpointTable.load(ctx, key)
 	return rows, s.explain(err)
+}
+
+func (s sqliteStore) keys(ctx context.Context, hub string) ([]Key, error) {
+	keys, err := s.checkpointTable.keys(ctx, hub)
+	return keys, s.explain(err)
 }
 
 func (s sqliteStore) write(ctx context.Context, key Key, rows []row, mode writeMode) error {
@@ -122,8 +127,8 @@ func (s sqliteStore) explain(err error) error {
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
 		switch e.Code() & 0xff {
 		case sqlitecodes.SQLITE_CORRUPT, sqlitecodes.SQLITE_NOTADB, sqlitecodes.SQLITE_ERROR:
-			return fmt.Errorf("%s is %w: %w", s.path, ErrDamaged, err)
+			return fmt.Errorf("%s is %w: %w", s.file.path, ErrDamaged, err)
 		}
 	}
-	return fmt.Errorf("%s: %w", s.path, err)
+	return fmt.Errorf("%s: %w", s.file.path, err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -131,6 +132,19 @@ func (t checkpointTable) load(ctx context.Context, key Key) ([]row, error) {
 		}
 	}
 	return rows, err
+}
+
+func (t checkpointTable) keys(ctx context.Context, hub string) (keys []Key, _ error) {
+	all, err := query(ctx, t.database, func(k *Key) []any { return []any{&k.Namespace, &k.Hub, &k.Database, &k.Schema, &k.Table} },
+		"SELECT eventhub_namespace, eventhub, target_db, target_schema, target_table FROM "+t.name+
+			" WHERE UPPER(eventhub) = UPPER(?) ORDER BY ts_inserted NULLS FIRST", hub)
+	// The newest first.
+	for _, key := range slices.Backward(all) {
+		if !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys, err
 }
 
 // target is the table's names as Snowflake stores them.

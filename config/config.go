@@ -129,7 +129,7 @@ type variable struct {
 func (f files) newLoader() *loader {
 	l := &loader{
 		Config: &Config{Values: map[string]Value{}}, variables: map[string]variable{},
-		dir: f.options.Dir, file: f.toml.path, invalid: map[string]bool{},
+		dir: f.options.Dir, file: f.toml.path, invalid: map[string]bool{}, overridden: map[string]string{},
 	}
 	for _, file := range []textFile{f.toml, f.dotEnv, f.envFile} {
 		if file.stored != nil || file.text != "" {

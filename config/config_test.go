@@ -145,7 +145,7 @@ batch_size = 100.0
 	if want := "TOPIC1-DEVELOPMENT-WEST-EUROPE-MY-HOST-P-0 own.servicebus.usgovcloudapi.net @latest 60 1 INGESTION.PUBLIC.EVENTS-1 EVENTS_PIPE elastic 100 ingestion inferred from the targets\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
-	wantLines(t, cfg.Warnings, options)
+	wantLines(t, cfg.Warnings, options, ":15: event_hubs.EVENTHUBNAME_1.namespace: …at ns.servicebus.windows.net, and keeps its checkpoints")
 	wantLines(t, cfg.Ignored, options, ":5: max_concurrent_mappings: has no effect", ":12: eventhub_defaults.retry_backoff_max")
 }
 
@@ -351,5 +351,22 @@ func BenchmarkLoad(b *testing.B) {
 				valid(b, options)
 			}
 		})
+	}
+}
+
+func TestAHubThatRepeatsTheFilesNamespaceFollowsTheVariable(t *testing.T) {
+	const repeated, variable = "namespace = 'NS.servicebus.windows.net'\n", "EVENTHUB_NAMESPACE=prod.servicebus.windows.net\n"
+	file := namespace + hub("EVENTHUBNAME_1", "orders", "g") + repeated + target("SNOWFLAKE_1", "ORDERS") +
+		hub("OWN", "own", "g") + repeated + target("RAW", "T") + mapping("OWN", "RAW")
+	before := valid(t, folder(t, tomlPath, file, ".env", login))
+	options := folder(t, tomlPath, file, ".env", login+variable)
+	cfg := valid(t, options)
+	wantLines(t, cfg.Warnings, options)
+	own, numbered := cfg.Routes[0], cfg.Routes[1]
+	if numbered.Hub.Namespace != "prod.servicebus.windows.net" || !strings.EqualFold(own.Hub.Namespace, "ns.servicebus.windows.net") {
+		t.Errorf("the numbered hub is at %s, and the other at %s", numbered.Hub.Namespace, own.Hub.Namespace)
+	}
+	if numbered.ID != before.Routes[1].ID || numbered.Channel("0") == before.Routes[1].Channel("0") {
+		t.Error("it must keep its dead letters, and must not take the tokens of the other namespace's hub")
 	}
 }

@@ -201,9 +201,17 @@ func (r Route) stream(first Topic) Route {
 	if own.BatchTimeout != nil {
 		r.Pacing.BatchTimeout = *own.BatchTimeout
 	}
-	r.channelBase = strings.NewReplacer(
-		"{event_hub}", sanitise(fmt.Sprintf("%.60s", first.Stream), "unknown"), "{client_id}", digest(r.SourceKey, first.Group, target.FullName()),
-	).Replace(r.channelBase)
+	base := func(group string) string {
+		return strings.NewReplacer(
+			"{event_hub}", sanitise(fmt.Sprintf("%.60s", first.Stream), "unknown"), "{client_id}", digest(r.SourceKey, group, target.FullName()),
+		).Replace(r.channelBase)
+	}
+	// Whatever the group, the channels have the default group's names, so that their tokens outlast a change of group.
+	current, former := base("evsnow-"+first.Stream), base(first.Group)
+	r.channelBase = current
+	if former != current {
+		r.formerBase = former
+	}
 	return r
 }
 

@@ -22,6 +22,8 @@ type loader struct {
 	errors    Problems
 	// accounts has the one copy of each that its routes share.
 	accounts map[string]*Connection
+	// overridden has, by hub key, the namespace in the file where the hub follows EVENTHUB_NAMESPACE in its place.
+	overridden map[string]string
 	// invalid holds the paths that have been reported, so that no rule reports them again.
 	invalid map[string]bool
 }

@@ -33,7 +33,8 @@ type Route struct {
 	// Connection is to the account of whichever end is in Snowflake.
 	Connection *Connection
 
-	channelBase string
+	// formerBase is what the first release had for channelBase, if that differs.
+	channelBase, formerBase string
 	// path is the setting to blame for the route.
 	path string
 }
@@ -106,13 +107,24 @@ func (t *Target) Pipe() Identifier {
 func (t *Target) Stage() Identifier { return cmp.Or(t.StageName, t.Table.With("_EVSNOW_STAGE")) }
 
 // Channel names a partition's Named channel. For a hub that is as Python EvSnow does.
-func (r Route) Channel(partition string) string {
+func (r Route) Channel(partition string) string { return channelName(r.channelBase, partition) }
+
+// FormerChannel is the name that evsnow's first release gave a partition's channel, or empty if that is the same.
+// It differs for a Kafka stream with a consumer_group of its own.
+func (r Route) FormerChannel(partition string) string {
+	if r.formerBase == "" {
+		return ""
+	}
+	return channelName(r.formerBase, partition)
+}
+
+func channelName(base, partition string) string {
 	name := sanitise(partition, "unknown")
 	if topic, number, ok := strings.Cut(partition, "/"); ok {
 		// Topics may differ only in case or in punctuation, or late in a long name.
 		name = fmt.Sprintf("%.60s-%s-%s", sanitise(topic, "topic"), digest(topic), number)
 	}
-	return strings.ToUpper(r.channelBase + "-p-" + name)
+	return strings.ToUpper(base + "-p-" + name)
 }
 
 // Select returns the route that has this name, source key or target key, or with no name all of them.

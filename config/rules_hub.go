@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 var hubRow = rowKind{
 	preset: "evsnow", of: "an event",
@@ -13,6 +16,7 @@ var hubRow = rowKind{
 
 func (l *loader) checkHub(at string, hub *EventHub) {
 	key := strings.Split(at, ".")[1]
+	l.checkNamespace(at, key, hub)
 	l.checkHubLogin(at, key, hub)
 	if hub.Namespace == "" && !l.invalid[at+"namespace"] && !l.invalid[at+"connection_string"] {
 		l.require("eventhub_namespace", " for the hub "+key)
@@ -30,6 +34,22 @@ func (l *loader) checkHub(at string, hub *EventHub) {
 		l.warn(at+"batch_timeout_seconds", "did nothing in Python EvSnow, but here makes an event on a quiet hub wait 5 minutes; remove it for 1 s")
 	}
 	l.settlePacing(at, &hub.Pacing, map[bool]Seconds{false: 1, true: 60}[l.Control.Backend == "snowflake"])
+}
+
+// checkNamespace is for a numbered hub with a namespace of its own. Python EvSnow requires that key, and then reads
+// the hub at eventhub_namespace all the same; so most files repeat the one in the other, and its checkpoints are under the latter.
+func (l *loader) checkNamespace(at, key string, hub *EventHub) {
+	path, shared := at+"namespace", l.EventHubNamespace
+	if !schema().Properties["event_hubs"].isNumbered(key) || hub.Namespace == "" || shared == "" || strings.EqualFold(hub.Namespace, shared) {
+		return
+	}
+	if inFile, _ := l.document.Values["eventhub_namespace"].(string); strings.EqualFold(strings.TrimSpace(inFile), hub.Namespace) {
+		l.overridden[key] = hub.Namespace
+		hub.Namespace, l.Values[path] = shared, l.Values["eventhub_namespace"]
+		return
+	}
+	l.warn(path, "is %s, but Python EvSnow reads the hub %s at %s, and keeps its checkpoints under that name; "+
+		"they are not used here, so to go on from them remove this line", hub.Namespace, key, shared)
 }
 
 func (l *loader) checkHubLogin(at, key string, hub *EventHub) {
@@ -66,7 +86,9 @@ func (l *loader) bindHub(r *Route) {
 	}
 	l.require(r.TargetPath+".table_name", "")
 	hub, table := strings.ToLower(r.Hub.Namespace+"\x00"+r.Hub.Name), t.Database.SQL()+t.Schema.SQL()+t.Table.SQL()
-	r.Name, r.ID, r.Pacing = r.Hub.Name, strings.ToLower(r.Hub.Name)+"-"+digest(hub, table), r.Hub.Pacing
+	// The ID names the folder of dead letters, which the first release made for the namespace in the file.
+	written := strings.ToLower(cmp.Or(l.overridden[r.SourceKey], r.Hub.Namespace) + "\x00" + r.Hub.Name)
+	r.Name, r.ID, r.Pacing = r.Hub.Name, strings.ToLower(r.Hub.Name)+"-"+digest(written, table), r.Hub.Pacing
 	r.channelBase = strings.NewReplacer(
 		"{event_hub}", sanitise(r.Hub.Name, "unknown"), "{client_id}", digest(hub, strings.ToLower(r.Hub.ConsumerGroup), table),
 	).Replace(r.channelBase)

@@ -158,11 +158,12 @@ func (l *loader) refuseClashes() {
 			continue
 		}
 		pipe := t.Account + t.Database.SQL() + t.Schema.SQL() + t.Pipe().SQL()
+		key := strings.ToLower(r.Hub.Namespace+"/"+r.Hub.Name) + t.Database.SQL() + t.Schema.SQL() + t.Table.SQL()
 		_ = clashes(readers, strings.ToLower(r.Hub.Namespace+"/"+r.Hub.Name+"/"+r.Hub.ConsumerGroup), r,
 			"reads the same hub in the same consumer group as %s, and they would steal from each other for ever; give each a hub entry with its own consumer_group") ||
-			t.Account != cmp.Or(checkpoints[r.ID].Target, t).Account && clashes(checkpoints, r.ID, r,
+			t.Account != cmp.Or(checkpoints[key].Target, t).Account && clashes(checkpoints, key, r,
 				"reads the same hub into a table of the same name as %s, and checkpoints are not kept by account; rename one table") ||
-			clashes(checkpoints, r.ID, r, "reads the same hub into the same table as %s, so every event would land twice; remove one of them") ||
+			clashes(checkpoints, key, r, "reads the same hub into the same table as %s, so every event would land twice; remove one of them") ||
 			r.Mode() == "named" && clashes(channels, pipe+"/"+r.Channel(""), r,
 				"would use the same channels as %s; remove client_id, or give one of them its own channel_name_pattern")
 	}

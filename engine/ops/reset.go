@@ -95,8 +95,9 @@ type resetter struct {
 	log   source.Log
 	write func(context.Context, []flow.Checkpoint) error
 
-	moves     []Move
-	channels  map[string]bool
+	moves []Move
+	// channels has only their names and pipes.
+	channels  map[flow.Checkpoint]bool
 	positions []flow.Checkpoint
 }
 
@@ -133,9 +134,9 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 	tokens, _ := r.tokens(ctx, r.route, extents) // A token that cannot be read is dropped all the same.
 	route, checkpoints := wire.Describe(r.route), byPartition(saved)
 
-	r.channels = map[string]bool{}
+	r.channels = map[flow.Checkpoint]bool{}
 	for _, c := range saved {
-		r.channels[c.Channel] = true
+		r.channels[flow.Checkpoint{Channel: c.Channel, Pipe: c.Pipe}] = true
 	}
 	for _, extent := range extents {
 		position := extent.Newest
@@ -144,7 +145,9 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 				return err
 			}
 		}
-		r.channels[r.route.Channel(extent.Partition)] = true
+		for _, name := range []string{r.route.Channel(extent.Partition), r.route.FormerChannel(extent.Partition)} {
+			r.channels[flow.Checkpoint{Channel: name}] = true
+		}
 		r.positions = append(r.positions, flow.Checkpoint{
 			Partition: extent.Partition, Position: position, SourceCreated: extent.Created, SourceID: extent.SourceID, Account: route.Account, Table: route.TargetName,
 		})
@@ -174,8 +177,8 @@ func (r *resetter) carryOut(ctx context.Context) error {
 	// The channels first, since their tokens would outrank the new position, and only the old checkpoints name them all.
 	sink, err := r.services.Streaming(r.route)
 	for channel := range r.channels {
-		if err == nil && streaming.IsNamed(channel) {
-			err = sink.Drop(ctx, channel)
+		if err == nil && streaming.IsNamed(channel.Channel) {
+			err = sink.DropEarlier(ctx, channel)
 		}
 	}
 	if err != nil {

@@ -115,7 +115,7 @@ func conform(t *testing.T, store *checkpoint.Store) {
 		return checkpoint.Key{Namespace: "ns", Hub: rand.Text(), Group: "$Default", Database: "db", Schema: `it's; -- \`, Table: `"T"`}
 	}
 	at := func(partition string, sequence int64) checkpoint.Position {
-		return checkpoint.Position{Partition: partition, Sequence: sequence, Offset: `1:'x"\`, HubCreated: time.UnixMilli(1e12 + 1).UTC(), Account: "A", Channel: "C"}
+		return checkpoint.Position{Partition: partition, Sequence: sequence, Offset: `1:'x"\`, HubCreated: time.UnixMilli(1e12 + 1).UTC(), Account: "A", Channel: "C", Pipe: "P"}
 	}
 	want := func(t *testing.T, key checkpoint.Key, err error, positions ...checkpoint.Position) {
 		t.Helper()
@@ -342,13 +342,14 @@ func TestNoWarehouseIsWokenWithoutNeed(t *testing.T) {
 				r.env["CONTROL_OWNERSHIP_MODE"] = "local_single_consumer_smoke"
 			}
 			r.produce(5)
+			waking := r.Snow.Inject(snow.Rule{Op: snow.Query, When: needsWarehouse})
 			e := r.start()
 			e.awaitPartition("all is checkpointed", func(p engine.Partition) bool { return p.Checkpoint == 4 })
 			before, samples := r.Snow.Requests(snow.Query), len(e.mapping().History)
 			e.await("two more samples of the rate are taken", func(m engine.Mapping) bool { return len(m.History) >= samples+2 })
 			e.stop()
-			if logins := r.Snow.Requests(snow.Login); r.Snow.Requests(snow.Query) != before || (logins > 0) != (on == "snowflake") {
-				t.Errorf("%d logins; %d statements became %d", logins, before, r.Snow.Requests(snow.Query))
+			if r.Snow.Requests(snow.Query) != before || (waking.Fired() > 0) != (on == "snowflake") {
+				t.Errorf("%d need a warehouse; %d statements became %d", waking.Fired(), before, r.Snow.Requests(snow.Query))
 			}
 		})
 	}

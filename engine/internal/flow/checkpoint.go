@@ -14,7 +14,7 @@ type Checkpoint struct {
 	SourceID       string
 	Account, Table string
 	Channel        string
-	// Pipe is the streaming pipe that Channel is on.
+	// Pipe is [Route.Pipe] at the time. It is also empty in a checkpoint of the first release.
 	Pipe string
 }
 

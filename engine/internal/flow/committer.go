@@ -8,6 +8,8 @@ import (
 // A committer collects a mapping's durable positions and saves those that moved, together.
 type committer struct {
 	save func(context.Context, []Checkpoint) error
+	// checkStore is [Route.CheckStore]. It is set before any partition runs.
+	checkStore func(context.Context) error
 	// saving keeps statements in order; whoever waits for it often finds its work done.
 	saving chan struct{}
 
@@ -62,6 +64,9 @@ func (c *committer) flush(ctx context.Context) error {
 		return ctx.Err()
 	}
 	moved := c.moved()
+	if len(moved) == 0 && c.checkStore != nil {
+		return c.checkStore(ctx)
+	}
 	if len(moved) == 0 {
 		return nil
 	}
@@ -82,7 +87,7 @@ func (c *committer) moved() []Checkpoint {
 	var moved []Checkpoint
 	for partition, d := range c.durable {
 		s, ok := c.saved[partition]
-		if !ok || s.Position != d.Position || s.Channel != d.Channel || !s.SourceCreated.Equal(d.SourceCreated) {
+		if !ok || s.Position != d.Position || s.Channel != d.Channel || s.Pipe != d.Pipe || !s.SourceCreated.Equal(d.SourceCreated) {
 			moved = append(moved, d)
 		}
 	}

@@ -8,11 +8,6 @@ import (
 	"time"
 )
 
-// startup is what the partitions of a mapping share while they find where to begin.
-type startup struct {
-	greeting sync.Once
-}
-
 // resumer is the part of a partition that says what its position is valid for.
 type resumer struct {
 	loadCheckpoints func(context.Context) ([]Checkpoint, error)
@@ -21,27 +16,17 @@ type resumer struct {
 	channelName     string
 }
 
-// settleStart checks every saved position before any partition starts, and saves the first ones of a mapping that starts at the end.
-func (m *Mapping) settleStart(ctx context.Context, extents []Extent, saved []Checkpoint) error {
-	for _, extent := range extents {
-		if i := slices.IndexFunc(saved, func(c Checkpoint) bool { return c.Partition == extent.Partition }); i >= 0 {
-			if err := m.Verify(extent, saved[i]); err != nil {
-				return err
-			}
-		}
-	}
-	if len(saved) == 0 && m.StartAtLatest {
-		return m.seedLatest(ctx, extents)
-	}
-	return nil
-}
-
 // resume opens the channel, decides where to read from, and saves that before anything is sent.
 func (p *partition) resume(ctx context.Context) error {
 	m := p.mapping
 	o := p.outage(StageOpen)
 	defer p.waits.clear(StageOpen)
 
+	if m.FromQueue {
+		if err := m.inspectOnce(ctx); err != nil {
+			return at(StageConnect, err)
+		}
+	}
 	all, err := retry(ctx, p.outage(StageCheckpoint), p.loadCheckpoints)
 	if err != nil {
 		return at(StageCheckpoint, err)
@@ -54,19 +39,14 @@ func (p *partition) resume(ctx context.Context) error {
 	}
 
 	next := last
-	next.Channel = m.Sink.Channel(last)
-	channel, own, err := p.open(ctx, o, next, nil)
+	next.Channel, next.Pipe = m.Sink.Channel(last), m.Pipe
+	earlier, err := p.earlier(ctx, o, last, next)
 	if err != nil {
 		return err
 	}
-	tokens := []Progress{own}
-	if last.Channel != "" && last.Channel != next.Channel {
-		// The last run wrote elsewhere, and may have got further than its checkpoint.
-		_, earlier, err := p.open(ctx, o, last, nil)
-		if err != nil {
-			return err
-		}
-		tokens = append(tokens, earlier)
+	channel, own, err := p.open(ctx, o, next, nil)
+	if err != nil {
+		return err
 	}
 
 	// Only now: an extent from before the channels were fenced could be behind their tokens.
@@ -74,11 +54,12 @@ func (p *partition) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, err := m.startOf(extent, saved, tokens)
+	start, from, err := m.startOf(extent, saved, append(earlier.Tokens, own))
 	if err != nil {
 		return err
 	}
-	if rewinding := p.channel != nil; !rewinding {
+	rewinding := p.channel != nil
+	if !rewinding {
 		p.rejected = own.Rejected
 	} else if p.window.position.Sequence >= start.Sequence {
 		start = p.window.position
@@ -92,14 +73,61 @@ func (p *partition) resume(ctx context.Context) error {
 	p.window.position, p.received, p.sent = start, start, start.Sequence
 	m.Connected.Store(true)
 	m.startup.greeting.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
+	if !rewinding {
+		m.startup.hold(earlier.Warnings...)
+		m.announce(ctx, p.id, beginning{from, start.Sequence, extent.Newest.Sequence - max(start.Sequence, extent.Oldest-1)})
+	}
 	m.committer.start(saved, p.checkpoint(start))
-	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
+	if err := persist(ctx, p.outage(StageCheckpoint), m.committer.flush); err != nil {
+		return at(StageCheckpoint, err)
+	}
+	if !rewinding && from != fromOldest && own.Through == Nowhere && start.Sequence != Nowhere {
+		return p.setFirstToken(ctx, o, p.checkpoint(start))
+	}
+	return nil
+}
+
+// earlier asks the channels of earlier settings, on which the last run may have got further than its checkpoint.
+func (p *partition) earlier(ctx context.Context, o *outage, last, next Checkpoint) (Earlier, error) {
+	if history, ok := p.mapping.Sink.(History); ok {
+		return fencing(ctx, p, o, func(ctx context.Context) (Earlier, error) { return history.Earlier(ctx, last, next) })
+	}
+	if last.Channel == "" || last.Channel == next.Channel {
+		return Earlier{}, nil
+	}
+	_, token, err := p.open(ctx, o, last, nil)
+	return Earlier{Tokens: []Progress{token}}, err
+}
+
+// setFirstToken puts the start into a channel that has no token. A partition that stays
+// quiet would otherwise have nothing to go by, once its checkpoint is lost or left with another group.
+//
+// A token that exists is never set: Snowflake overwrites it, so a request that came late would move it back.
+func (p *partition) setFirstToken(ctx context.Context, o *outage, start Checkpoint) (err error) {
+	if keeper, ok := p.mapping.Sink.(TokenKeeper); ok && keeper.KeepsTokens() {
+		p.channel, err = fencing(ctx, p, o, func(ctx context.Context) (Channel, error) { return keeper.SetToken(ctx, start) })
+	}
+	return err
+}
+
+// fencing retries a call that opens channels. That fences their writer, who may be the rightful owner by now.
+func fencing[T any](ctx context.Context, p *partition, o *outage, call func(context.Context) (T, error)) (T, error) {
+	return retry(ctx, o, func(ctx context.Context) (result T, err error) {
+		if err := p.stillOurs(ctx); err != nil {
+			return result, err
+		}
+		if result, err = call(ctx); err != nil {
+			return result, p.countReopen(err)
+		}
+		return result, nil
+	})
 }
 
 func (p *partition) checkpoint(at Position) Checkpoint {
 	return Checkpoint{
 		Partition: p.id, Position: at,
-		SourceCreated: p.sourceCreated, SourceID: p.sourceID, Account: p.mapping.Account, Table: p.mapping.TargetName, Channel: p.channelName,
+		SourceCreated: p.sourceCreated, SourceID: p.sourceID, Account: p.mapping.Account, Table: p.mapping.TargetName,
+		Channel: p.channelName, Pipe: p.mapping.Pipe,
 	}
 }
 
@@ -134,29 +162,36 @@ func (p *partition) extent(ctx context.Context) (Extent, error) {
 
 // startOf returns the furthest of a checkpoint and the tokens, or with neither
 // the place before the oldest record. Only a checkpoint comes with its offset.
-func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (Position, error) {
-	start, known := Position{Sequence: extent.Oldest - 1}, false
+func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (Position, origin, error) {
+	start, from := Position{Sequence: extent.Oldest - 1}, fromOldest
 	if saved != nil {
 		if err := m.Verify(extent, *saved); err != nil {
-			return start, err
+			return start, from, err
 		}
-		start, known = saved.Position, true
+		start, from = saved.Position, fromCheckpoint
 	}
 	for _, token := range tokens {
 		if token.Through == Nowhere {
 			continue
 		}
+		if saved != nil && saved.SourceID != "" && extent.isNot(token.SourceID) {
+			// The checkpoint shows that this source was not made again, so a reset would be the wrong cure.
+			return start, from, &Error{
+				What: fmt.Sprintf("channel %s has the token of another source called %s", token.Channel, m.SourceName),
+				Next: "Give this pipeline a client_id or a region of its own. It then gets new channels, and keeps its position",
+			}
+		}
 		if err := m.VerifyToken(extent, token); err != nil {
-			return start, err
+			return start, from, err
 		}
 		if token.Through > extent.Newest.Sequence {
-			return start, m.errBeyond(extent, "the token of channel "+token.Channel, token.Through)
+			return start, from, m.errBeyond(extent, "the token of channel "+token.Channel, token.Through)
 		}
-		if !known || token.Through > start.Sequence {
-			start, known = Position{Sequence: token.Through}, true
+		if from == fromOldest || token.Through > start.Sequence {
+			start, from = Position{Sequence: token.Through}, fromToken
 		}
 	}
-	return start, nil
+	return start, from, nil
 }
 
 // VerifyToken refuses a token from an earlier source of the same name.
@@ -232,37 +267,4 @@ func (m *Mapping) locate(ctx context.Context, o *outage, extent Extent, position
 	return retry(ctx, o, func(ctx context.Context) (Position, error) {
 		return m.Source.Locate(ctx, extent, position.Sequence)
 	})
-}
-
-// seedLatest turns "latest" into saved positions, for all partitions at once,
-// so that no restart can skip what arrived meanwhile. A channel's token shows
-// that the mapping has run before and only its checkpoints are gone, so it wins.
-func (m *Mapping) seedLatest(ctx context.Context, extents []Extent) error {
-	o := m.outage(StageOpen)
-	seeds := make([]Checkpoint, len(extents))
-	for i, extent := range extents {
-		token, err := retry(ctx, o, func(ctx context.Context) (Progress, error) {
-			first := unsaved(extent.Partition)
-			first.Channel = m.Sink.Channel(first)
-			_, progress, err := m.Sink.Open(ctx, first)
-			return progress, err
-		})
-		if err != nil {
-			return err
-		}
-		start := extent.Newest
-		if token.Through != Nowhere {
-			if start, err = m.startOf(extent, nil, []Progress{token}); err != nil {
-				return err
-			}
-			if start, err = m.locate(ctx, o, extent, start); err != nil {
-				return err
-			}
-		}
-		seeds[i] = Checkpoint{
-			Partition: extent.Partition, Position: start,
-			SourceCreated: extent.Created, SourceID: extent.SourceID, Account: m.Account, Table: m.TargetName, Channel: token.Channel,
-		}
-	}
-	return persist(ctx, m.outage(StageCheckpoint), func(ctx context.Context) error { return m.Checkpoints.Seed(ctx, seeds) })
 }

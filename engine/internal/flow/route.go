@@ -16,13 +16,20 @@ type Route struct {
 	Mode       string
 	// Account is the destination that checkpoints are valid for.
 	Account string
-	// FromQueue says that the source is a [Queue].
-	FromQueue bool
+	// Pipe names the way into the table. Checkpoints keep it, since a channel's token is found only there.
+	Pipe string
+	// FromQueue says that the source is a [Queue]. QueueStart then says, for the log, where its reading begins.
+	FromQueue  bool
+	QueueStart string
 	// CountsRejected says that the sink's Progress reports rejected rows.
 	CountsRejected bool
 
 	// Connect is called again after a Retry, until it has succeeded once.
 	Connect func(context.Context, Host) (Ends, error)
+	// Inspect, if not nil, is called after that and before any channel is opened. For a queue its lists are empty.
+	Inspect func(ctx context.Context, extents []Extent, saved []Checkpoint) (Findings, error)
+	// CheckStore, if not nil, is called in place of a save while no position moves.
+	CheckStore func(context.Context) error
 	Hooks
 	DeadLetters DeadLetters
 	Buffer      *Share

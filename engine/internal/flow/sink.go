@@ -17,6 +17,30 @@ type Sink interface {
 	Open(ctx context.Context, at Checkpoint) (Channel, Progress, error)
 }
 
+// A History is a [Sink] that can find the tokens of earlier runs, also where the settings have changed since.
+// For any other sink, the loop only opens the channel that the checkpoint names.
+type History interface {
+	// Earlier fences the channels, other than next's, on which a partition may have gone past last, its checkpoint.
+	// It is called before next's channel is opened.
+	Earlier(ctx context.Context, last, next Checkpoint) (Earlier, error)
+}
+
+// A TokenKeeper is a [Sink] whose channels may keep a position when there is no checkpoint.
+type TokenKeeper interface {
+	// KeepsTokens reports whether the channels that the sink now uses have tokens.
+	KeepsTokens() bool
+	// HasChannels reports whether an earlier run has opened such a channel for any of the partitions. It opens none of theirs.
+	HasChannels(ctx context.Context, partitions []string) (bool, error)
+	// SetToken opens a channel that has no token again, and gives it the checkpoint's position as one.
+	SetToken(ctx context.Context, at Checkpoint) (Channel, error)
+}
+
+// Earlier is what a partition's earlier channels say. Warnings are for those that could not be asked.
+type Earlier struct {
+	Tokens   []Progress
+	Warnings []Warning
+}
+
 // A Channel takes one partition's batches.
 type Channel interface {
 	// Send makes one attempt. A batch that is accepted but not yet durable is

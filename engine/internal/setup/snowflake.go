@@ -85,11 +85,17 @@ func (s Schema) table(ctx context.Context, db *sql.DB, name config.Identifier) (
 	if shown, err = Show(ctx, db, "TABLES", name, "IN SCHEMA "+s.sql()); shown == nil {
 		return nil, nil, err
 	}
-	described, err := snowflake.Records(ctx, db, "DESCRIBE TABLE "+s.Qualify(name))
-	for _, d := range described {
-		columns = append(columns, column{d["name"], d["type"], d["null?"] == "N" && d["default"] == ""})
-	}
+	columns, err = s.describe(ctx, db, name)
 	return shown, columns, err
+}
+
+func (s Schema) describe(ctx context.Context, db *sql.DB, table config.Identifier) (columns []column, _ error) {
+	described, err := snowflake.Records(ctx, db, "DESCRIBE TABLE "+s.Qualify(table))
+	for _, d := range described {
+		required := d["null?"] == "N" && d["default"] == "" && d["kind"] != "VIRTUAL"
+		columns = append(columns, column{d["name"], d["type"], required})
+	}
+	return columns, err
 }
 
 // Columns returns the stored names of a table's columns.

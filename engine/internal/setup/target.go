@@ -69,7 +69,10 @@ func (s Schema) inspectTable(ctx context.Context, db *sql.DB, t *config.Target, 
 	}
 	// A pipe with a SELECT of its own decides what each column gets.
 	if f.Exists = true; pipe == nil || strings.Contains(strings.ToUpper(pipe["definition"]), "MATCH_BY_COLUMN_NAME") {
-		f = compareRow(have, columns, t.Columns == nil)
+		f = compareRow(have, columns, t.Columns == nil, evolves(shown))
+	}
+	if f.Misfits != nil {
+		f.Fix = recordAdvice(have, columns)
 	}
 	if t.Route == "streaming" && slices.Contains([]string{"N", "OFF", "FALSE"}, strings.ToUpper(shown["error_logging"])) {
 		f.Cautions = append(f.Cautions, "error logging is off, so a rejected row is lost; run: "+s.ErrorLogging(t))
@@ -78,7 +81,7 @@ func (s Schema) inspectTable(ctx context.Context, db *sql.DB, t *config.Target, 
 }
 
 // compareRow lets a table take only part of Python EvSnow's row, as long as it takes the body.
-func compareRow(have []column, columns []row.Column, preset bool) Finding {
+func compareRow(have []column, columns []row.Column, preset, evolving bool) Finding {
 	has := func(c row.Column) bool {
 		return slices.ContainsFunc(have, func(h column) bool { return strings.EqualFold(h.name, c.Name) })
 	}
@@ -95,7 +98,7 @@ func compareRow(have []column, columns []row.Column, preset bool) Finding {
 	}
 	f := compare(have, need, false)
 	if dropped != nil {
-		f.Cautions = append(f.Cautions, "it has no column for "+strings.Join(dropped, ", ")+", so Snowflake drops those")
+		f.Cautions = append(f.Cautions, "it has no column for "+strings.Join(dropped, ", ")+fateOfKeys(evolving))
 	}
 	return f
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+
+	"github.com/snowflakedb/gosnowflake/v2"
 )
 
 // Text is a string literal.
@@ -30,6 +32,18 @@ func Records(ctx context.Context, db *sql.DB, statement string, values ...any) (
 		all = append(all, record)
 	}
 	return all, errors.Join(err, rows.Err(), rows.Close())
+}
+
+// IsMissing reports whether a statement failed on an object that does not exist, or that the role may not see.
+func IsMissing(err error) bool {
+	e, ok := errors.AsType[*gosnowflake.SnowflakeError](err)
+	return ok && (e.Number == 2003 || e.Number == 2043)
+}
+
+// IsForbidden reports whether a statement failed for want of a privilege.
+func IsForbidden(err error) bool {
+	e, ok := errors.AsType[*gosnowflake.SnowflakeError](err)
+	return ok && e.SQLState == "42501"
 }
 
 // FileOptions are how staged files are read. Left to its default, NULL_IF would make the text \N a NULL.

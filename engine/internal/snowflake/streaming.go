@@ -79,12 +79,19 @@ func (s *ChannelStatus) UnmarshalJSON(data []byte) error {
 
 // Open opens a Named channel, which discards its uncommitted rows and fences its last writer.
 func (c *Client) Open(ctx context.Context, pipe Pipe, channel string) (continuation string, status ChannelStatus, err error) {
+	return c.OpenAt(ctx, pipe, channel, "")
+}
+
+// OpenAt is Open that also overwrites the channel's committed offset token, unless token is empty.
+func (c *Client) OpenAt(ctx context.Context, pipe Pipe, channel, token string) (continuation string, status ChannelStatus, err error) {
+	request := struct {
+		Token string `json:"offset_token,omitempty"`
+	}{token}
 	var reply struct {
 		Continuation string        `json:"next_continuation_token"`
 		Status       ChannelStatus `json:"channel_status"`
 	}
-	// No offset_token here: it would overwrite the committed one.
-	err = c.call(ctx, http.MethodPut, pipe.channelPath(channel), struct{}{}, &reply)
+	err = c.call(ctx, http.MethodPut, pipe.channelPath(channel), request, &reply)
 	return reply.Continuation, reply.Status, err
 }
 

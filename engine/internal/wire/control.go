@@ -86,6 +86,13 @@ func (s *Services) ExplainStore(err error) error {
 	switch {
 	case errors.Is(err, checkpoint.ErrNewer):
 		return &flow.Error{What: err.Error(), Next: "Run that one"}
+	case errors.Is(err, checkpoint.ErrRestored):
+		return &flow.Error{
+			Reaction: flow.Retry, What: "the checkpoints' file was deleted during the run, and has been written again", Err: err,
+			Next: "Keep state_dir where nothing cleans it. Any dead letters that were deleted with it are lost",
+		}
+	case errors.Is(err, checkpoint.ErrInUse):
+		return &flow.Error{What: err.Error(), Next: "It was deleted during this run, and another has taken it. Give each its own state_dir"}
 	case errors.Is(err, checkpoint.ErrDamaged):
 		return &flow.Error{What: "a checkpoint cannot be used", Err: err, Next: "Restore it from a backup, or choose a new position with evsnow reset"}
 	case objects == nil:

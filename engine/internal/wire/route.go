@@ -29,6 +29,12 @@ func (s *Services) Route(current func() config.Route, log *slog.Logger) flow.Rou
 	route.Connect = func(ctx context.Context, host flow.Host) (flow.Ends, error) {
 		return s.connect(ctx, source.Joining{Host: host, Route: current}, log.With("mapping", r.Name))
 	}
+	route.Inspect = func(ctx context.Context, extents []flow.Extent, saved []flow.Checkpoint) (flow.Findings, error) {
+		return s.inspectRoute(ctx, current(), extents, saved)
+	}
+	if r.Hub != nil {
+		route.CheckStore = s.checkStore
+	}
 	route.DeadLetters, route.Log = DeadLetters(cfg, r), log
 	route.IngestionTimeout = cfg.IngestionTimeout.Duration()
 	route.StallAfter = min(max(route.IngestionTimeout/10, minStall), maxStall)
@@ -38,7 +44,7 @@ func (s *Services) Route(current func() config.Route, log *slog.Logger) flow.Rou
 // Describe gives what follows from the route's own settings.
 func Describe(r config.Route) flow.Route {
 	route := flow.Route{
-		Name: r.Name, SourceName: r.Facts().Name, TargetName: r.TargetName(), Mode: r.Mode(),
+		Name: r.Name, SourceName: r.Facts().Name, TargetName: r.TargetName(), Mode: r.Mode(), Pipe: pipeName(r),
 		// A file is loaded whole or not at all.
 		CountsRejected:     r.Mode() != "elastic",
 		StartAtLatest:      r.StartsAtLatest(),
@@ -47,6 +53,11 @@ func Describe(r config.Route) flow.Route {
 		BatchTimeout:       r.Pacing.BatchTimeout.Duration(),
 		CloseTimeout:       r.Connection.CloseTimeout.Duration(),
 		CheckpointInterval: max(r.Pacing.CheckpointInterval.Duration(), minCheckpointInterval),
+	}
+	if r.EventTable != nil {
+		route.QueueStart = "the stream's offset, which is after its last committed export"
+	} else if route.FromQueue {
+		route.QueueStart = "the oldest message that the broker holds unacknowledged"
 	}
 	if account, err := r.Connection.Address(); err == nil {
 		route.Account = account.ID
@@ -61,6 +72,14 @@ func Describe(r config.Route) flow.Route {
 		route.AckTimeout = r.Connection.AckTimeout.Duration()
 	}
 	return route
+}
+
+func (s *Services) checkStore(ctx context.Context) error {
+	store, err := s.Store(ctx)
+	if err != nil {
+		return err
+	}
+	return s.ExplainStore(store.Check(ctx))
 }
 
 // DeadLetters is where the route's dead letters are. Its streams share the place.
@@ -82,9 +101,14 @@ func (s *Services) connect(ctx context.Context, j source.Joining, log *slog.Logg
 	if ends, err = server.Join(ctx, j); err != nil {
 		return flow.Ends{}, err
 	}
+	ends.Sink = sink
 	if files, ok := sink.(*staged.Sink); ok {
 		ends.Checkpoints = tidying{ends.Checkpoints, files, log}
+		channels, err := s.Streaming(r)
+		if err != nil {
+			return flow.Ends{}, err
+		}
+		ends.Sink = stagedSink{files, channels}
 	}
-	ends.Sink = sink
 	return ends, nil
 }

@@ -33,6 +33,7 @@ type Services struct {
 	clients   lazy[*config.Connection, *snowflake.Client]
 	// Uploads and COPY have connections of their own, so that they never hold up a checkpoint or a lease.
 	sessions, loading lazy[*config.Connection, *sql.DB]
+	catalogs          lazy[*config.Connection, *catalog]
 	postgres          lazy[struct{}, *sql.DB]
 	writer, reader    lazy[struct{}, *checkpoint.Store]
 }
@@ -147,7 +148,7 @@ func (s *Services) Close() error {
 	err := s.writer.close((*checkpoint.Store).Close)
 	_ = errors.Join(
 		s.reader.close((*checkpoint.Store).Close), s.sessions.close((*sql.DB).Close), s.loading.close((*sql.DB).Close), s.postgres.close((*sql.DB).Close),
-		s.clients.close(quietly), s.servers.close(quietly), s.exporters.close(quietly),
+		s.catalogs.close((*catalog).close), s.clients.close(quietly), s.servers.close(quietly), s.exporters.close(quietly),
 	)
 	return err
 }

@@ -39,7 +39,10 @@ func (s *Services) exporter(ctx context.Context, r config.Route, create bool) (*
 // Streaming returns the route's streaming sink; for a staged route, one into its table's default pipe. It does no I/O but to read the key.
 func (s *Services) Streaming(r config.Route) (*streaming.Sink, error) {
 	client, err := s.Client(r.Connection)
-	options := streaming.Options{Client: client, Pipe: Pipe(r), Elastic: r.Mode() == "elastic", ChannelName: r.Channel}
+	options := streaming.Options{
+		Client: client, Pipe: Pipe(r), Elastic: r.Mode() == "elastic", ChannelName: r.Channel, FormerName: r.FormerChannel,
+		PipesIntoTable: func(ctx context.Context) []string { return s.pipesIntoTable(ctx, r) },
+	}
 	if !r.Streaming() {
 		options.Pipe.Custom = ""
 	}
@@ -115,6 +118,24 @@ func (s *Services) inspect(ctx context.Context, r config.Route) error {
 		return err
 	}
 	return setup.Require(ctx, db, Objects(r))
+}
+
+// A stagedSink knows what a change of settings leaves behind: the Named channels of a streaming route, or files that were loaded another way.
+type stagedSink struct {
+	*staged.Sink
+	channels *streaming.Sink
+}
+
+// Earlier implements [flow.History].
+func (s stagedSink) Earlier(ctx context.Context, last, next flow.Checkpoint) (flow.Earlier, error) {
+	switch {
+	case streaming.IsNamed(last.Channel):
+		return s.channels.Earlier(ctx, last, next)
+	case last.Channel == next.Channel && last.Pipe != "" && last.Pipe != next.Pipe:
+		// Each pipe has a load history of its own, and so has COPY.
+		return streaming.FilesOutOfReach(), nil
+	}
+	return flow.Earlier{}, nil
 }
 
 // tidying removes staged files once their checkpoints are saved.

@@ -63,6 +63,20 @@ func Pipe(r config.Route) snowflake.Pipe {
 	return pipe
 }
 
+// pipeName is [flow.Route.Pipe]. It is stored, so it must never change. For a staged route it is the stage, and any pipe after it.
+func pipeName(r config.Route) string {
+	switch t := r.Target; {
+	case t == nil:
+		return ""
+	case r.Streaming():
+		return Pipe(r).Name()
+	case t.Load == "snowpipe":
+		return "@" + t.Stage().Stored() + " " + Pipe(r).Name()
+	default:
+		return "@" + t.Stage().Stored()
+	}
+}
+
 // Columns is the route's row, if it goes to a table.
 func Columns(r config.Route) []row.Column {
 	if r.Target == nil {

@@ -20,10 +20,22 @@ func (s *Sink) Login(ctx context.Context) error {
 // TryPipe proves that the pipe takes a channel from this role, with one that no mapping uses and that gets no rows.
 func (s *Sink) TryPipe(ctx context.Context) error {
 	const name = "EVSNOW-DOCTOR"
-	if _, _, err := s.openNamed(ctx, "", name); err != nil {
+	if _, _, err := s.openNamed(ctx, "", name, ""); err != nil {
 		return err
 	}
 	return s.Drop(ctx, name)
+}
+
+// DropEarlier is Drop for the channel of a checkpoint, which may be on a pipe that has since been dropped or closed to the role.
+func (s *Sink) DropEarlier(ctx context.Context, c flow.Checkpoint) error {
+	if c.Pipe == "" || c.Pipe == s.Pipe.Name() {
+		return s.Drop(ctx, c.Channel)
+	}
+	err := s.on(c.Pipe).Drop(ctx, c.Channel)
+	if mayPass(ctx, err) {
+		return err
+	}
+	return nil
 }
 
 // Drop removes a Named channel. One that is not there is no error.

@@ -30,11 +30,13 @@ type named struct {
 	unanswered string
 }
 
-func (s *Sink) openNamed(ctx context.Context, partition, name string) (flow.Channel, flow.Progress, error) {
+// openNamed leaves the channel's token as it is, if token is empty.
+func (s *Sink) openNamed(ctx context.Context, partition, name, token string) (flow.Channel, flow.Progress, error) {
 	c := &named{sink: s, partition: partition, name: name}
 	var status snowflake.ChannelStatus
 	if err := s.withTable(ctx, opening, func() (err error) {
-		if c.continuation, status, err = s.Client.Open(ctx, s.Pipe, name); err == nil && (!status.Healthy() || c.continuation == "") {
+		c.continuation, status, err = s.Client.OpenAt(ctx, s.Pipe, name, token)
+		if err == nil && (!status.Healthy() || c.continuation == "") {
 			return unhealthy(status)
 		}
 		return err

@@ -31,11 +31,15 @@ type Options struct {
 	// Elastic chooses the Elastic channel. Otherwise ChannelName names each partition's own.
 	Elastic     bool
 	ChannelName func(partition string) string
+	// FormerName is the name that an earlier release gave a partition's channel, or empty if that is the same.
+	FormerName func(partition string) string
+	// PipesIntoTable names the pipes that write to the table, as far as that can be found out.
+	PipesIntoTable func(context.Context) []string
 	// MakeTable, if set, is called when Snowflake first says that the table or its pipe is missing.
 	MakeTable func(context.Context) error
 }
 
-// A Sink implements [flow.Sink].
+// A Sink implements [flow.Sink], [flow.History] and [flow.TokenKeeper].
 type Sink struct {
 	Options
 	statuses together.Caller[string, snowflake.ChannelStatus]
@@ -44,7 +48,13 @@ type Sink struct {
 	making sync.Mutex
 	made   bool
 
+	// listed is the answer of PipesIntoTable.
+	listing sync.Once
+	listed  []string
+
 	mu sync.Mutex
+	// others are the sinks of the pipes that earlier runs used.
+	others map[string]*Sink
 	// evictions are the recent times at which each channel was found opened by someone else.
 	evictions map[string][]time.Time
 	reached   bool
@@ -52,7 +62,7 @@ type Sink struct {
 
 // New does no I/O.
 func New(options Options) *Sink {
-	s := &Sink{Options: options, evictions: map[string][]time.Time{}}
+	s := &Sink{Options: options, others: map[string]*Sink{}, evictions: map[string][]time.Time{}}
 	s.statuses.Delay, s.statuses.Most = statusInterval, namesPerCall
 	s.statuses.Call = func(ctx context.Context, channels []string) (map[string]snowflake.ChannelStatus, error) {
 		return s.Client.Statuses(ctx, s.Pipe, channels)
@@ -88,7 +98,7 @@ func (s *Sink) Open(ctx context.Context, at flow.Checkpoint) (flow.Channel, flow
 	if !IsNamed(at.Channel) {
 		return s.openElastic(ctx)
 	}
-	return s.openNamed(ctx, at.Partition, at.Channel)
+	return s.openNamed(ctx, at.Partition, at.Channel, "")
 }
 
 // withTable repeats a call that has found the table missing, once that has been made.

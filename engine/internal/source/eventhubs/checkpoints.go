@@ -43,7 +43,7 @@ func (c checkpoints) Seed(ctx context.Context, seeds []flow.Checkpoint) error {
 func checkpointOf(p checkpoint.Position) flow.Checkpoint {
 	return flow.Checkpoint{
 		Partition: p.Partition, Position: flow.Position{Sequence: p.Sequence, Offset: p.Offset},
-		SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel,
+		SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel, Pipe: p.Pipe,
 	}
 }
 
@@ -52,7 +52,7 @@ func positionsOf(checkpoints []flow.Checkpoint) []checkpoint.Position {
 	for i, c := range checkpoints {
 		positions[i] = checkpoint.Position{
 			Partition: c.Partition, Sequence: c.Sequence, Offset: c.Offset,
-			HubCreated: c.SourceCreated, Account: c.Account, Channel: c.Channel,
+			HubCreated: c.SourceCreated, Account: c.Account, Channel: c.Channel, Pipe: c.Pipe,
 		}
 	}
 	return positions

@@ -125,6 +125,30 @@ func (s *Server) CreatePipe(name string, into *Table, paths map[string]string) {
 	c.createPipe(objectName{into.name.schemaName, strings.ToUpper(name)}, into.name, maps.Clone(paths)).definition = "COPY INTO " + into.name.name + " FROM " + from
 }
 
+// CreateCaseSensitivePipe creates a pipe that loads a key only into the column of exactly that name.
+func (s *Server) CreateCaseSensitivePipe(name string, into *Table) {
+	paths := map[string]string{}
+	for _, column := range into.columns {
+		paths[column.Name] = column.Name
+	}
+	c := s.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.createPipe(objectName{into.name.schemaName, strings.ToUpper(name)}, into.name, paths)
+	p.definition = "COPY INTO " + into.name.name + " FROM TABLE(DATA_SOURCE(TYPE => 'STREAMING')) MATCH_BY_COLUMN_NAME = CASE_SENSITIVE"
+}
+
+// DropPipe drops a pipe in a table's schema, and its channels with it.
+func (s *Server) DropPipe(name string, beside *Table) {
+	c, full := s.catalog, objectName{beside.name.schemaName, strings.ToUpper(name)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, ch := range c.pipes[full].channels {
+		c.invalidate(ch, codeNoPipe)
+	}
+	delete(c.pipes, full)
+}
+
 func (c *catalog) createTable(name objectName, columns []Column) (*Table, error) {
 	table, err := newTable(name, columns, c.keepRows)
 	if err != nil {

@@ -173,11 +173,11 @@ func (s *session) show(p *sqltext.Parser) result {
 			}
 		}
 	case "TABLES":
-		r.columns = append(r.columns, "is_hybrid", "error_logging")
+		r.columns = append(r.columns, "is_hybrid", "error_logging", "enable_schema_evolution")
 		yes, schema := map[bool]string{true: "Y", false: "N"}, inSchema()
 		for name, table := range c.tables {
 			if name.schemaName == schema && c.may("ALL", name.String()) {
-				add(name.name, yes[table.key != nil], yes[table.logsErrors])
+				add(name.name, yes[table.key != nil], yes[table.logsErrors], yes[table.evolves.Load()])
 			}
 		}
 	case "EVENT":
@@ -228,6 +228,8 @@ var canonicalTypes = map[string]string{
 func (s *session) describe(p *sqltext.Parser) result {
 	table := s.table(p)
 	p.End()
+	// Which privilege this needs is not known for sure, so it can be withheld by itself.
+	s.catalog.need("DESCRIBE", "table", table.name.String())
 	r := result{columns: []string{"name", "type", "kind", "null?", "default"}}
 	for _, c := range table.columns {
 		row := []any{c.Name, c.Type, "COLUMN", map[bool]string{true: "N", false: "Y"}[c.NotNull], nil}

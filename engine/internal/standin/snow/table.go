@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -37,6 +38,7 @@ type Table struct {
 	// key is set only for a hybrid table.
 	key        []string
 	logsErrors bool
+	evolves    atomic.Bool
 
 	// copying is held by a COPY, and copies is their history, by path.
 	copying sync.Mutex
@@ -69,6 +71,9 @@ func newTable(name objectName, columns []Column, keep int) (*Table, error) {
 	}
 	return t, nil
 }
+
+// EnableSchemaEvolution sets the property, which SHOW TABLES gives. The columns that the service would then add are not modelled.
+func (t *Table) EnableSchemaEvolution() { t.evolves.Store(true) }
 
 // columnIndex returns -1 if there is no such column.
 func (t *Table) columnIndex(name string) int {

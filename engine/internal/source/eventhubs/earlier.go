@@ -1,0 +1,86 @@
+package eventhubs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"evsnow/checkpoint"
+	"evsnow/config"
+	"evsnow/engine/internal/flow"
+)
+
+// FindEarlier looks for checkpoints that a hub of the same name has under another namespace or table, since those are part of the key.
+// It takes over the ones that are for this very hub and table, and warns of the rest.
+// Once the route has a checkpoint that evsnow wrote, it does nothing.
+func FindEarlier(
+	ctx context.Context, store *checkpoint.Store, cfg *config.Config, r config.Route, extents []flow.Extent, saved []flow.Checkpoint,
+) (found flow.Findings, _ error) {
+	if len(extents) == 0 || slices.ContainsFunc(saved, func(c flow.Checkpoint) bool { return !c.SourceCreated.IsZero() }) {
+		return found, nil
+	}
+	keys, err := store.Keys(ctx, r.Hub.Name)
+	if err != nil {
+		return found, err
+	}
+	var unused []string
+	for _, key := range keys {
+		if slices.ContainsFunc(cfg.Routes, func(other config.Route) bool { return other.Hub != nil && hasKey(other, key) }) {
+			continue
+		}
+		if tableOf(key) == r.TargetName() && found.Inherited == nil {
+			positions, err := store.Load(ctx, key)
+			if err != nil && !errors.Is(err, checkpoint.ErrDamaged) {
+				return found, err
+			}
+			if found.Inherited = inherit(positions, extents[0], saved); found.Inherited != nil {
+				found.Warnings = append(found.Warnings, flow.Warning{
+					What: fmt.Sprintf("this hub's checkpoints were under the namespace %s, and are carried over to %s", key.Namespace, r.Hub.Namespace),
+					Next: "Nothing needs doing: it is the same hub, and reading goes on from them",
+				})
+				continue
+			}
+		}
+		unused = append(unused, key.Namespace+" into "+tableOf(key))
+	}
+	if unused != nil {
+		slices.Sort(unused)
+		found.Warnings = append(found.Warnings, flow.Warning{
+			What: fmt.Sprintf("a hub called %s has checkpoints that this mapping does not use: at %s",
+				r.Hub.Name, strings.Join(slices.Compact(unused), ", and at ")),
+			Next: "If those were this mapping's, its start has moved, and events repeat or are skipped as the next line says. " +
+				"To go on from them, stop, and set the namespace and the table back",
+		})
+	}
+	return found, nil
+}
+
+func hasKey(r config.Route, key checkpoint.Key) bool {
+	return strings.EqualFold(r.Hub.Namespace, key.Namespace) && strings.EqualFold(r.Hub.Name, key.Hub) && r.TargetName() == tableOf(key)
+}
+
+func tableOf(key checkpoint.Key) string {
+	return (&config.Target{
+		Database: config.Identifier(key.Database), Schema: config.Identifier(key.Schema), Table: config.Identifier(key.Table),
+	}).FullName()
+}
+
+// inherit returns the positions that are of this hub, which the time of its creation shows.
+// Where Python EvSnow's checkpoint is further, that counts; but the channel is kept, whose token may be further still.
+func inherit(positions []checkpoint.Position, hub flow.Extent, saved []flow.Checkpoint) (inherited []flow.Checkpoint) {
+	for _, p := range positions {
+		if p.HubCreated.IsZero() || !p.HubCreated.Equal(hub.Created) {
+			continue
+		}
+		c := checkpointOf(p)
+		for _, own := range saved {
+			if own.Partition == c.Partition && own.Sequence > c.Sequence {
+				c.Position = own.Position
+			}
+		}
+		inherited = append(inherited, c)
+	}
+	return inherited
+}
