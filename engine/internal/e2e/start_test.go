@@ -83,7 +83,7 @@ func TestTheStartIsLoggedBeforeTheFirstRow(t *testing.T) {
 }
 
 func TestAFirstStartAtTheEndSaysWhatItSkips(t *testing.T) {
-	s := setup{env: map[string]string{"EVENTHUB_STARTING_POSITION_ON_NO_CHECKPOINT": "@latest"}}
+	s := setup{env: map[string]string{"EVENTHUBNAME_1_STARTING_POSITION_ON_NO_CHECKPOINT": "@latest"}}
 	inBothModes(t, s, func(t *testing.T, r *rig) {
 		r.produce(7)
 		wantOneStart(t, r.runToEnd(), "WARN", "first start", `from="the end"`, "skipped=7", "evsnow reset")
@@ -108,7 +108,7 @@ func TestQueuesAndEventTablesSayWhereTheyBegin(t *testing.T) {
 }
 
 func TestAStateFolderThatIsDeletedUnderARunLosesNoPosition(t *testing.T) {
-	r := newRig(t, setup{mode: "elastic", env: map[string]string{"EVENTHUB_STARTING_POSITION_ON_NO_CHECKPOINT": "@latest"}})
+	r := newRig(t, setup{mode: "elastic", env: map[string]string{"EVENTHUBNAME_1_STARTING_POSITION_ON_NO_CHECKPOINT": "@latest"}})
 	p := r.spawn("run")
 	r.awaitReceivers(1)
 	// Moved and not removed file by file, so that the run cannot write it again half way through.

@@ -77,14 +77,14 @@ func (p *partition) resume(ctx context.Context) error {
 		m.startup.hold(earlier.Warnings...)
 		m.announce(ctx, p.id, beginning{from, start.Sequence, extent.Newest.Sequence - max(start.Sequence, extent.Oldest-1)})
 	}
-	m.committer.start(saved, p.checkpoint(start))
-	if err := persist(ctx, p.outage(StageCheckpoint), m.committer.flush); err != nil {
-		return at(StageCheckpoint, err)
-	}
+	// Before the position counts as durable, which may end a run that stops when caught up.
 	if !rewinding && from != fromOldest && own.Through == Nowhere && start.Sequence != Nowhere {
-		return p.setFirstToken(ctx, o, p.checkpoint(start))
+		if err := p.setFirstToken(ctx, o, p.checkpoint(start)); err != nil {
+			return err
+		}
 	}
-	return nil
+	m.committer.start(saved, p.checkpoint(start))
+	return at(StageCheckpoint, persist(ctx, p.outage(StageCheckpoint), m.committer.flush))
 }
 
 // earlier asks the channels of earlier settings, on which the last run may have got further than its checkpoint.
