@@ -2,11 +2,12 @@ package flow
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
 const (
+	// A link that is silent for maxSilence although events wait has stalled. That is checked silenceChecks times.
+	maxSilence, silenceChecks = 20 * time.Second, 5
 	// maxPatience bounds how long a silent link is trusted after repeated stalls.
 	maxPatience = 2 * time.Minute
 	// settleTime is how long a new link must go without an error to count as
@@ -28,19 +29,23 @@ type follower struct {
 	// at is the last position handed to the loop.
 	at       Checkpoint
 	patience time.Duration
+	gapFinder
 }
 
 // startReading reads from the durable position until stop is called or the drain begins.
 func (p *partition) startReading() (arrivals <-chan arrival, stop func()) {
 	f := &follower{
 		p: p, outage: p.outage(StageReceive), arrivals: make(chan arrival),
-		at: p.checkpoint(p.window.position), patience: p.mapping.StallAfter,
+		at: p.checkpoint(p.window.position), patience: min(p.mapping.StallAfter, maxSilence),
 	}
 	ctx, cancel := context.WithCancel(p.stopping)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err := guard(func() error { return persist(ctx, f.outage, f.follow) })
+		err := guard(func() error {
+			defer f.explainLastGaps()
+			return persist(ctx, f.outage, f.follow)
+		})
 		if ctx.Err() == nil {
 			p.end(at(StageReceive, err))
 		}
@@ -66,16 +71,33 @@ func (f *follower) follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := f.countGaps(ctx, records); err != nil {
-			release(records)
-			return err
-		}
-		last, _ := records.At(records.Len() - 1)
-		if err := f.hand(ctx, arrival{records: records}, last); err != nil {
+		if err := f.pass(ctx, records); err != nil {
 			release(records)
 			return err
 		}
 	}
+}
+
+// pass hands a read to the loop, unless the source has only repeated itself.
+func (f *follower) pass(ctx context.Context, records Records) error {
+	last := f.at.Position
+	for i := range records.Len() {
+		position, _ := records.At(i)
+		if position.Sequence > last.Sequence+1 {
+			f.unexplained = append(f.unexplained, gap{last.Sequence, position.Sequence})
+		}
+		if position.Sequence > last.Sequence {
+			last = position
+		}
+	}
+	if last == f.at.Position {
+		release(records)
+		return nil
+	}
+	if err := f.explainGaps(ctx); err != nil {
+		return err
+	}
+	return f.hand(ctx, arrival{records: records}, last)
 }
 
 // recheck looks at what has become of the partition while there was no link to it.
@@ -92,6 +114,7 @@ func (f *follower) recheck(ctx context.Context) error {
 	if err := m.Verify(extent, f.at); err != nil {
 		return err
 	}
+	f.judgeGaps(extent)
 	if extent.Oldest <= f.at.Sequence+1 {
 		return nil
 	}
@@ -99,74 +122,44 @@ func (f *follower) recheck(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.expired(f.at.Sequence, extent.Oldest)
+	f.expired(gap{f.at.Sequence, extent.Oldest})
 	return f.hand(ctx, arrival{skipTo: to}, to)
 }
 
 // read waits for records. A link that stays silent although events were known to wait has stalled.
 func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
-	for {
-		behind := f.p.head.Load() > f.at.Sequence
-		readCtx, cancel := context.WithTimeout(ctx, f.patience)
+	for silentFor := time.Duration(0); silentFor < f.patience; {
+		behind, wait := f.p.head.Load() > f.at.Sequence, f.patience/silenceChecks
+		readCtx, cancel := context.WithTimeout(ctx, wait)
 		records, err := reader.Read(readCtx)
-		silent := readCtx.Err() != nil && ctx.Err() == nil
 		cancel()
-		switch {
-		case err == nil:
-			return records, nil
-		case !silent:
+		// An error that only comes at the deadline, or wraps one of its own, is a real one.
+		if err != context.DeadlineExceeded || ctx.Err() != nil { //nolint:errorlint // See above.
+			return records, err
+		}
+		if behind {
+			silentFor += wait
+		} else {
+			f.outage.over()
+			f.p.waits.clear(StageEvents)
+		}
+		if err := f.explainGaps(ctx); err != nil {
 			return nil, err
-		case behind:
-			f.patience = min(2*f.patience, maxPatience)
-			f.p.waits.set(StageEvents, Stalled)
-			return nil, &Error{
-				Reaction: Retry,
-				What:     "events are waiting in the source, but none arrives",
-				Next:     "The partition is read over a new connection",
-			}
 		}
-		f.outage.over()
 	}
-}
-
-// countGaps reports records that expired under a live link, which then skips them in silence.
-// A gap that retention has not reached is only how the source numbers its records.
-func (f *follower) countGaps(ctx context.Context, records Records) error {
-	var extent *Extent
-	previous := f.at.Sequence
-	for i := range records.Len() {
-		position, _ := records.At(i)
-		if position.Sequence > previous+1 {
-			if extent == nil {
-				fresh, err := f.p.extent(ctx)
-				if err != nil {
-					return err
-				}
-				extent = &fresh
-			}
-			if position.Sequence <= extent.Oldest {
-				f.expired(previous, position.Sequence)
-			}
-		}
-		previous = position.Sequence
+	f.patience = min(2*f.patience, maxPatience)
+	f.p.waits.set(StageEvents, Stalled)
+	return nil, &Error{
+		Reaction: Retry,
+		What:     "events are waiting in the source, but none arrives",
+		Next:     "The partition is read over a new connection",
 	}
-	return nil
-}
-
-func (f *follower) expired(after, before int64) {
-	lost := before - after - 1
-	f.p.mapping.counters.expired.Add(lost)
-	f.p.mapping.problems.report(StageRetention, f.p.id, &Error{
-		What: "events expired in the source before they were read",
-		Next: "Reading goes on from the oldest. A longer retention would cover such a pause",
-		Err:  fmt.Errorf("%d events lost, sequence numbers %d to %d", lost, after+1, before-1),
-	}, lost)
 }
 
 func (f *follower) hand(ctx context.Context, a arrival, last Position) error {
 	f.outage.over()
 	f.p.waits.clear(StageEvents)
-	f.patience = f.p.mapping.StallAfter
+	f.patience = min(f.p.mapping.StallAfter, maxSilence)
 	select {
 	case f.arrivals <- a:
 		f.at.Position = last
