@@ -37,7 +37,8 @@ func FindEarlier(
 			}
 			if found.Inherited = inherit(positions, extents[0], saved); found.Inherited != nil {
 				found.Warnings = append(found.Warnings, flow.Warning{
-					What: fmt.Sprintf("this hub's checkpoints were under the namespace %s, and are carried over to %s", key.Namespace, r.Hub.Namespace),
+					What: fmt.Sprintf("this hub's checkpoints were under the namespace %s, and are carried over to %s",
+						key.Namespace, r.Hub.Namespace),
 					Next: "Nothing needs doing: it is the same hub, and reading goes on from them",
 				})
 				continue
