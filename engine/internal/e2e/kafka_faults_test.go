@@ -38,6 +38,20 @@ func TestLatestSkipsNothingAtARestartWhereAStoppedGroupIsHidden(t *testing.T) {
 	}
 }
 
+func TestASilentKafkaIsShownAsStalled(t *testing.T) {
+	s := newShop(t, "named", snow.Options{})
+	s.fill("shop.a", 1)
+	e := s.start()
+	s.awaitRows(2)
+	end := s.kafka.Freeze()
+	e.awaitStream("shop/a", "it is stalled", func(m engine.Mapping) bool { return m.State == engine.Stalled })
+	end()
+	s.fill("shop.a", 1)
+	s.awaitRows(4)
+	e.stop()
+	s.wantDelivered()
+}
+
 func TestAnIdleStreamHoldsOneConnection(t *testing.T) {
 	const streams, shared = 20, 12
 	s := newShop(t, "elastic", snow.Options{})

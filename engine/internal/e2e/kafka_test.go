@@ -17,6 +17,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -140,15 +141,23 @@ func TestLatestSkipsOnlyWhatWasThereAtTheStart(t *testing.T) {
 	})
 }
 
-func TestStreamingOpensSQLOnlyForAMissingTable(t *testing.T) {
+func TestStreamingOnlyLooksAtATableThatIsThere(t *testing.T) {
 	onRoutes(t, []string{"named", "elastic"}, snow.Options{}, func(t *testing.T, s *shop) {
 		s.fill("shop.a", 1)
-		s.evsnow(0, "run", "--until-caught-up")
-		logins := s.Snow.Requests(snow.Login)
+		s.catchUp()
 		s.fill("shop.a", 1)
-		s.evsnow(0, "run", "--until-caught-up")
-		if s.wantDelivered(); logins == 0 || s.Snow.Requests(snow.Login) != logins {
-			t.Errorf("%d logins, then %d", logins, s.Snow.Requests(snow.Login))
+		var looks atomic.Int64
+		s.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool {
+			looks.Add(1)
+			if !statement("SHOW")(q) && !statement("DESC")(q) {
+				t.Errorf("the run sent %s", q.SQL)
+			}
+			return false
+		}})
+		s.catchUp()
+		s.wantDelivered()
+		if looks.Load() == 0 {
+			t.Error("the table was not checked")
 		}
 	})
 }
