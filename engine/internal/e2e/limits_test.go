@@ -168,3 +168,40 @@ func TestAnEventTableThatIsSilentIsStalled(t *testing.T) {
 	silence.Remove()
 	e.await("it runs again", func(m engine.Mapping) bool { return m.State == engine.Running })
 }
+
+func TestASlowCopyIsLeftAloneAndOneThatNeverEndsFails(t *testing.T) {
+	onRoutes(t, []string{"copy", "s3 copy"}, snow.Options{}, func(t *testing.T, s *shop) {
+		// A commit that is late by two seconds would have its channel reopened.
+		s.env["INGESTION_TIMEOUT_SECONDS"], s.env["SNOWFLAKE_CLOSE_TIMEOUT_SECONDS"] = "8", "0.1"
+		must(0, s.kafka.CreateTopic("shop.a", 1, nil))
+		copies := s.Snow.Inject(snow.Rule{Op: snow.Query, When: statement("COPY"), Hold: true})
+		s.fill("shop.a", 1)
+		e := s.start()
+		awaitFired(t, copies, 1)
+		e.awaitStream("shop/a", "it is late", func(m engine.Mapping) bool { return m.State == engine.Stalled && m.Behind > 3*time.Second })
+		wantText(t, e.wait(), "not durable after 8s")
+		if copies.Fired() != 1 {
+			t.Errorf("COPY was run %d times", copies.Fired())
+		}
+
+		// The next run finds the file while it opens the partition.
+		s.env["INGESTION_TIMEOUT_SECONDS"] = "1"
+		wantText(t, s.start().wait(), "not durable after 1s")
+		copies.Remove()
+		s.env["INGESTION_TIMEOUT_SECONDS"], s.env["SNOWFLAKE_CLOSE_TIMEOUT_SECONDS"] = "300", "30"
+		s.catchUp()
+		s.wantDelivered()
+	})
+}
+
+func TestAReplayKeepsItsLetterIfTheTableWouldLoseTheBody(t *testing.T) {
+	r := newRig(t, setup{})
+	// The evsnow row holds it twice, which is too much for a request.
+	must(r.hub.Publish("0", data(fmt.Sprintf("%x", noise(3<<20)))))
+	r.catchUp()
+	r.write("config/evsnow.toml", "[snowflake_configs.SNOWFLAKE_1]\n"+standin.LeanRow)
+	wantText(t, &r.evsnow(1, "dead-letters", "replay").stdout, "wrong shape", "EVENT")
+	if len(r.deadLetters()) != 1 || r.rows() != 0 {
+		t.Errorf("%d letters and %d rows", len(r.deadLetters()), r.rows())
+	}
+}

@@ -146,14 +146,13 @@ func TestADrainThatDoesNotFinishIsAFailure(t *testing.T) {
 }
 
 func TestALateAcknowledgementIsCheckpointedButTheRunHasFailed(t *testing.T) {
-	r := newRig(t, setup{mode: "elastic", env: map[string]string{"INGESTION_TIMEOUT_SECONDS": "0.1", "SNOWFLAKE_ACK_TIMEOUT_SECONDS": "0.3"}})
+	r := newRig(t, setup{mode: "elastic", env: map[string]string{"INGESTION_TIMEOUT_SECONDS": "0.1"}})
 	held := r.Snow.Inject(snow.Rule{Op: snow.Elastic, Hold: true})
 	r.produce(1)
-	p := r.spawn("run")
-	p.awaitLog("no acknowledgement")
+	e := r.start()
+	e.awaitProblem("not durable after 100ms")
 	held.Remove()
-	p.wantStatus(1)
-	wantText(t, &p.stderr, "not durable after 100ms")
+	wantText(t, e.wait(), "not durable after 100ms")
 	r.wantCheckpoint("0", 0)
 }
 

@@ -29,6 +29,8 @@ type follower struct {
 	// at is the last position handed to the loop.
 	at       Checkpoint
 	patience time.Duration
+	// known is the extent for the first link. It saves a request, which services ration.
+	known *Extent
 	gapFinder
 }
 
@@ -36,7 +38,7 @@ type follower struct {
 func (p *partition) startReading() (arrivals <-chan arrival, stop func()) {
 	f := &follower{
 		p: p, outage: p.outage(StageReceive), arrivals: make(chan arrival),
-		at: p.checkpoint(p.window.position), patience: min(p.mapping.StallAfter, maxSilence),
+		at: p.checkpoint(p.window.position), patience: min(p.mapping.StallAfter, maxSilence), known: new(p.resumed),
 	}
 	ctx, cancel := context.WithCancel(p.stopping)
 	done := make(chan struct{})
@@ -107,7 +109,7 @@ func (f *follower) recheck(ctx context.Context) error {
 	if err := f.p.stillOurs(ctx); err != nil {
 		return err
 	}
-	extent, err := f.p.extent(ctx)
+	extent, err := f.extent(ctx)
 	if err != nil {
 		return err
 	}
@@ -124,6 +126,14 @@ func (f *follower) recheck(ctx context.Context) error {
 	}
 	f.expired(gap{f.at.Sequence, extent.Oldest})
 	return f.hand(ctx, arrival{skipTo: to}, to)
+}
+
+func (f *follower) extent(ctx context.Context) (Extent, error) {
+	if known := f.known; known != nil {
+		f.known = nil
+		return *known, nil
+	}
+	return f.p.extent(ctx)
 }
 
 // read waits for records. A link that stays silent although events were known to wait has stalled.

@@ -14,6 +14,8 @@ type resumer struct {
 	sourceCreated   time.Time
 	sourceID        string
 	channelName     string
+	// resumed is the extent in which the start was found.
+	resumed Extent
 }
 
 // resume opens the channel, decides where to read from, and saves that before anything is sent.
@@ -70,7 +72,7 @@ func (p *partition) resume(ctx context.Context) error {
 	}
 
 	p.channel, p.channelName, p.sourceCreated, p.sourceID = channel, own.Channel, extent.Created, extent.SourceID
-	p.window.position, p.received, p.sent = start, start, start.Sequence
+	p.window.position, p.received, p.sent, p.resumed = start, start, start.Sequence, extent
 	m.Connected.Store(true)
 	m.startup.greeting.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
 	if !rewinding {

@@ -102,7 +102,7 @@ func (p *partition) supervise(ctx context.Context, stage Stage, what func() stri
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	late := time.AfterFunc(p.mapping.StallAfter, func() {
+	late := time.AfterFunc(p.mapping.lateAfter(), func() {
 		p.end(guard(func() error {
 			if p.outlasts(ctx, stage, prober) {
 				p.timeOut(StageCommit, what())
@@ -113,12 +113,14 @@ func (p *partition) supervise(ctx context.Context, stage Stage, what func() stri
 	return func() { late.Stop(); cancel() }
 }
 
+func (m *Mapping) lateAfter() time.Duration { return min(m.StallAfter, m.IngestionTimeout) }
+
 // outlasts reports whether the sink went on answering for the whole ingestion timeout, before ctx ended.
 // It counts steps and not the clock, which also runs while the process is suspended.
 func (p *partition) outlasts(ctx context.Context, stage Stage, prober Prober) bool {
 	m := p.mapping
-	step := min(m.StallAfter, probeInterval)
-	for answered := m.StallAfter; ; answered += step {
+	step := min(m.lateAfter(), probeInterval)
+	for answered := m.lateAfter(); ; answered += step {
 		began := time.Now()
 		switch err := prober.Probe(ctx); {
 		case ctx.Err() != nil || errors.Is(err, errors.ErrUnsupported):

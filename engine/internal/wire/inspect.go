@@ -38,6 +38,16 @@ func (s *Services) inspectRoute(ctx context.Context, r config.Route, extents []f
 	return found, err
 }
 
+// CheckTable refuses a table that would lose the route's rows, as a run does at its start.
+func (s *Services) CheckTable(ctx context.Context, r config.Route) error {
+	if r.Target == nil {
+		return nil
+	}
+	// With a checkpoint, a pipe that writes to another table is no error.
+	_, err := s.inspectTarget(ctx, r, []flow.Checkpoint{{}})
+	return err
+}
+
 func (s *Services) inspectTarget(ctx context.Context, r config.Route, saved []flow.Checkpoint) ([]flow.Warning, error) {
 	catalog, err := s.catalog(r.Connection)
 	if err != nil {

@@ -105,10 +105,29 @@ func (s *Services) staged(ctx context.Context, r config.Route) (*staged.Sink, er
 		return nil, err
 	}
 	loader, err := s.loader(r)
+	var reachable func(context.Context) error
+	if r.Target.Load == "copy" {
+		reachable = func(ctx context.Context) error { return s.reachable(ctx, r, store) }
+	}
 	return staged.New(staged.Options{
-		Store: store, Loader: loader, Name: r.Channel,
+		Store: store, Loader: loader, Name: r.Channel, Reachable: reachable,
 		FileBytes: r.Target.MaxFileMB << 20, PendingFiles: r.Target.MaxPendingFiles, KeepFailed: r.Target.OnLoadError == "dead_letter",
 	}), err
+}
+
+// reachable asks Snowflake on other connections than COPY's, which may all be in use.
+func (s *Services) reachable(ctx context.Context, r config.Route, store staged.Store) error {
+	catalog, err := s.catalog(r.Connection)
+	if err == nil {
+		_, err = lookUp(ctx, catalog, object(r, "database").Inspect)
+	}
+	if err != nil || r.Target.Route != "s3" {
+		return snowflake.ExplainSQL(err, "")
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	_, err = store.List(ctx, "evsnow/probe/")
+	return err
 }
 
 // inspect comes before any file, since a load by name drops in silence whatever the table has no column for.

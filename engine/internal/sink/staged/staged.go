@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -66,6 +67,8 @@ type Options struct {
 	FileBytes, PendingFiles int
 	// KeepFailed makes a file that fails to load a dead letter. Otherwise it fails the mapping.
 	KeepFailed bool
+	// Reachable asks whether the store and Snowflake answer. It is nil for a loader whose calls all have deadlines.
+	Reachable func(context.Context) error
 }
 
 // A Sink implements [flow.Sink].
@@ -83,6 +86,14 @@ func New(options Options) *Sink { return &Sink{Options: options, channels: map[s
 // Limits implements [flow.Sink].
 func (s *Sink) Limits() flow.Limits {
 	return flow.Limits{RequestBytes: rowBytes, BatchBytes: s.FileBytes, Pending: s.PendingFiles, InFlight: 1}
+}
+
+// Probe implements [flow.Prober].
+func (s *Sink) Probe(ctx context.Context) error {
+	if s.Reachable == nil {
+		return errors.ErrUnsupported
+	}
+	return s.Reachable(ctx)
 }
 
 var packers = pack.NewPool(func() pack.Compressor {

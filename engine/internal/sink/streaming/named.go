@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,13 +12,8 @@ import (
 	"evsnow/engine/internal/snowflake"
 )
 
-const (
-	// appendTimeout ends a Named append that hangs. Sending it again is safe.
-	appendTimeout = time.Minute
-	// A channel found opened by someone else maxEvictions times within evictionSpan has a second writer.
-	maxEvictions = 3
-	evictionSpan = 2 * time.Minute
-)
+// appendTimeout ends a Named append that hangs. Sending it again is safe.
+const appendTimeout = time.Minute
 
 // named is one opening of a Named channel.
 type named struct {
@@ -107,26 +101,7 @@ func (c *named) progressOf(status snowflake.ChannelStatus) (flow.Progress, error
 	return progress, nil
 }
 
-// react also stops two writers that would otherwise evict each other for ever.
-func (c *named) react(err error) error {
-	e := c.sink.react(err, streaming)
-	if e.What == whatEvicted && c.sink.evictedAgain(c.name) {
-		return &flow.Error{
-			What: "another writer keeps opening the same channels",
-			Next: "Stop the other evsnow or EvSnow that reads this source into this table, or let both share one control table or consumer group",
-			Err:  fmt.Errorf("channel %s: %w", c.name, err),
-		}
-	}
-	return e
-}
-
-func (s *Sink) evictedAgain(channel string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	recent := slices.DeleteFunc(s.evictions[channel], func(t time.Time) bool { return time.Since(t) > evictionSpan })
-	s.evictions[channel] = append(recent, time.Now())
-	return len(s.evictions[channel]) > maxEvictions
-}
+func (c *named) react(err error) error { return c.sink.react(err, streaming) }
 
 // unhealthy makes a status code an error: it calls for the same reaction either way.
 func unhealthy(status snowflake.ChannelStatus) error {

@@ -18,8 +18,6 @@ const (
 	appendingElastic
 )
 
-const whatEvicted = "a channel was opened by another writer"
-
 // react says what to do about an error from the client.
 func (s *Sink) react(err error, when moment) *flow.Error {
 	return snowflake.ExplainREST(err, func(r *snowflake.Refusal) flow.Error { return s.reactToRefusal(r, when) })
@@ -48,7 +46,7 @@ func (s *Sink) reactToRefusal(r *snowflake.Refusal, when moment) flow.Error {
 			Next: "Add the columns yourself, or turn ENABLE_SCHEMA_EVOLUTION off",
 		}
 	case code == "STALE_CONTINUATION_TOKEN_SEQUENCER":
-		return flow.Error{Reaction: flow.Reopen, What: whatEvicted, Next: replayed}
+		return flow.Error{Reaction: flow.Reopen, Evicted: true, What: "a channel was opened by another writer", Next: replayed}
 	case status == http.StatusOK || status == http.StatusConflict || code == "STALE_PIPE_CACHE" || strings.HasPrefix(code, "ERR_CHANNEL_"):
 		return flow.Error{Reaction: flow.Reopen, What: "a channel was invalidated", Next: replayed}
 	}

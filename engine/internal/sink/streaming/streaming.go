@@ -39,7 +39,7 @@ type Options struct {
 	MakeTable func(context.Context) error
 }
 
-// A Sink implements [flow.Sink], [flow.History] and [flow.TokenKeeper].
+// A Sink implements [flow.Sink], [flow.History], [flow.TokenKeeper] and [flow.Prober].
 type Sink struct {
 	Options
 	statuses together.Caller[string, snowflake.ChannelStatus]
@@ -54,15 +54,13 @@ type Sink struct {
 
 	mu sync.Mutex
 	// others are the sinks of the pipes that earlier runs used.
-	others map[string]*Sink
-	// evictions are the recent times at which each channel was found opened by someone else.
-	evictions map[string][]time.Time
-	reached   bool
+	others  map[string]*Sink
+	reached bool
 }
 
 // New does no I/O.
 func New(options Options) *Sink {
-	s := &Sink{Options: options, others: map[string]*Sink{}, evictions: map[string][]time.Time{}}
+	s := &Sink{Options: options, others: map[string]*Sink{}}
 	s.statuses.Delay, s.statuses.Most = statusInterval, namesPerCall
 	s.statuses.Call = func(ctx context.Context, channels []string) (map[string]snowflake.ChannelStatus, error) {
 		return s.Client.Statuses(ctx, s.Pipe, channels)
