@@ -18,7 +18,9 @@ var binDir string
 
 func TestMain(m *testing.M) {
 	binDir = must(os.MkdirTemp("", "evsnow-bin-"))
-	goleak.VerifyTestMain(suite{m})
+	// The SDK cannot close a consumer's management link. Its goroutine ends by itself when the token is next due.
+	const renewer = "github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2/internal.(*Namespace).startNegotiateClaimRenewer.func3"
+	goleak.VerifyTestMain(suite{m}, goleak.IgnoreTopFunction(renewer))
 }
 
 // A suite stops the servers that its tests share, before goroutines are looked for.
