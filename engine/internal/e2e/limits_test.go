@@ -99,7 +99,9 @@ func TestASilentSourceIsStalled(t *testing.T) {
 		thaw := r.Hubs.Freeze()
 		defer thaw()
 		r.produce(1)
-		e.await("it has stalled", stalled)
+		if m := e.await("it has stalled", stalled); m.Lag != -1 {
+			t.Errorf("the lag is given as %d", m.Lag)
+		}
 		thaw()
 		e.await("it runs again", func(m engine.Mapping) bool { return m.State == engine.Running && m.Durable == 2 })
 	})
@@ -204,4 +206,24 @@ func TestAReplayKeepsItsLetterIfTheTableWouldLoseTheBody(t *testing.T) {
 	if len(r.deadLetters()) != 1 || r.rows() != 0 {
 		t.Errorf("%d letters and %d rows", len(r.deadLetters()), r.rows())
 	}
+}
+
+func TestAHubsLinkThatWaitsForMemoryIsLeftAlone(t *testing.T) {
+	r := newRig(t, setup{lean: true, hub: hubs.HubOptions{Partitions: 2}, env: map[string]string{"INGESTION_TIMEOUT_SECONDS": "10"}})
+	r.write("config/evsnow.toml", "max_buffer_mb = 1\n[snowflake_configs.SNOWFLAKE_1]\n"+standin.LeanRow)
+	throttle := r.Snow.Inject(snow.Rule{Op: snow.Append, Hold: true})
+	for n := range 24 {
+		partition, body := fmt.Sprint(n%2), fmt.Sprintf("x%x", noise(300<<10+n))
+		r.produced[partition] = append(r.produced[partition], body)
+		must(r.hub.Publish(partition, data(body)))
+	}
+	e := r.start()
+	// A silent link would have been replaced after a second.
+	m := e.await("it has been held up for a while", func(m engine.Mapping) bool { return m.Behind > 0 && len(m.History) > 3 })
+	if says("none arrives")(m) || m.Received > 6 {
+		t.Errorf("%d received; %+v", m.Received, m.Problems)
+	}
+	throttle.Remove()
+	e.awaitDurable(24)
+	r.wantOnceInOrder()
 }

@@ -147,9 +147,10 @@ func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
 		if err != context.DeadlineExceeded || ctx.Err() != nil { //nolint:errorlint // See above.
 			return records, err
 		}
-		if behind {
+		if behind && !f.p.backedUp.Load() {
 			silentFor += wait
 		} else {
+			silentFor = 0
 			f.outage.over()
 			f.p.waits.clear(StageEvents)
 		}

@@ -144,6 +144,12 @@ func (w *waits) clear(stage Stage) {
 	delete(w.states, stage)
 }
 
+func (w *waits) has(stage Stage) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.states[stage] != ""
+}
+
 func (w *waits) reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

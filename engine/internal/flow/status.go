@@ -126,10 +126,15 @@ func (m *Mapping) Status() MappingStatus {
 	m.mu.Unlock()
 
 	worst := m.waits.worst()
+	// The ends that were last seen say nothing of what has come since.
+	headsKnown := !m.waits.has(StageHeads)
 	now, lagKnown := time.Now(), assigned
 	for _, p := range partitions {
 		ps := p.status(now, failed)
 		ps.Owner = owners[ps.ID]
+		if !headsKnown {
+			ps.Lag = -1
+		}
 		worst = worst.or(condition{ps.State, ps.WaitingOn})
 		s.Lag, lagKnown = s.Lag+ps.Lag, lagKnown && ps.Lag >= 0
 		s.Behind = max(s.Behind, ps.Behind)
