@@ -56,7 +56,11 @@ func (r Route) Facts() Facts {
 	case r.Hub != nil:
 		return r.Hub.facts()
 	case r.Kafka != nil:
-		return r.Kafka.facts(r.Stream)
+		facts := r.Kafka.facts(r.Stream)
+		if r.Target != nil {
+			facts.Row = cmp.Or(r.Target.RowFormat, facts.Row)
+		}
+		return facts
 	case r.Queue != nil:
 		return r.Queue.facts()
 	case r.EventTable != nil:

@@ -84,6 +84,12 @@ type Reader interface {
 	Close()
 }
 
+// A BoundedReader is a [Reader] that reads nothing while its share of the [Budget] is full.
+type BoundedReader interface {
+	// WaitsForRoom reports whether that is why it is silent, which is no fault of its link.
+	WaitsForRoom() bool
+}
+
 // Records is the result of one read. It is indexed so that no record needs an allocation.
 type Records interface {
 	Len() int

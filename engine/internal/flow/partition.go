@@ -25,11 +25,9 @@ type partition struct {
 
 	// Safe for any goroutine.
 	lifecycle
-	waits waits
-	head  atomic.Int64
-	// backedUp says that the loop has records which it cannot take yet. They may leave the source no memory for more.
-	backedUp atomic.Bool
-	nudges   chan struct{}
+	waits  waits
+	head   atomic.Int64
+	nudges chan struct{}
 
 	// Under mu.
 	mu         sync.Mutex
@@ -111,7 +109,6 @@ func (p *partition) pump() error {
 		p.watch(now)
 		p.poll(now)
 		p.publish()
-		p.backedUp.Store(p.records != nil)
 		if p.draining() && p.settled() {
 			return nil
 		}

@@ -147,7 +147,7 @@ func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
 		if err != context.DeadlineExceeded || ctx.Err() != nil { //nolint:errorlint // See above.
 			return records, err
 		}
-		if behind && !f.p.backedUp.Load() {
+		if bounded, ok := reader.(BoundedReader); behind && (!ok || !bounded.WaitsForRoom()) {
 			silentFor += wait
 		} else {
 			silentFor = 0

@@ -12,7 +12,7 @@ import (
 	"evsnow/engine/internal/row"
 )
 
-// A reader implements [flow.Reader].
+// A reader implements [flow.Reader] and [flow.BoundedReader].
 type reader struct {
 	source *Source
 	link   *link
@@ -64,6 +64,8 @@ func (r *reader) Read(ctx context.Context) (flow.Records, error) {
 	}
 	return heldRecords{records{events, r.rows}, r.link.inbox.Share(), cost}, nil
 }
+
+func (r *reader) WaitsForRoom() bool { return r.link.inbox.Share().Room() == 0 }
 
 func (r *reader) Close() { r.link.close() }
 

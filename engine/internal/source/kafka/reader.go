@@ -57,7 +57,7 @@ func (r *reader) Close() {
 	}
 }
 
-// WaitsForRoom reports whether the reader is silent for want of memory, which is no fault of its link.
+// WaitsForRoom implements [flow.BoundedReader].
 func (r *reader) WaitsForRoom() bool { return r.blocked.Load() || r.fetcher.full.Load() }
 
 func (r *reader) Read(ctx context.Context) (flow.Records, error) {
