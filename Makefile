@@ -63,7 +63,7 @@ $(LINTER):
 
 ROUNDS ?= 5
 
-bench: build ## The figures of docs/performance.md, on Linux; ONLY=cpu picks some
+bench: build ## The figures of docs/performance.md, on Linux; ONLY=memory picks some, and EVSNOW_RELEASED adds a comparison
 	go run ./engine/internal/bench -only '$(ONLY)' -rounds $(ROUNDS)
 
 SEED ?= 1

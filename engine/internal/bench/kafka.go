@@ -31,7 +31,14 @@ type shop struct {
 // producerBatch is near the 16 KiB that Kafka's own producer defaults to, times the several that a busy one gathers.
 const producerBatch = 64 << 10
 
+// newShop has records of 1 KiB.
 func newShop(topics, partitions, records int) *shop {
+	dice := rand.New(rand.NewPCG(1, 0))
+	order := func(id string) []byte { return sample.Order(dice, id, kib) }
+	return newShopOf(topics, partitions, records, order, kgo.ProducerBatchMaxBytes(producerBatch))
+}
+
+func newShopOf(topics, partitions, records int, value func(id string) []byte, options ...kgo.Opt) *shop {
 	s := &shop{scene: newScene(sceneOptions{partitions: 1}), kafka: must(kafka.Start()), records: records}
 	s.env = slices.DeleteFunc(s.env, func(pair string) bool {
 		return strings.HasPrefix(pair, "EVENTHUBNAME_") || strings.HasPrefix(pair, "SNOWFLAKE_1_TABLE")
@@ -40,7 +47,7 @@ func newShop(topics, partitions, records int) *shop {
 	s.write("config/evsnow.toml", []byte(`mappings = [{ source = "SHOP", target = "SNOWFLAKE_1" }]
 snowflake_configs.SNOWFLAKE_1 = {}
 kafka_sources.SHOP = { include = ["t*"], security_protocol = "PLAINTEXT" }`))
-	producer, dice := must(s.kafka.Client(kgo.ProducerBatchMaxBytes(producerBatch), kgo.ProducerLinger(time.Second))), rand.New(rand.NewPCG(1, 0))
+	producer := must(s.kafka.Client(append(options, kgo.ProducerLinger(time.Second))...))
 	defer producer.Close()
 	for topic := range topics {
 		check(s.kafka.CreateTopic(fmt.Sprint("t", topic), int32(partitions), nil))
@@ -48,7 +55,7 @@ kafka_sources.SHOP = { include = ["t*"], security_protocol = "PLAINTEXT" }`))
 	for n := range records {
 		// In runs, so that batches fill.
 		id, turn := strconv.Itoa(n), n/50
-		record := &kgo.Record{Topic: fmt.Sprint("t", turn%topics), Partition: int32(turn / topics % partitions), Key: []byte(id), Value: sample.Order(dice, id, kib)}
+		record := &kgo.Record{Topic: fmt.Sprint("t", turn%topics), Partition: int32(turn / topics % partitions), Key: []byte(id), Value: value(id)}
 		producer.Produce(context.Background(), record, func(_ *kgo.Record, err error) { check(err) })
 	}
 	check(producer.Flush(context.Background()))

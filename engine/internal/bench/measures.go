@@ -6,8 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"math"
-	"net/http"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -82,31 +80,6 @@ func measureDelay() {
 		ratio := r[2*i+1].over(r[2*i])
 		judge("against no delay", ratio, ratio.median() >= 0.85, "at least 0.85")
 	}
-}
-
-// refusedMB is the peak resident memory while Snowflake refuses every append.
-func refusedMB(o sceneOptions, env ...string) float64 {
-	s := newScene(o)
-	defer s.close()
-	s.Snow.Inject(snow.Rule{Op: snow.Append, Status: http.StatusTooManyRequests})
-	c := s.start(env)
-	defer c.kill()
-	s.settle()
-	return c.peakMB()
-}
-
-func measureMemory() {
-	for _, events := range []int{200_000, 2_000_000} {
-		peak := refusedMB(sceneOptions{partitions: 32, events: events, eventBytes: kib})
-		judge(fmt.Sprintf("peak MB, 32 partitions refused, a backlog of %d", events), math.Round(peak), peak <= 300, "at most 300")
-	}
-}
-
-func measureLargeEvents() {
-	const partitions, prefetch, eventMB, bufferMB = 8, 20, 1, 128
-	peak := refusedMB(sceneOptions{partitions: partitions, events: 800, eventBytes: eventMB * 1e6}, fmt.Sprint("EVENTHUB_PREFETCH_COUNT=", prefetch))
-	bound := 60 + 2*(bufferMB+partitions*(prefetch+6)*eventMB)
-	judge("peak MB, 1 MB events, 8 partitions refused, prefetch 20", math.Round(peak), peak <= float64(bound), fmt.Sprint("at most ", bound))
 }
 
 var enqueuedTime = regexp.MustCompile(`"enqueued_time":"([^"]+)"`)

@@ -55,6 +55,20 @@ func queueFloor(args []string) {
 	check(session.Close(ctx))
 }
 
+// newQueueScene reads a broker's queue in place of the hub.
+func newQueueScene(url string) *scene {
+	s := newScene(sceneOptions{partitions: 1})
+	s.table = s.Snow.CreateTable("DB", "PUBLIC", "MESSAGES",
+		snow.Column{Name: "RECORD_CONTENT", Type: "VARIANT"}, snow.Column{Name: "RECORD_METADATA", Type: "VARIANT"})
+	s.env = slices.DeleteFunc(s.env, func(pair string) bool {
+		return strings.HasPrefix(pair, "EVENTHUBNAME_") || strings.HasPrefix(pair, "SNOWFLAKE_1_TABLE")
+	})
+	s.env = append(s.env, "SNOWFLAKE_1_TABLE=MESSAGES",
+		"EAST_URL="+url, "EAST_QUEUE="+queueName, "EAST_USERNAME="+queues.User, "EAST_PASSWORD="+queues.Password)
+	s.write("config/evsnow.toml", []byte(`mappings = [{ source = "EAST", target = "SNOWFLAKE_1" }]`+"\namqp_sources.EAST = {}"))
+	return s
+}
+
 // measureQueue times each side from its start until it has ended, with every message accepted.
 func measureQueue() {
 	broker, err := rabbitmq.Start()
@@ -65,11 +79,8 @@ func measureQueue() {
 	check(err)
 	defer func() { check(broker.Close()) }()
 	check(broker.CreateQueue(queueName))
-	s := newScene(sceneOptions{partitions: 1})
+	s := newQueueScene(broker.URL)
 	defer s.close()
-	s.env = slices.DeleteFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, "EVENTHUBNAME_") })
-	s.env = append(s.env, "EAST_URL="+broker.URL, "EAST_QUEUE="+queueName, "EAST_USERNAME="+queues.User, "EAST_PASSWORD="+queues.Password)
-	s.write("config/evsnow.toml", []byte(`mappings = [{ source = "EAST", target = "SNOWFLAKE_1" }]`+"\namqp_sources.EAST = {}"))
 	s.Snow.Inject(snow.Rule{Op: snow.Elastic, Delay: 200 * time.Millisecond})
 	rate := func(run func()) func() float64 {
 		return func() float64 {

@@ -35,6 +35,8 @@ type scene struct {
 	table *snow.Table
 	dir   string
 	env   []string
+	// evsnow is the program that start runs.
+	evsnow string
 }
 
 type sceneOptions struct {
@@ -44,6 +46,7 @@ type sceneOptions struct {
 
 func newScene(o sceneOptions) *scene {
 	s := &scene{Cloud: must(standin.Start(o.tls, snow.Options{KeepRows: -1})), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
+	s.evsnow = program("evsnow")
 	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions, Groups: []string{"second"}})
 	s.table = s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)
 	for name, value := range s.Variables(s.write("key.p8", s.KeyPEM)) {
@@ -98,7 +101,7 @@ func (s *scene) command(env []string, program string, args ...string) *child {
 func program(name string) string { return must(filepath.Abs(filepath.Join(*binDir, name))) }
 
 func (s *scene) start(env []string, args ...string) *child {
-	c := s.command(env, program("evsnow"), append([]string{"run"}, args...)...)
+	c := s.command(env, s.evsnow, append([]string{"run"}, args...)...)
 	check(c.Start())
 	return c
 }
@@ -195,11 +198,4 @@ var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 func (c *child) peakMB() float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid)))
 	return must(strconv.ParseFloat(string(peakResident.FindSubmatch(status)[1]), 64)) * 1024 / 1e6
-}
-
-// settle waits until the hub has delivered nothing more for some seconds.
-func (s *scene) settle() {
-	for before := int64(-1); s.hub.Delivered() != before; time.Sleep(3 * time.Second) {
-		before = s.hub.Delivered()
-	}
 }
