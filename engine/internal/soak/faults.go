@@ -14,6 +14,9 @@ import (
 	"evsnow/engine/internal/standin/snow"
 )
 
+// longSoak is the shortest soak that has time for a silence longer than ingestionTimeout.
+const longSoak = 10 * time.Minute
+
 // A fault returns once it is over, and reports whether it hit anything.
 type fault func() bool
 
@@ -23,26 +26,77 @@ func (w *world) commonFaults() map[string]fault {
 	faults := map[string]fault{
 		"kill -9": func() bool { return w.end(syscall.SIGKILL) },
 		"SIGTERM": func() bool { return w.end(syscall.SIGTERM) },
+		"SIGHUP":  func() bool { return w.end(syscall.SIGHUP) },
 		"frozen process": func() bool {
 			i := w.pick(false)
 			return i != nil && i.signal(syscall.SIGSTOP) && w.last(2, 9) && i.signal(syscall.SIGCONT)
 		},
-		"lost replies":         appends(snow.Rule{LoseReply: true, Chance: 0.4}),
-		"slow replies":         appends(snow.Rule{Delay: 2500 * time.Millisecond, Chance: 0.3}),
-		"429 storm":            appends(snow.Rule{Status: http.StatusTooManyRequests, Chance: 0.9}),
-		"503 storm":            appends(snow.Rule{Status: http.StatusServiceUnavailable}),
-		"status outage":        func() bool { return w.spell(snow.Rule{Status: http.StatusInternalServerError}, snow.Status) },
-		"invalidated channels": func() bool { return w.Snow.Invalidate("") > 0 },
-		"expired tokens": func() bool {
-			logins := w.Snow.Requests(snow.Exchange)
-			w.Snow.ExpireTokens()
-			return w.last(2, 3) && w.Snow.Requests(snow.Exchange) > logins
-		},
+		"lost replies":     appends(snow.Rule{LoseReply: true, Chance: 0.4}),
+		"slow replies":     appends(snow.Rule{Delay: 2500 * time.Millisecond, Chance: 0.3}),
+		"429 storm":        appends(snow.Rule{Status: http.StatusTooManyRequests, Chance: 0.9}),
+		"503 storm":        appends(snow.Rule{Status: http.StatusServiceUnavailable}),
+		"Snowflake silent": func() bool { return w.silence(w.seconds(5, 15)) },
 	}
 	if w.shared {
 		faults["instance joining"] = w.join
 	}
+	if *duration >= longSoak {
+		faults["Snowflake silent past the timeout"] = atMostEvery(longSoak, func() bool { return w.silence(ingestionTimeout * 5 / 4) })
+	}
+	// The other faults follow from how the rows travel.
+	if slices.Contains(w.story.deliveries(), snow.Append) {
+		faults["status outage"] = func() bool { return w.spell(snow.Rule{Status: http.StatusInternalServerError}, snow.Status) }
+		faults["invalidated channels"] = func() bool { return w.Snow.Invalidate("") > 0 }
+	}
+	for _, op := range w.story.deliveries() {
+		if op == snow.Append || op == snow.Elastic {
+			faults["expired tokens"] = w.expireTokens
+			faults["one 413 to a small "+string(op)+" request"] = func() bool { return w.refuseSmallRequest(op) }
+		}
+	}
 	return faults
+}
+
+// atMostEvery is for a fault that takes much time or CPU. A try that hits nothing does not count.
+func atMostEvery(interval time.Duration, f fault) fault {
+	var lastHit time.Time
+	return func() bool {
+		if time.Since(lastHit) < interval || !f() {
+			return false
+		}
+		lastHit = time.Now()
+		return true
+	}
+}
+
+func (w *world) expireTokens() bool {
+	logins := w.Snow.Requests(snow.Exchange)
+	w.Snow.ExpireTokens()
+	return w.last(2, 3) && w.Snow.Requests(snow.Exchange) > logins
+}
+
+// refuseSmallRequest does what a faulty proxy might. The rows fit, so they must land, and so must the large ones after them.
+func (w *world) refuseSmallRequest(op snow.Op) bool {
+	small := func(q snow.Request) bool { return len(q.Rows) < 4<<10 }
+	return w.spell(snow.Rule{Status: http.StatusRequestEntityTooLarge, When: small, Times: 1}, op)
+}
+
+var everyOp = []snow.Op{
+	snow.Hostname, snow.Exchange, snow.Open, snow.Append, snow.Elastic, snow.Status, snow.Drop,
+	snow.InsertFiles, snow.Report, snow.History, snow.Login, snow.Query, snow.Chunk, snow.Logout,
+}
+
+// silence keeps the connections open, and answers no request until it ends.
+func (w *world) silence(length time.Duration) (hit bool) {
+	held := map[snow.Op]*snow.Fault{}
+	for _, op := range everyOp {
+		held[op] = w.Snow.Inject(snow.Rule{Op: op, Hold: true})
+	}
+	sleep(w.ctx, length)
+	for _, f := range held {
+		f.Remove()
+	}
+	return slices.ContainsFunc(w.story.deliveries(), func(op snow.Op) bool { return held[op].Fired() > 0 })
 }
 
 // misbehave deals the faults in a new order each round, until the time is up and each has hit.
@@ -76,7 +130,7 @@ func (w *world) misbehave() {
 					w.fired[name]++
 				}
 			})
-			w.last(0, 4)
+			w.last(0, 3)
 		}
 		round.Wait()
 	}

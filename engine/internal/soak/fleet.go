@@ -86,6 +86,12 @@ func (i *instance) ended() bool {
 	}
 }
 
+// diedOf is for an instance that has ended.
+func (i *instance) diedOf(s syscall.Signal) bool {
+	status := i.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return status.Signaled() && status.Signal() == s
+}
+
 func (i *instance) signal(s syscall.Signal) bool { return i.cmd.Process.Signal(s) == nil }
 
 // supervise replaces instances that have ended. Every fault here is one to be
@@ -98,6 +104,9 @@ func (w *world) supervise(ctx context.Context) {
 			if ended && !i.doomed.Load() && i.connected() {
 				text := i.log()
 				w.fail(fmt.Errorf("%s ended by itself (%s): …%s", i.logFile, i.cmd.ProcessState, text[max(len(text)-700, 0):]))
+			}
+			if ended && i.diedOf(syscall.SIGHUP) {
+				w.fail(fmt.Errorf("%s was killed by SIGHUP, with no drain", i.logFile))
 			}
 			if line, wasConnected := i.failedStream(); wasConnected {
 				w.fail(fmt.Errorf("in %s a stream failed: %s", i.logFile, line))

@@ -17,6 +17,12 @@ import (
 	"evsnow/engine/internal/standin/snow"
 )
 
+// hubRow is the lean row, with the fields that an odd event makes hard to write.
+var hubRow = strings.TrimSuffix(standin.LeanRow, "]\n") + `  { name = "PARTITION_KEY", field = "partition_key", type = "VARCHAR" },
+  { name = "PROPERTIES", field = "properties", type = "VARCHAR" },
+]
+`
+
 // A hubStory is a Named and an Elastic mapping from Event Hubs, with checkpoints on SQLite or on Postgres.
 type hubStory struct {
 	*world
@@ -31,7 +37,7 @@ func hubWorld(database *postgres.Server, seed uint64) *world {
 	var settings string
 	for n, mode := range []string{"named", "elastic"} {
 		settings += fmt.Sprintf("[event_hubs.EVENTHUBNAME_%[1]d]\nname = %[2]q\nconsumer_group = '$Default'\n"+
-			"[snowflake_configs.SNOWFLAKE_%[1]d]\ndatabase = 'DB'\nschema_name = 'PUBLIC'\ntable_name = %[2]q\nchannel_mode = %[2]q\n", n, mode) + standin.LeanRow
+			"[snowflake_configs.SNOWFLAKE_%[1]d]\ndatabase = 'DB'\nschema_name = 'PUBLIC'\ntable_name = %[2]q\nchannel_mode = %[2]q\n", n, mode) + hubRow
 	}
 	w.write("evsnow.toml", settings)
 	w.mappings = []string{"named", "elastic"}
@@ -53,18 +59,44 @@ func (w *hubStory) partitions() int {
 
 func (w *hubStory) trade() {
 	for _, l := range w.ledgers() {
-		l.produce(w.intN(1<<20), w.intN(12), map[bool]eventKind{false: plain, true: bad}[w.intN(200) == 0])
+		kind := plain
+		if w.intN(200) == 0 {
+			kind = bad
+		}
+		l.produce(w.intN(1<<20), w.intN(12), kind)
 	}
 }
 
 func (w *hubStory) faults() map[string]fault {
 	return map[string]fault{
-		"dropped links":         func() bool { return w.Hubs.DropConnections() > 0 },
-		"stalled links":         func() bool { return w.ledgers()[w.intN(2)].hub.StallLinks() > 0 },
-		"control-store outage":  w.cutStore,
-		"partitions added":      w.addPartitions,
-		"state folder unusable": w.blockStateFolder,
+		"dropped links":          func() bool { return w.Hubs.DropConnections() > 0 },
+		"stalled links":          func() bool { return w.ledgers()[w.intN(2)].hub.StallLinks() > 0 },
+		"control-store outage":   w.cutStore,
+		"partitions added":       w.addPartitions,
+		"state folder unusable":  w.blockStateFolder,
+		"links that start early": w.startEarly,
+		"odd keys and types":     func() bool { return w.produceOnEach(oddKinds, odd) },
+		"900 KB bodies":          func() bool { return w.produceOnEach(1, large) },
 	}
+}
+
+// produceOnEach always hits, since the last check looks for each event.
+func (w *hubStory) produceOnEach(count int, kind eventKind) bool {
+	for _, l := range w.ledgers() {
+		l.produce(w.intN(1<<20), count, kind)
+	}
+	return true
+}
+
+// startEarly cuts the links, and the new ones repeat events that evsnow already has.
+func (w *hubStory) startEarly() bool {
+	named, elastic := w.named.hub.EarlyStarts(), w.elastic.hub.EarlyStarts()
+	for _, l := range w.ledgers() {
+		l.hub.StartEarly(1 + w.intN(20))
+		defer l.hub.StartEarly(0)
+	}
+	w.Hubs.DropConnections()
+	return w.last(4, 9) && w.named.hub.EarlyStarts() > named && w.elastic.hub.EarlyStarts() > elastic
 }
 
 func (w *hubStory) addPartitions() bool {

@@ -139,8 +139,9 @@ func (w *hubStory) check() {
 // checkLedger finds each event where its kind belongs, with its payload, and nothing else anywhere.
 func (w *hubStory) checkLedger(l *ledger) {
 	copies, last := map[place]int{}, map[string]int64{}
-	found := func(at place, kind eventKind, body []byte) {
-		if kinds := l.kinds[at.Partition]; at.Sequence >= int64(len(kinds)) || kinds[at.Sequence] != kind || !bytes.Equal(body, l.body(at, kind)) {
+	found := func(at place, fate eventKind, body []byte) {
+		kinds := l.kinds[at.Partition]
+		if at.Sequence >= int64(len(kinds)) || kinds[at.Sequence].fate() != fate || !bytes.Equal(body, l.body(at, kinds[at.Sequence])) {
 			w.fail(fmt.Errorf("%s: %v was never produced as it landed: %.200s", l.mode, at, body))
 		}
 		if copies[at]++; copies[at] > 1 && l == w.named {
@@ -164,7 +165,8 @@ func (w *hubStory) checkLedger(l *ledger) {
 	for partition, kinds := range l.kinds {
 		for sequence, kind := range kinds {
 			at := place{partition, int64(sequence)}
-			if counts[kind]++; kind == huge && w.letterFiles(l, at) != nil {
+			counts[kind.fate()]++
+			if kind == huge && w.letterFiles(l, at) != nil {
 				var letter struct{ Record []byte }
 				var message amqp.Message
 				must(0, json.Unmarshal(must(os.ReadFile(w.letterFiles(l, at)[0])), &letter))

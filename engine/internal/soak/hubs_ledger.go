@@ -14,6 +14,7 @@ import (
 	"evsnow/engine/internal/sample"
 	"evsnow/engine/internal/standin"
 	"evsnow/engine/internal/standin/hubs"
+	"evsnow/engine/internal/standin/oddamqp"
 	"evsnow/engine/internal/standin/snow"
 )
 
@@ -23,7 +24,20 @@ const (
 	plain eventKind = iota
 	bad             // The table rejects it.
 	huge            // It becomes a dead letter.
+	odd             // Its key or a property is of an unusual type. It lands.
+	large           // It lands.
 )
+
+// oddKinds is how many messages in a row it takes to have each oddity.
+const oddKinds = 4
+
+// fate is plain, bad or huge.
+func (k eventKind) fate() eventKind {
+	if k == odd || k == large {
+		return plain
+	}
+	return k
+}
 
 type place struct {
 	Partition string `json:"PARTITION_ID"`
@@ -44,6 +58,7 @@ type ledger struct {
 
 func newLedger(cloud *standin.Cloud, mode string) *ledger {
 	columns := append([]snow.Column{{Name: "EVENT", Type: "OBJECT"}}, standin.LeanColumns[1:]...)
+	columns = append(columns, snow.Column{Name: "PARTITION_KEY", Type: "VARCHAR"}, snow.Column{Name: "PROPERTIES", Type: "VARCHAR"})
 	return &ledger{
 		mode: mode, hub: cloud.Hubs.CreateHub(mode, hubs.HubOptions{Partitions: 3}), table: cloud.Snow.CreateTable("DB", "PUBLIC", mode, columns...),
 		kinds: map[string][]eventKind{}, acknowledged: map[place]bool{},
@@ -52,7 +67,10 @@ func newLedger(cloud *standin.Cloud, mode string) *ledger {
 
 func (l *ledger) body(at place, kind eventKind) []byte {
 	id := fmt.Sprint(l.mode, "/", at.Partition, "/", at.Sequence)
+	size := 100
 	switch kind {
+	case large:
+		size = largeBytes
 	case bad:
 		return fmt.Appendf(nil, "[%q]", id)
 	case huge:
@@ -60,7 +78,7 @@ func (l *ledger) body(at place, kind eventKind) []byte {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
 		return append(noise, id...)
 	}
-	return sample.Order(rand.New(rand.NewPCG(uint64(at.Sequence), 0)), id, 100)
+	return sample.Order(rand.New(rand.NewPCG(uint64(at.Sequence), 0)), id, size)
 }
 
 // produce adds events to the partition that pick falls on.
@@ -70,9 +88,18 @@ func (l *ledger) produce(pick, count int, kind eventKind) {
 	partitions := l.hub.Partitions()
 	partition := partitions[pick%len(partitions)]
 	for range count {
-		must(l.hub.Publish(partition, amqp.NewMessage(l.body(place{partition, int64(len(l.kinds[partition]))}, kind))))
+		sequence := len(l.kinds[partition])
+		must(l.hub.PublishEncoded(partition, encode(sequence, l.body(place{partition, int64(sequence)}, kind), kind)))
 		l.kinds[partition] = append(l.kinds[partition], kind)
 	}
+}
+
+// encode returns the nth message of a hub's partition or of a queue.
+func encode(n int, body []byte, kind eventKind) []byte {
+	if kind == odd {
+		return oddamqp.Message(n, body)
+	}
+	return must((&amqp.Message{Header: &amqp.MessageHeader{Durable: true}, Data: [][]byte{body}}).MarshalBinary())
 }
 
 func placeOf(row []byte) (at place) {

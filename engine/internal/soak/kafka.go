@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -150,13 +151,14 @@ func (w *kafkaStory) trade() {
 
 func (w *kafkaStory) faults() map[string]fault {
 	return map[string]fault{
-		"topic added":      func() bool { return w.addTopic(w.mappings[w.intN(len(w.mappings))]) },
-		"topic made again": w.remake,
-		"partitions added": w.addPartition,
-		"compaction":       func() bool { w.kafka.Compact(); return true },
-		"transactions":     w.transact,
-		"tombstones":       func() bool { w.produce(w.kafka.Producer, w.anyTopic(), 2, record{}); return true },
-		"leaders moved":    func() bool { w.kafka.ShufflePartitionLeaders(); return true },
+		"topic added":               func() bool { return w.addTopic(w.mappings[w.intN(len(w.mappings))]) },
+		"topic made again":          w.remake,
+		"partitions added":          w.addPartition,
+		"compaction":                func() bool { w.kafka.Compact(); return true },
+		"transactions":              w.transact,
+		"tombstones":                func() bool { w.produce(w.kafka.Producer, w.anyTopic(), 2, record{}); return true },
+		"highly compressed records": w.produceCompressed,
+		"leaders moved":             func() bool { w.kafka.ShufflePartitionLeaders(); return true },
 		"coordinator outage": func() bool {
 			outage := w.kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.Heartbeat}, Err: kerr.CoordinatorNotAvailable, Count: -1})
 			defer outage.Remove()
@@ -179,6 +181,16 @@ func (w *kafkaStory) addPartition() bool {
 	return true
 }
 
+// produceCompressed sends a batch of 1 MB that takes a fiftieth of that, or less, in a fetch.
+func (w *kafkaStory) produceCompressed() bool {
+	var written kafka.Compression
+	client := must(w.kafka.Client(
+		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerLinger(100*time.Millisecond), kgo.WithHooks(&written)))
+	w.produce(client, w.anyTopic(), 190, record{value: strings.Repeat("compressed", 500)})
+	client.Close()
+	return written.Ratio() >= 50
+}
+
 func (w *kafkaStory) transact() bool {
 	client := must(w.kafka.Client(kgo.TransactionalID("soak")))
 	defer client.Close()
@@ -198,7 +210,7 @@ func (w *kafkaStory) remake() (hit bool) {
 	w.remakes.Do(func() {
 		must(0, w.kafka.CreateTopic(topic, 1, nil))
 		w.produce(w.kafka.Producer, topic, 3, record{value: "before-"})
-		w.await("the topic to be made again has landed", func() bool { return len(w.landed(topic)) == 3 })
+		w.await("the topic to be made again has landed", func() bool { return len(w.landed(topic, 0)) == 3 })
 		must(0, w.kafka.DeleteTopic(topic))
 		must(0, w.kafka.CreateTopic(topic, 1, nil))
 		w.kafka.Producer.PurgeTopicsFromClient(topic)

@@ -17,9 +17,10 @@ type landedRecord struct {
 	Value     string `json:"VALUE"`
 }
 
-func (w *kafkaStory) landed(topic string) (all []landedRecord) {
+// landed leaves out the first rows of the topic's table.
+func (w *kafkaStory) landed(topic string, skip int) (all []landedRecord) {
 	if table := w.Snow.Tables("DB", "KAFKA")[strings.ToUpper(topic)]; table != nil {
-		for _, row := range table.Rows() {
+		for _, row := range table.RowsAfter(skip) {
 			var r landedRecord
 			must(0, json.Unmarshal(must(json.Marshal(row.Values)), &r))
 			all = append(all, r)
@@ -41,12 +42,15 @@ func (w *kafkaStory) commits(topic string) map[int32]int64 {
 
 // watch reads each commit first, and only then the table.
 func (w *kafkaStory) watch(ctx context.Context) {
-	checked := map[string]int64{}
+	checked, read := map[string]int64{}, map[string]int{}
+	// there has the records that have landed, and that no commit has passed yet.
+	there := map[string]bool{}
 	for sleep(ctx, 500*time.Millisecond) {
 		for _, topic := range w.allTopics() {
-			commits, there := w.commits(topic), map[[2]int64]bool{}
-			for _, r := range w.landed(topic) {
-				there[[2]int64{int64(r.Partition), r.Offset}] = true
+			commits := w.commits(topic)
+			for _, r := range w.landed(topic, read[topic]) {
+				there[fmt.Sprint(topic, "/", r.Partition, "/", r.Offset)] = true
+				read[topic]++
 			}
 			w.producing.Lock()
 			for partition, next := range commits {
@@ -55,9 +59,11 @@ func (w *kafkaStory) watch(ctx context.Context) {
 					w.fail(fmt.Errorf("%s: the commit moved back from %d to %d", name, checked[name], next))
 				}
 				for offset := checked[name]; offset < next; offset++ {
-					if r, isRecord := w.records[name][offset]; isRecord && !r.optional && !r.aborted && !there[[2]int64{int64(partition), offset}] {
+					at := fmt.Sprint(name, "/", offset)
+					if r, isRecord := w.records[name][offset]; isRecord && !r.optional && !r.aborted && !there[at] {
 						w.fail(fmt.Errorf("%s: the commit at %d is ahead of %d, which has not landed", name, next, offset))
 					}
+					delete(there, at)
 				}
 				checked[name] = next
 			}
@@ -80,15 +86,12 @@ func (w *kafkaStory) caughtUp() bool {
 
 func (w *kafkaStory) check() {
 	const topic = "named_" + remade
-	if out, _ := w.command("run", "--until-caught-up").CombinedOutput(); !strings.Contains(string(out), "was made again") || len(w.landed(topic)) != 3 {
+	if out, _ := w.command("run", "--until-caught-up").CombinedOutput(); !strings.Contains(string(out), "was made again") || len(w.landed(topic, 0)) != 3 {
 		w.fail(fmt.Errorf("the topic that was made again was not refused:\n%s", out))
 	}
-	for _, args := range [][]string{{"reset", "--mapping", "named/" + topic, "--to", "earliest", "--yes"}, {"run", "--until-caught-up"}} {
-		if out, err := w.command(args...).CombinedOutput(); err != nil {
-			w.fail(fmt.Errorf("%v: %w\n%s", args, err, out))
-		}
-	}
-	if landed := w.landed(topic); len(landed) != 13 {
+	w.runToEnd("reset", "--mapping", "named/"+topic, "--to", "earliest", "--yes")
+	w.runToEnd("run", "--until-caught-up")
+	if landed := w.landed(topic, 0); len(landed) != 13 {
 		w.fail(fmt.Errorf("after its reset, %s has %v", topic, landed))
 	}
 	for _, topic := range w.topics {
@@ -97,11 +100,11 @@ func (w *kafkaStory) check() {
 }
 
 func (w *kafkaStory) checkTopic(topic string) {
-	copies, last, landed := map[string]map[int64]int{}, map[string]int64{}, w.landed(topic)
+	copies, last, landed := map[string]map[int64]int{}, map[string]int64{}, w.landed(topic, 0)
 	for _, r := range landed {
 		name := fmt.Sprint(topic, "/", r.Partition)
 		if want, isRecord := w.records[name][r.Offset]; !isRecord || want.aborted || want.value != r.Value {
-			w.fail(fmt.Errorf("%s: %+v was never committed as it landed", name, r))
+			w.fail(fmt.Errorf("%s: %d was never committed as it landed: %.200s", name, r.Offset, r.Value))
 		}
 		if copies[name] == nil {
 			copies[name] = map[int64]int{}

@@ -10,12 +10,15 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/signal"
 	"regexp"
 	"sync"
+	"syscall"
 	"time"
 
 	"evsnow/engine/internal/standin/minio"
 	"evsnow/engine/internal/standin/postgres"
+	"evsnow/engine/internal/standin/rabbitmq"
 )
 
 var (
@@ -28,6 +31,10 @@ var (
 func main() {
 	log.SetFlags(log.Ltime)
 	flag.Parse()
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup, the processes would inherit that. A signal that is caught is not inherited.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	if err := soakAll(); err != nil {
 		log.Fatalf("FAIL with seed %d (make soak SEED=%[1]d DURATION=%s)\n%v", *seed, *duration, err)
 	}
@@ -52,6 +59,9 @@ var starters = []struct {
 		return hubWorld(database, seed), database.Close, nil
 	}},
 	{"kafka", kafkaWorld},
+	{"queue", standInQueueWorld},
+	{"rabbitmq", rabbitWorld},
+	{"export", exportWorld},
 }
 
 // soakAll runs the worlds side by side.
@@ -62,8 +72,8 @@ func soakAll() error {
 		if !must(regexp.MatchString(*only, s.name)) {
 			continue
 		}
-		w, done, err := s.start(*seed<<2 | uint64(i))
-		if (errors.Is(err, postgres.ErrNotInstalled) || errors.Is(err, minio.ErrNotInstalled)) && os.Getenv("CI") == "" {
+		w, done, err := s.start(*seed<<3 | uint64(i))
+		if isNotInstalled(err) && os.Getenv("CI") == "" {
 			log.Printf("skipping %s: %v", s.name, err)
 		} else if errs[i] = err; err == nil {
 			soaks.Go(func() {
@@ -75,6 +85,10 @@ func soakAll() error {
 	}
 	soaks.Wait()
 	return errors.Join(errs...)
+}
+
+func isNotInstalled(err error) bool {
+	return errors.Is(err, postgres.ErrNotInstalled) || errors.Is(err, minio.ErrNotInstalled) || errors.Is(err, rabbitmq.ErrNotInstalled)
 }
 
 // must is for setting the stage, where there is nothing to recover.

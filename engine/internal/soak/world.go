@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"maps"
 	"math/rand/v2"
@@ -18,13 +19,20 @@ import (
 	"evsnow/engine/internal/standin/snow"
 )
 
-// commitDelay is within what the real service takes.
-const commitDelay = 2 * time.Second
+const (
+	// commitDelay is within what the real service takes.
+	commitDelay = 2 * time.Second
+	// ingestionTimeout is how long evsnow lets a batch wait, outages aside.
+	ingestionTimeout = 80 * time.Second
+	// largeBytes is near the most that Event Hubs takes.
+	largeBytes = 900_000
+)
 
 // A story is some sources, what goes into them and wrong with them, and how to tell that nothing was lost.
 type story interface {
 	// trade produces a little. It is called again and again while the faults last.
 	trade()
+	// faults are those besides the common ones.
 	faults() map[string]fault
 	// deliveries are the requests that carry its rows.
 	deliveries() []snow.Op
@@ -59,10 +67,12 @@ type world struct {
 func newWorld(name string, s story, seed uint64, options snow.Options) *world {
 	w := &world{name: name, story: s, dir: must(os.MkdirTemp("", "evsnow-soak-")), dice: rand.New(rand.NewPCG(seed, 0)), fired: map[string]int{}}
 	w.ctx, w.fail = context.WithCancelCause(context.Background())
-	options.CommitDelay, options.Seed, options.EchoReusedToken, options.DocumentedReplies = commitDelay, seed, seed&4 != 0, seed&8 != 0
+	options.CommitDelay, options.Seed, options.EchoReusedToken, options.DocumentedReplies = commitDelay, seed, seed&8 != 0, seed&16 != 0
 	w.Cloud = must(standin.Start(false, options))
 	w.env = w.Variables(w.write("key.p8", string(w.KeyPEM)))
-	maps.Copy(w.env, map[string]string{"INGESTION_TIMEOUT_SECONDS": "80", "SNOWFLAKE_ACK_TIMEOUT_SECONDS": "1", "SNOWFLAKE_CLOSE_TIMEOUT_SECONDS": "20"})
+	maps.Copy(w.env, map[string]string{
+		"INGESTION_TIMEOUT_SECONDS": fmt.Sprint(ingestionTimeout.Seconds()), "SNOWFLAKE_ACK_TIMEOUT_SECONDS": "1", "SNOWFLAKE_CLOSE_TIMEOUT_SECONDS": "20",
+	})
 	return w
 }
 
@@ -108,6 +118,13 @@ func (w *world) await(what string, condition func() bool) {
 		if time.Now().After(deadline) {
 			w.fail(errors.New("gave up waiting until " + what))
 		}
+	}
+}
+
+// runToEnd runs a command that must succeed, once the other processes have stopped.
+func (w *world) runToEnd(args ...string) {
+	if out, err := w.command(args...).CombinedOutput(); err != nil {
+		w.fail(fmt.Errorf("%v: %w\n%s", args, err, out))
 	}
 }
 

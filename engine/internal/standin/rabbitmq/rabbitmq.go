@@ -32,7 +32,8 @@ type Server struct {
 
 	dir, program string
 	env          []string
-	epmd, broker *exec.Cmd
+	// guard leads the process group of the other two.
+	guard, epmd, broker *exec.Cmd
 }
 
 // Start makes a new node in a temporary folder.
@@ -68,9 +69,12 @@ func Start() (s *Server, err error) {
 	settings := fmt.Sprintf(
 		"listeners.tcp.1 = 127.0.0.1:%s\ndistribution.listener.interface = 127.0.0.1\ndefault_user = %s\ndefault_pass = %s\n",
 		ports[0], queues.User, queues.Password)
-	// Its own, or Erlang would leave one running as a daemon.
-	s.epmd = s.command(filepath.Join(prefix, "bin", "epmd"))
-	err = errors.Join(os.WriteFile(in("rabbitmq.conf"), []byte(settings), 0o600), s.epmd.Start())
+	err = errors.Join(os.WriteFile(in("rabbitmq.conf"), []byte(settings), 0o600), s.startGuard())
+	if err == nil {
+		// Its own, or Erlang would leave one running as a daemon.
+		s.epmd = s.command(filepath.Join(prefix, "bin", "epmd"))
+		err = s.epmd.Start()
+	}
 	if err == nil {
 		err = s.boot()
 	}
@@ -80,9 +84,19 @@ func Start() (s *Server, err error) {
 	return s, nil
 }
 
+// startGuard starts a shell that kills its group when its input ends. So the node does not outlive a panic or an interrupt here.
+func (s *Server) startGuard() error {
+	s.guard = exec.Command("sh", "-c", "read -r line; kill -KILL 0")
+	s.guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if _, err := s.guard.StdinPipe(); err != nil {
+		return err
+	}
+	return s.guard.Start()
+}
+
 func (s *Server) command(program string) *exec.Cmd {
 	c := exec.Command(program)
-	c.Dir, c.Env, c.SysProcAttr = s.dir, s.env, &syscall.SysProcAttr{Setpgid: true}
+	c.Dir, c.Env, c.SysProcAttr = s.dir, s.env, &syscall.SysProcAttr{Setpgid: true, Pgid: s.guard.Process.Pid}
 	return c
 }
 
@@ -108,13 +122,6 @@ func (s *Server) boot() error {
 	}
 }
 
-func kill(c *exec.Cmd) {
-	if c != nil && c.Process != nil {
-		// Its whole group, since the program is a script. It may have ended already.
-		_, _ = syscall.Kill(-c.Process.Pid, syscall.SIGKILL), c.Wait()
-	}
-}
-
 // Restart stops the broker, and starts it again on what it had stored.
 func (s *Server) Restart() error {
 	if err := s.broker.Process.Signal(syscall.SIGTERM); err != nil {
@@ -126,7 +133,13 @@ func (s *Server) Restart() error {
 
 // Close stops the node, and removes its files.
 func (s *Server) Close() error {
-	kill(s.broker)
-	kill(s.epmd)
+	if s.guard.Process != nil {
+		_ = syscall.Kill(-s.guard.Process.Pid, syscall.SIGKILL) // It fails only if the whole group has ended.
+	}
+	for _, c := range []*exec.Cmd{s.broker, s.epmd, s.guard} {
+		if c != nil {
+			_ = c.Wait() // It says that it was killed.
+		}
+	}
 	return os.RemoveAll(s.dir)
 }
