@@ -156,6 +156,12 @@ func (w *world) spell(rule snow.Rule, ops ...snow.Op) (hit bool) {
 
 func (w *world) end(signal syscall.Signal) bool {
 	i := w.pick(true)
+	if i == nil && w.shared {
+		// The first instance is never ended, so the next try needs a second one.
+		w.lock.Lock()
+		w.wanted = max(w.wanted, 2)
+		w.lock.Unlock()
+	}
 	return i != nil && !i.doomed.Swap(true) && i.signal(signal)
 }
 
