@@ -87,16 +87,16 @@ var everyOp = []snow.Op{
 }
 
 // silence keeps the connections open, and answers no request until it ends.
-func (w *world) silence(length time.Duration) (hit bool) {
-	held := map[snow.Op]*snow.Fault{}
+func (w *world) silence(length time.Duration) bool {
+	var held []*snow.Fault
 	for _, op := range everyOp {
-		held[op] = w.Snow.Inject(snow.Rule{Op: op, Hold: true})
+		held = append(held, w.Snow.Inject(snow.Rule{Op: op, Hold: true}))
 	}
 	sleep(w.ctx, length)
 	for _, f := range held {
 		f.Remove()
 	}
-	return slices.ContainsFunc(w.story.deliveries(), func(op snow.Op) bool { return held[op].Fired() > 0 })
+	return slices.ContainsFunc(held, func(f *snow.Fault) bool { return f.Fired() > 0 })
 }
 
 // misbehave deals the faults in a new order each round, until the time is up and each has hit.
