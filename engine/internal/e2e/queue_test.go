@@ -451,3 +451,19 @@ func TestLiveQueue(t *testing.T) {
 	d.evsnow(0, "doctor")
 	d.evsnow(0, "smoke", "--yes", "--timeout", "80s")
 }
+
+// A busy quorum queue holds acceptances back, and forgets them if the session ends first.
+func TestAStopRightAfterManyAcceptancesLeavesNoneBehind(t *testing.T) {
+	onBrokers(t, func(t *testing.T, d *depot) {
+		for range 3 {
+			d.fill(2000)
+			e := d.start()
+			e.awaitDurable(2000)
+			e.stop()
+		}
+		if d.awaitEveryID(); d.rows() != 6000 {
+			t.Errorf("%d rows", d.rows())
+		}
+		d.wantEmpty()
+	})
+}

@@ -18,7 +18,10 @@ import (
 // asReleased has the rig run the released program, and not the checkout's, during do.
 func (r *rig) asReleased(do func()) {
 	r.t.Helper()
-	if r.installed = os.Getenv("EVSNOW_RELEASED"); r.installed == "" {
+	switch r.installed = os.Getenv("EVSNOW_RELEASED"); r.installed {
+	case "none":
+		r.t.Skip("this copy lacks the commit of the release")
+	case "":
 		lacking(r.t, "EVSNOW_RELEASED does not name a folder with the released evsnow")
 	}
 	do()

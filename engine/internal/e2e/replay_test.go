@@ -72,7 +72,7 @@ func TestAnEventsLetterStaysUntilItsRowIsInTheTable(t *testing.T) {
 		replay := func(status int) string {
 			return r.evsnow(status, "dead-letters", "replay").stdout.String()
 		}
-		r.Snow.CreateTable("DB", "PUBLIC", "ORDERS", snow.Column{Name: "EVENT_BODY", Type: "NUMBER"})
+		r.Snow.CreateTable("DB", "PUBLIC", "ORDERS", snow.Column{Name: "EVENT_BODY", Type: "VARCHAR(3)"})
 		wantText(t, replay(1), "kept: Snowflake rejected 1 of 1 row")
 
 		r.table = r.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -15,6 +16,8 @@ const (
 
 // A gap is the sequence numbers between two records.
 type gap struct{ after, before int64 }
+
+func (g gap) size() int64 { return max(g.before-g.after-1, 0) }
 
 // gapFinder is the part of a follower that tells expired records, which a live link skips in
 // silence, from a source's own gaps, as from compaction. Those are the ones that retention has not reached.
@@ -60,17 +63,20 @@ func (f *follower) judgeGaps(extent Extent) {
 }
 
 func (f *follower) expired(g gap) {
-	first, last := max(g.after, f.p.expiredThrough)+1, g.before-1
-	if first > last {
-		// They were counted before a rewind.
+	lost := g.size()
+	// Retention only moves on, so a gap holds whichever earlier ones it meets.
+	f.p.expiredGaps = slices.DeleteFunc(f.p.expiredGaps, func(earlier gap) bool {
+		overlap := gap{max(g.after, earlier.after), min(g.before, earlier.before)}.size()
+		lost -= overlap
+		return overlap == earlier.size() || earlier.before <= f.p.mapping.committer.savedSequence(f.p.id)
+	})
+	if f.p.expiredGaps = append(f.p.expiredGaps, g); lost <= 0 {
 		return
 	}
-	lost := last - first + 1
-	f.p.expiredThrough = last
 	f.p.mapping.counters.expired.Add(lost)
 	f.p.mapping.problems.report(StageRetention, f.p.id, &Error{
 		What: "events expired in the source before they were read",
 		Next: "Reading goes on from the oldest. A longer retention would cover such a pause",
-		Err:  fmt.Errorf("%d events lost, sequence numbers %d to %d", lost, first, last),
+		Err:  fmt.Errorf("%d events lost, sequence numbers %d to %d", lost, g.after+1, g.before-1),
 	}, lost)
 }

@@ -41,8 +41,8 @@ type partition struct {
 	sent     int64
 	// dropped are the batches of before a rewind. The channel's token may yet show them to be durable.
 	dropped []*batch
-	// expiredThrough is the last record that was counted as expired. It belongs to the follower.
-	expiredThrough int64
+	// expiredGaps have been counted, and may be found again after a rewind. They belong to the follower.
+	expiredGaps []gap
 
 	resumer
 	gatherer
@@ -60,7 +60,7 @@ func newPartition(ctx context.Context, m *Mapping, id string) *partition {
 	p.window.position.Sequence = Nowhere
 	p.received.Sequence = Nowhere
 	p.head.Store(Nowhere)
-	p.counted, p.expiredThrough = Nowhere, Nowhere
+	p.counted = Nowhere
 	p.sizes, p.written = sizesOf(p.limits), map[int64]writtenLetter{}
 	p.writing, p.sending, p.polling = p.outage(StageDeadLetter), p.outage(StageAppend), p.outage(StageStatus)
 	p.waits.set(StageOpen, Starting)

@@ -148,7 +148,7 @@ func (l *link) replenish() {
 	// If they turn out larger, the inbox stops reading. That is the last resort, since a broker may hang up on it.
 	fit := (l.connection.inbox.Share().Room() + l.typical - 1) / l.typical
 	if room := min(l.window-len(l.held), max(fit, 1-len(l.held))); room > 0 {
-		_ = l.receiver.IssueCredit(uint32(room - l.credit)) // It fails only during a drain, and there is none.
+		_ = l.receiver.IssueCredit(uint32(room - l.credit)) // It fails only during a drain, which comes after the last call.
 		l.credit = room
 	}
 }
@@ -223,15 +223,34 @@ func (l *link) accept(ctx context.Context, through flow.Checkpoint) error {
 func (ls *links) Close(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	var closing sync.WaitGroup
 	for _, l := range ls.all {
-		l.mu.Lock()
-		c, receiver := l.connection, l.receiver
-		l.mu.Unlock()
-		if receiver != nil {
-			c.inbox.Close()
-			_ = c.Close(ctx) // At worst, some messages come again.
-			l.drop(receiver)
-		}
+		closing.Go(func() { l.close(ctx) })
 	}
+	closing.Wait()
 	return nil
+}
+
+func (l *link) close(ctx context.Context) {
+	l.mu.Lock()
+	c, receiver := l.connection, l.receiver
+	l.mu.Unlock()
+	if receiver == nil {
+		return
+	}
+	c.inbox.Close()
+	awaitBroker(ctx, receiver)
+	_ = c.Close(ctx) // At worst, some messages come again.
+	l.drop(receiver)
+}
+
+// awaitBroker makes round trips through the queue itself. A busy quorum queue holds acceptances back until it has
+// applied the earlier ones, and forgets them if the session ends first. The first trip waits for the earlier ones,
+// and the second for those that were held back. A broker need not answer, and then some messages may come again.
+func awaitBroker(ctx context.Context, receiver *amqp.Receiver) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout/3)
+	defer cancel()
+	if receiver.DrainCredit(ctx, nil) == nil {
+		_ = receiver.DrainCredit(ctx, nil)
+	}
 }

@@ -200,6 +200,11 @@ func (c *conn) flow(s *session, f fields) {
 	s.window = int64(f.number(1)) - int64(int32(s.nextOutgoing-f.number(0)))
 	if l := s.links[f.number(4)]; f.has(4) && l != nil && l.Outgoing {
 		l.credit = int64(f.number(6)) - int64(int32(l.deliveries-f.number(5)))
+		if drain := f.flag(8); drain && l.credit <= 0 && !l.closed {
+			// The client asks to hear that the link has stopped. A drain with credit left is not served.
+			c.send(s.channel, perform(codeFlow, s.nextIncoming, sessionWindow, s.nextOutgoing, sessionWindow,
+				l.handle(), l.deliveries, uint32(0), nil, true))
+		}
 	}
 	c.changed.Broadcast()
 }
