@@ -4,6 +4,7 @@ package rabbitmq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -36,8 +37,20 @@ func (s *Server) Ready(name string) (uint64, error) {
 	return count, nil
 }
 
-// manageQueue makes one request to the management node, which takes HTTP's methods over a pair of AMQP links.
-func (s *Server) manageQueue(method, name string, body any) (map[string]any, error) {
+// manageQueue repeats a request that overtook the credit for its reply. RabbitMQ refuses
+// such a request, and the library sends credit in the background, with no way to wait for it.
+func (s *Server) manageQueue(method, name string, body any) (queue map[string]any, err error) {
+	for range 10 {
+		queue, err = s.request(method, name, body)
+		if refusal, ok := errors.AsType[*amqp.Error](err); !ok || refusal.Condition != amqp.ErrCondPreconditionFailed {
+			break
+		}
+	}
+	return queue, err
+}
+
+// request goes to the management node, which takes HTTP's methods over a pair of AMQP links.
+func (s *Server) request(method, name string, body any) (map[string]any, error) {
 	const node, pair = "/management", "management"
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
@@ -51,7 +64,7 @@ func (s *Server) manageQueue(method, name string, body any) (map[string]any, err
 		return nil, err
 	}
 	paired, settled, first := map[string]any{"paired": true}, amqp.SenderSettleModeSettled.Ptr(), amqp.ReceiverSettleModeFirst.Ptr()
-	// The reply's credit must arrive before the request. The library sends it in the background, while the sender attaches.
+	// The receiver comes first, so that its credit can leave while the sender attaches.
 	receiver, err := session.NewReceiver(ctx, node, &amqp.ReceiverOptions{
 		Name: pair, TargetAddress: node, Properties: paired, RequestedSenderSettleMode: settled, SettlementMode: first, Credit: -1,
 	})
