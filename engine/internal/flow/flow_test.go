@@ -232,7 +232,9 @@ func TestALoweredLimitRecovers(t *testing.T) {
 	if lowered != 2000 || s.batch != s.sinkBatch {
 		t.Errorf("it went to %d, and then to %d", lowered, s.batch)
 	}
-	for row := (&batch{rows: 1, packedBytes: 4000}); !s.refused(row, now); {
+	row := &batch{rows: 1, packedBytes: 4000}
+	for range rowTries {
+		s.refused(row, now)
 	}
 	if s.rowLimit(now) != 3999 || s.rowLimit(now.Add(rowLimitLife)) != 1<<20 {
 		t.Errorf("a row may have %d bytes, and later %d", s.rowLimit(now), s.rowLimit(now.Add(rowLimitLife)))

@@ -32,7 +32,7 @@ func (l *lifecycle) change(from, to phase) bool {
 	return l.current.CompareAndSwap(int32(from), int32(to))
 }
 
-func (l *lifecycle) draining() bool { return l.phase() >= draining }
+func (l *lifecycle) draining() bool { return l.phase() != active }
 func (l *lifecycle) maySend() bool  { return l.phase() <= draining }
 
 func (l *lifecycle) handedOver() bool {
