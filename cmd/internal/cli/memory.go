@@ -1,13 +1,41 @@
 package cli
 
-import "github.com/KimMachineGun/automemlimit/memlimit"
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
 
-// heapShare is the part of a container's memory that Go may use. The rest is for the
-// program's own file and for socket buffers, which the container counts too.
-const heapShare = 0.75
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
 
-// fitMemory sets Go's memory limit from the cgroup's, unless GOMEMLIMIT is set. The engine sizes its buffer by that.
+const (
+	// heapShare is the part of a container's memory that Go may use. The rest is for the
+	// program's own file and for socket buffers, which the container counts too.
+	heapShare = 0.75
+	// minHeadroom is the least garbage that is let gather between two collections, unless the heap is tiny.
+	minHeadroom  = 48 << 20
+	maxGCPercent = 400
+)
+
+// fitMemory sets Go's memory limit from the cgroup's, by which the engine sizes its buffer, and
+// paces the garbage collector. GOMEMLIMIT and GOGC each switch their half of that off.
 func fitMemory() {
 	// It fails where there are no cgroups, and then there is no limit to fit.
 	_, _ = memlimit.Set(memlimit.WithRatio(heapShare))
+	if os.Getenv("GOGC") == "" {
+		paceCollector()
+	}
+}
+
+// paceCollector sets the headroom, now and after each collection. By default that is as large as the whole heap, so a full
+// buffer would take twice its size. But a collection only costs by the memory that holds pointers, and events hold none.
+func paceCollector() {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(samples)
+	if live, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64(); live > 0 {
+		debug.SetGCPercent(int(min(100*max(scanned, minHeadroom)/live+1, maxGCPercent)))
+	}
+	// The next collection finds this unused.
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }

@@ -39,8 +39,8 @@ func TestLargeMessagesAreHeldWithinTheBudget(t *testing.T) {
 			}
 			return l.Messages == 140
 		})
-		e.stop()
 		d.awaitEveryID()
+		e.stop()
 		if most > 5 {
 			t.Errorf("%d messages of 300 KB were held in 1 MB", most)
 		}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/snowflakedb/gosnowflake/v2"
 )
@@ -23,6 +24,8 @@ var tameDriver = sync.OnceFunc(func() {
 	_ = os.Setenv("SF_DISABLE_MINICORE", "true")
 	gosnowflake.GetLogger().SetOutput(io.Discard)
 })
+
+const cleanupTimeout = 5 * time.Second
 
 // A Session is the context of SQL statements. Its names are as they were configured, with any quotes.
 type Session struct {
@@ -43,8 +46,10 @@ func OpenSQL(options Options, session Session) *sql.DB {
 		// The session's database may be one that is about to be made.
 		ValidateDefaultParameters: gosnowflake.ConfigBoolFalse,
 		// Callers retry, and show that they do.
-		MaxRetryCount:     1,
-		LoginTimeout:      callTimeout, //nolint:staticcheck // It is deprecated with nothing in its place, and its default is 5 minutes.
+		MaxRetryCount: 1,
+		LoginTimeout:  callTimeout, //nolint:staticcheck // It is deprecated with nothing in its place, and its default is 5 minutes.
+		// When a statement is given up, the driver asks Snowflake to abort it, and would wait 15 minutes for the answer.
+		CleanupTimeout:    cleanupTimeout,
 		DisableOCSPChecks: true, Application: "evsnow",
 		Params: map[string]*string{
 			"CLIENT_TELEMETRY_ENABLED": new("false"),

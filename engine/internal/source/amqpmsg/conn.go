@@ -55,6 +55,8 @@ type conn struct {
 	// link is nil until the peer has attached. parts are the frames of a message that has more to come.
 	link  *linkID
 	parts [][]byte
+	// transfer is reused for the fields of each.
+	transfer Fields
 }
 
 // A linkID is how the peer's frames name a link.
@@ -95,7 +97,7 @@ func (c *conn) Detached() error {
 // Write learns the link's name, which the peer must repeat. go-amqp writes each frame in one call.
 func (c *conn) Write(frame []byte) (int, error) {
 	if code, body := performativeIn(frame); code == codeAttach {
-		if attach, _ := fieldsOf(body); attach.At(attachIsReceiver) == true {
+		if attach := fieldsOf(body); attach.At(attachIsReceiver) == true {
 			address, _ := describedFields(attach.At(attachSource)).At(0).(string)
 			isEvents, err := c.onAttach(address)
 			if err != nil {
@@ -120,10 +122,19 @@ func performativeIn(frame []byte) (code uint64, body []byte) {
 	return d.descriptor(frame[4*int(frame[4]):])
 }
 
-func fieldsOf(body []byte) (fields Fields, rest []byte) {
+func fieldsOf(body []byte) Fields {
+	fields, _ := appendFields(nil, body)
+	return fields
+}
+
+// appendFields reads a performative's list, and returns what follows it.
+func appendFields(fields Fields, body []byte) (_ Fields, rest []byte) {
 	d := newDecoder(body)
-	value, rest := d.next(body)
-	fields, _ = value.([]any)
+	_, code, body := d.constructor(body)
+	content, rest, ok := d.content(code, body)
+	if ok && (code == 0xc0 || code == 0xd0) {
+		fields = d.itemsOf(code, content, fields)
+	}
 	return fields, rest
 }
 
@@ -217,7 +228,7 @@ func (c *conn) isOurs(frame []byte, handle any) bool {
 }
 
 func (c *conn) noteAttach(frame, body []byte) {
-	attach, _ := fieldsOf(body)
+	attach := fieldsOf(body)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if name, _ := attach.At(attachName).(string); c.name != "" && name == c.name {
@@ -227,7 +238,7 @@ func (c *conn) noteAttach(frame, body []byte) {
 }
 
 func (c *conn) noteDetach(frame, body []byte) {
-	detach, _ := fieldsOf(body)
+	detach := fieldsOf(body)
 	if !c.isOurs(frame, detach.At(detachHandle)) {
 		return
 	}
@@ -241,7 +252,8 @@ func (c *conn) noteDetach(frame, body []byte) {
 
 // takePayload returns the frame without its payload, if it is the link's.
 func (c *conn) takePayload(frame, body []byte) []byte {
-	transfer, payload := fieldsOf(body)
+	transfer, payload := appendFields(c.transfer[:0], body)
+	c.transfer = transfer
 	if !c.isOurs(frame, transfer.At(transferHandle)) {
 		return frame
 	}

@@ -19,7 +19,7 @@ const (
 	// linger is how long a read goes on after its first event, so that a busy partition is read in bulk.
 	linger = 10 * time.Millisecond
 	// A read aims at readBytes, and never takes more than readEvents.
-	readBytes  = 384 << 10
+	readBytes  = 192 << 10
 	readEvents = 500
 	// maxPrefetch is the most that the SDK allows.
 	maxPrefetch = 5000
