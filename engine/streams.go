@@ -101,7 +101,7 @@ func (f *family) retire(topics []config.Topic, head *flow.Mapping) {
 		s.retire()
 		head.Report(flow.StageTopics, &flow.Error{
 			What: "a stream has ended, since its topics are gone", Err: errors.New(name),
-			Next: "If they were not deleted, check the user's rights. The stream starts again when one is back",
+			Next: "The stream starts again when one is back",
 		}, 1)
 	}
 }

@@ -83,8 +83,7 @@ func (r *replay) sink(ctx context.Context, route config.Route) (flow.Sink, error
 	if sink, ok := r.sinks[route.Name]; ok {
 		return sink, nil
 	}
-	// Snowflake rejects no row for a key that has no column, so the letter would be removed and its body lost.
-	if err := r.services.CheckTable(ctx, route); err != nil {
+	if err := r.services.CheckReplay(ctx, route); err != nil {
 		return nil, err
 	}
 	sink, err := r.services.Direct(ctx, route)

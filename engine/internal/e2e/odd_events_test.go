@@ -232,3 +232,14 @@ func TestTheSandboxsOddAndEarlyEventsLandOnce(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestAGapThatOnlyOneLinkHasIsNotPassed(t *testing.T) {
+	r := newRig(t, setup{})
+	// The first is where a link begins.
+	for _, skipped := range []int64{0, 15} {
+		r.hub.SkipOnce("0", skipped)
+		r.produce(10)
+		r.catchUp()
+	}
+	r.wantOnceInOrder()
+}

@@ -111,3 +111,12 @@ func TestAFloodOfOlderLettersListsAndReplaysOnceEach(t *testing.T) {
 		t.Errorf("%d letters gave %d rows, and left %d letters and %d channels", len(letters), r.rows(), len(left), len(r.Snow.Channels()))
 	}
 }
+
+func TestAFilesLetterStaysIfTheTableWouldLoseItsValuesOrCannotBeChecked(t *testing.T) {
+	s := failFile(t, 1)
+	s.Snow.CreateTable("RAW", "KAFKA", "A", snow.Column{Name: "TOPIC", Type: "VARCHAR"})
+	wantText(t, &s.evsnow(1, "dead-letters", "replay").stdout, "every body would be lost")
+	s.Snow.Inject(snow.Rule{Op: snow.Login, Status: 403})
+	wantText(t, &s.evsnow(1, "dead-letters", "replay").stdout, "cannot be checked")
+	s.wantLetters(1)
+}

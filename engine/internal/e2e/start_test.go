@@ -211,6 +211,18 @@ func TestAChangedPipeGoesOnFromTheOldOnesToken(t *testing.T) {
 	afterAPipeChange(t, func(r *rig) { r.killAhead(r.awaitRows, 20) })
 }
 
+func TestPassingTroubleOnTheOldPipeDoesNotLoseItsToken(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 2}, env: map[string]string{"SNOWFLAKE_PIPE_NAME": "first"}})
+	r.Snow.CreatePipe("FIRST", r.table, nil)
+	r.produce(10)
+	r.killAhead(r.awaitRows, 20)
+	delete(r.env, "SNOWFLAKE_PIPE_NAME")
+	stale := r.Snow.Inject(snow.Rule{Op: snow.Open, When: func(q snow.Request) bool { return q.Pipe == "FIRST" }, Times: 1, Status: 400, Code: "STALE_PIPE_CACHE"})
+	r.runToEnd()
+	awaitFired(t, stale, 1)
+	r.wantOnceInOrder()
+}
+
 func TestAnOldPipeThatIsGoneIsWarnedOfOnce(t *testing.T) {
 	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 3}, env: map[string]string{"SNOWFLAKE_PIPE_NAME": "first"}})
 	r.Snow.CreatePipe("FIRST", r.table, nil)
@@ -269,6 +281,8 @@ func TestAPipeThatWritesElsewhereIsNotTakenForANewTable(t *testing.T) {
 			r.env["SNOWFLAKE_1_TABLE"] = "renamed"
 			p := r.evsnow(1, "run", "--until-caught-up")
 			wantText(t, &p.stderr, "the pipe DB.PUBLIC.P writes to DB.PUBLIC.ORDERS, and not to DB.PUBLIC.RENAMED")
+			r.evsnow(0, "reset", "--mapping", "orders", "--to", "earliest", "--yes")
+			wantText(t, &r.evsnow(1, "run", "--until-caught-up").stderr, "not to DB.PUBLIC.RENAMED")
 			r.wantDelivered()
 		})
 	}

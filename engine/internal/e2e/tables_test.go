@@ -155,3 +155,13 @@ func TestWithoutSQLARunWarnsOnceAndStreamsOn(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnwrappedMemberMayGoIntoAColumnOfAnyType(t *testing.T) {
+	s := newShop(t, "named", snow.Options{})
+	s.settle(shopSettings + `unwrap = { VALUE = "n" }`)
+	s.fill("shop.a", 1)
+	s.Snow.CreateTable("RAW", "KAFKA", "A", snow.Column{Name: "VALUE", Type: "NUMBER"})
+	if s.catchUp(); s.rows() != 2 {
+		t.Errorf("%d rows", s.rows())
+	}
+}

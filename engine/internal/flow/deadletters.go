@@ -12,9 +12,11 @@ const lettersPerWrite, letterBytesPerWrite = 500, 4 << 20
 // letterWriter is the part of a partition that makes dead letters.
 type letterWriter struct {
 	// written has the records beyond the position that are dead letters. They stay so when they are read again.
-	written   map[int64]writtenLetter
-	writing   *outage
-	nextWrite time.Time
+	written map[int64]writtenLetter
+	// lettersEnd is the index, in the read at hand, behind the last record that has been written.
+	lettersEnd int
+	writing    *outage
+	nextWrite  time.Time
 }
 
 type writtenLetter struct {
@@ -25,7 +27,7 @@ type writtenLetter struct {
 // deadLetter makes the next record a dead letter, and reports whether that is safely stored.
 // Syncing a disk is slow, so the same write takes the other bad records of the read.
 func (p *partition) deadLetter(now time.Time, reason error) bool {
-	letters, err := p.findLetters(now, reason)
+	letters, end, err := p.findLetters(now, reason)
 	var where string
 	if err == nil {
 		where, err = p.mapping.DeadLetters.Put(letters...)
@@ -36,6 +38,7 @@ func (p *partition) deadLetter(now time.Time, reason error) bool {
 		return false
 	}
 	p.writing.over()
+	p.lettersEnd = end
 	maps.DeleteFunc(p.written, func(sequence int64, _ writtenLetter) bool { return sequence <= p.window.position.Sequence })
 	next := "The whole event is in " + where + "; evsnow dead-letters replays it"
 	if len(letters) > 1 {
@@ -50,8 +53,8 @@ func (p *partition) deadLetter(now time.Time, reason error) bool {
 	return true
 }
 
-// findLetters returns letters for the next record, and for the bad ones after it.
-func (p *partition) findLetters(now time.Time, reason error) (letters []DeadLetter, err error) {
+// findLetters returns letters for the next record, and for the bad ones after it, with the index behind the last.
+func (p *partition) findLetters(now time.Time, reason error) (letters []DeadLetter, end int, err error) {
 	var row []byte
 	bytes := 0
 	for i := p.next; i < p.records.Len() && len(letters) < lettersPerWrite && bytes < letterBytesPerWrite; i++ {
@@ -60,18 +63,23 @@ func (p *partition) findLetters(now time.Time, reason error) (letters []DeadLett
 			if _, done := p.written[position.Sequence]; done || position.Sequence <= letters[len(letters)-1].Sequence {
 				continue
 			}
-			if row, reason = p.encode(row[:0], i, now); reason == nil {
+			row, reason = p.encode(row[:0], i, now)
+			if reason == nil && p.sizes.rowLimit(now) < p.sizes.sinkRow {
+				// By the time that later ones have their turn, the limit may be up again.
+				break
+			}
+			if reason == nil {
 				continue
 			}
 		}
 		letter := p.letterAt(position, reason)
 		if letter.Record, err = p.records.Original(i); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		letter.Body = p.records.Body(i)
-		letters, bytes = append(letters, letter), bytes+len(letter.Record)
+		letters, end, bytes = append(letters, letter), i+1, bytes+len(letter.Record)
 	}
-	return letters, nil
+	return letters, end, nil
 }
 
 // passLetter moves over the next record if it has been written as a dead letter, and reports whether it has.

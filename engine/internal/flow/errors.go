@@ -36,6 +36,8 @@ type Error struct {
 	Next string
 	// Unforeseen marks a Fail that is one only for want of a rule. An [Adviser] may make it a Retry.
 	Unforeseen bool
+	// Throttled marks a Retry that shows the address to be right, so that even a first connection waits it out.
+	Throttled bool
 	// Evicted marks a Reopen of a channel that another writer has opened.
 	Evicted bool
 	// After is the least time to wait before a Retry.

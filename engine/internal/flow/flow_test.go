@@ -39,6 +39,25 @@ func TestAnOutageDoesNotCountAgainstTheIngestionTimeout(t *testing.T) {
 	}
 }
 
+func TestAFirstConnectionWaitsOutThrottlingButNotSilence(t *testing.T) {
+	for _, throttled := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			in, until := calm(t, true), time.Now().Add(time.Hour)
+			m := in.mappingOf(in, worldSink{in})
+			connect := m.Connect
+			m.Connect = func(ctx context.Context, h Host) (Ends, error) {
+				if time.Now().Before(until) {
+					return Ends{}, &Error{Reaction: Retry, Throttled: throttled}
+				}
+				return connect(ctx, h)
+			}
+			if err := m.Run(t.Context(), func() {}); (err == nil) != throttled {
+				t.Errorf("throttled %v: %v", throttled, err)
+			}
+		})
+	}
+}
+
 // A slowSink answers no Send and no Progress before a time, and gives them no deadline.
 type slowSink struct {
 	worldSink
@@ -265,6 +284,26 @@ func TestAFloodOfDeadLettersIsWrittenAndLoggedInBulk(t *testing.T) {
 			t.Errorf("%d letters in %d writes, with %d warnings: %v", len(in.letters), writes, warnings, err)
 		}
 	})
+}
+
+func TestACleanStopPassesEveryDeadLetterThatItHasWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := calm(t, true)
+		in.log, in.throttled = []content{bad, good, good, good, good, bad, good}, time.Now().Add(20*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+		defer cancel()
+		// A request holds one row, so the stop comes in the middle of the read.
+		err := in.mappingOf(in, narrowSink{worldSink{in}}).Run(ctx, func() {})
+		if err != nil || !in.letters[5] || in.checkpoint() != 5 {
+			t.Errorf("the checkpoint is %d, with the letters %v: %v", in.checkpoint(), in.letters, err)
+		}
+	})
+}
+
+type narrowSink struct{ worldSink }
+
+func (narrowSink) Limits() Limits {
+	return Limits{RequestBytes: 1 << 20, BatchBytes: rowSize, InFlight: 1}
 }
 
 func TestAPanicFailsOnlyItsMapping(t *testing.T) {

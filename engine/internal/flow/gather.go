@@ -38,20 +38,25 @@ func (p *partition) arrived(a arrival) {
 		p.pass(a.skipTo)
 		return
 	}
-	p.records, p.next = a.records, 0
+	p.records, p.next, p.lettersEnd = a.records, 0, 0
 	p.remember(a.records)
 }
 
 // gather adds records to the waiting rows until they, or the room, run out.
 func (p *partition) gather(now time.Time) {
-	if p.records == nil || p.draining() {
+	if p.records == nil || !p.maySend() {
 		return
+	}
+	end := p.records.Len()
+	if p.draining() {
+		// A letter that the position does not pass would be a second copy, if the next run could send its record.
+		end = p.lettersEnd
 	}
 	if p.bufferFull && !p.mapping.Buffer.Take(0) {
 		return
 	}
 	p.bufferFull = false
-	for p.next < p.records.Len() && p.gatherNext(now) {
+	for p.next < end && p.gatherNext(now) {
 		p.next++
 		p.row = p.row[:0]
 	}

@@ -69,7 +69,7 @@ func (o *outage) ride(ctx context.Context, err error) error {
 	if e.Reaction != Retry {
 		return err
 	}
-	if !o.mapping.Connected.Load() && o.tries+1 >= firstTries {
+	if !o.mapping.Connected.Load() && !e.Throttled && o.tries+1 >= firstTries {
 		return e.as(Fail)
 	}
 	select {

@@ -153,7 +153,7 @@ func (p *partition) settled() bool {
 	if p.inFlight > 0 || p.window.first(Accepted) != nil {
 		return false
 	}
-	return !p.maySend() || (p.window.oldest() == nil && p.waiting.count == 0)
+	return !p.maySend() || (p.window.oldest() == nil && p.waiting.count == 0 && (p.records == nil || p.next >= p.lettersEnd))
 }
 
 // unfinished is the result of a drain that left records behind.

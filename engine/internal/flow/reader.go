@@ -147,9 +147,14 @@ func (f *follower) read(ctx context.Context, reader Reader) (Records, error) {
 		if err != context.DeadlineExceeded || ctx.Err() != nil { //nolint:errorlint // See above.
 			return records, err
 		}
-		if bounded, ok := reader.(BoundedReader); behind && (!ok || !bounded.WaitsForRoom()) {
+		bounded, isBounded := reader.(BoundedReader)
+		switch {
+		case behind && isBounded && bounded.WaitsForRoom():
+			silentFor = 0
+			f.p.waits.set(StageBuffer, Waiting)
+		case behind:
 			silentFor += wait
-		} else {
+		default:
 			silentFor = 0
 			f.outage.over()
 			f.p.waits.clear(StageEvents)

@@ -37,6 +37,10 @@ func (p *partition) reopen(stage Stage, cause *Error) error {
 	}
 	p.delayed(time.Now())
 	p.channel = channel
+	if p.resumed.isNot(progress.SourceID) {
+		// The token is another source's, and says nothing of these batches. Resuming names the mistake.
+		return errRewind
+	}
 	if p.progressed(progress, Queued) != nil || progress.Through > p.window.position.Sequence || progress.Channel != p.channelName {
 		// A token inside a batch or past them all shows that another writer has been here. A new name must be saved first.
 		return errRewind

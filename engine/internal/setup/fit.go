@@ -15,10 +15,10 @@ type column struct {
 
 // families group the types of Snowflake and Postgres that hold the same values.
 var families = map[string][]string{
-	"text":    {"VARCHAR", "STRING", "TEXT", "CHAR", "CHARACTER"},
-	"number":  {"NUMBER", "DECIMAL", "NUMERIC", "INT", "INTEGER", "BIGINT"},
-	"float":   {"FLOAT", "DOUBLE"},
-	"time":    {"TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ", "TIMESTAMP_TZ", "TIMESTAMPTZ"},
+	"text":    {"VARCHAR", "STRING", "TEXT", "CHAR", "CHARACTER", "NVARCHAR", "NVARCHAR2", "NCHAR", "VARCHAR2"},
+	"number":  {"NUMBER", "DECIMAL", "NUMERIC", "INT", "INTEGER", "BIGINT", "DEC", "SMALLINT", "TINYINT", "BYTEINT"},
+	"float":   {"FLOAT", "DOUBLE", "FLOAT4", "FLOAT8", "REAL"},
+	"time":    {"TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ", "TIMESTAMP_TZ", "TIMESTAMPTZ", "TIMESTAMPLTZ", "TIMESTAMPNTZ", "DATETIME"},
 	"variant": {"VARIANT", "OBJECT", "ARRAY", "JSONB"},
 }
 

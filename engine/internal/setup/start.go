@@ -24,6 +24,9 @@ type Destination struct {
 	Fix string
 }
 
+// AnyType is the type of a column whose values may fit any.
+const AnyType = ""
+
 var matchesByName = regexp.MustCompile(`(?i)MATCH_BY_COLUMN_NAME\s*=\s*'?CASE_(IN)?SENSITIVE`)
 
 // InspectDestination wakes no warehouse, and for a table that fits behind its default pipe it runs one statement.
@@ -113,6 +116,9 @@ func judge(have []column, columns []row.Column, sameName func(a, b string) bool,
 			continue
 		}
 		filled[have[i].name], bodyLands = true, bodyLands || isBody(c)
+		if c.Type == AnyType {
+			continue
+		}
 		difference := fmt.Sprintf("column %s is %s, not %s", have[i].name, have[i].kind, c.Type)
 		if rejectsAll(have[i].kind, c) {
 			d.Misfits = append(d.Misfits, difference+", so every row would be rejected")

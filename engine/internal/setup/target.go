@@ -106,14 +106,15 @@ func compareRow(have []column, columns []row.Column, preset, evolving bool) Find
 const namePattern = `(?:"(?:[^"]|"")+"|[\w$]+)`
 
 var (
-	copyInto = regexp.MustCompile(`(?i)COPY\s+INTO\s+(` + namePattern + `(?:\.` + namePattern + `){0,2})`)
+	copyInto = regexp.MustCompile(`(?i)COPY\s+INTO\s+(` + namePattern + `(?:\.` + namePattern + `){0,2})(\.|\(')?`)
 	namePart = regexp.MustCompile(namePattern)
 )
 
 // destination returns the full name of the table that a pipe's definition copies into, or "".
 func (s Schema) destination(definition string) string {
 	match := copyInto.FindStringSubmatch(definition)
-	if match == nil {
+	if match == nil || match[2] != "" {
+		// The name is in a form that is not read here, as in IDENTIFIER('…') or DB..T.
 		return ""
 	}
 	parts := namePart.FindAllString(match[1], -1)

@@ -38,14 +38,71 @@ func (s *Services) inspectRoute(ctx context.Context, r config.Route, extents []f
 	return found, err
 }
 
-// CheckTable refuses a table that would lose the route's rows, as a run does at its start.
-func (s *Services) CheckTable(ctx context.Context, r config.Route) error {
+// CheckReplay refuses a table that would lose the rows of a replay, and one that cannot be checked.
+// Snowflake rejects no row for a key that has no column, so the dead letter would be removed.
+func (s *Services) CheckReplay(ctx context.Context, r config.Route) error {
 	if r.Target == nil {
 		return nil
 	}
-	// With a checkpoint, a pipe that writes to another table is no error.
-	_, err := s.inspectTarget(ctx, r, []flow.Checkpoint{{}})
-	return err
+	if !r.Streaming() {
+		// A replay streams into the table's default pipe.
+		r.Target = new(*r.Target)
+		r.Target.Route, r.Target.PipeName = "streaming", ""
+	}
+	d, err := s.destination(ctx, r)
+	if snowflake.IsMissing(err) && r.Stream != nil {
+		// The stream makes its table.
+		return nil
+	}
+	if err != nil {
+		return &flow.Error{
+			What: "the table " + r.TargetName() + " cannot be checked", Err: errors.New(oneLine(err)),
+			Next: "A replay needs SQL, and a role that may describe the table",
+		}
+	}
+	return misfit(r, d)
+}
+
+func (s *Services) destination(ctx context.Context, r config.Route) (setup.Destination, error) {
+	catalog, err := s.catalog(r.Connection)
+	if err != nil {
+		return setup.Destination{}, err
+	}
+	columns := slices.Clone(Columns(r))
+	for i, c := range columns {
+		if unwraps(r, c.Name) {
+			columns[i].Type = setup.AnyType
+		}
+	}
+	return lookUp(ctx, catalog, func(ctx context.Context, db *sql.DB) (setup.Destination, error) {
+		return SchemaOf(r).InspectDestination(ctx, db, r.Target, columns)
+	})
+}
+
+// unwraps reports whether a column takes a member of the value, for any of the route's topics.
+func unwraps(r config.Route, column string) bool {
+	if r.Stream == nil {
+		return false
+	}
+	for _, topic := range r.Stream.Topics {
+		for name := range r.Kafka.For(topic).Unwrap {
+			if strings.EqualFold(name, column) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// misfit is nil for a table that loses no row.
+func misfit(r config.Route, d setup.Destination) error {
+	if d.Misfits == nil {
+		return nil
+	}
+	return &flow.Error{
+		What: "the table " + r.TargetName() + " has the wrong shape: " + strings.Join(d.Misfits, "; "),
+		Next: cmp.Or(d.Fix, "Alter it, name another, or give the target columns that fit it; evsnow plan --offline prints the right shape"),
+	}
 }
 
 func (s *Services) inspectTarget(ctx context.Context, r config.Route, saved []flow.Checkpoint) ([]flow.Warning, error) {
@@ -53,9 +110,7 @@ func (s *Services) inspectTarget(ctx context.Context, r config.Route, saved []fl
 	if err != nil {
 		return nil, err
 	}
-	d, err := lookUp(ctx, catalog, func(ctx context.Context, db *sql.DB) (setup.Destination, error) {
-		return SchemaOf(r).InspectDestination(ctx, db, r.Target, Columns(r))
-	})
+	d, err := s.destination(ctx, r)
 	table := "the table " + r.TargetName()
 	const unchecked = "Rows are sent all the same, and Snowflake drops any key that has no column; evsnow plan compares the tables"
 	switch {
@@ -73,10 +128,7 @@ func (s *Services) inspectTarget(ctx context.Context, r config.Route, saved []fl
 	case d.Elsewhere != "":
 		return misdirected(r, d.Elsewhere, saved)
 	case d.Misfits != nil:
-		return nil, &flow.Error{
-			What: table + " has the wrong shape: " + strings.Join(d.Misfits, "; "),
-			Next: cmp.Or(d.Fix, "Alter it, name another, or give the target columns that fit it; evsnow plan --offline prints the right shape"),
-		}
+		return nil, misfit(r, d)
 	case d.Cautions != nil:
 		return []flow.Warning{{
 			What: table + " differs from the row: " + strings.Join(d.Cautions, "; "),
@@ -93,7 +145,11 @@ func oneLine(err error) string { return strings.Join(strings.Fields(err.Error())
 func misdirected(r config.Route, into string, saved []flow.Checkpoint) ([]flow.Warning, error) {
 	what := fmt.Sprintf("the pipe %s writes to %s, and not to %s", Pipe(r), into, r.TargetName())
 	next := "Give the target a pipe_name that writes to its table, or set table_name to the pipe's table"
-	usedBefore := slices.ContainsFunc(saved, func(c flow.Checkpoint) bool { return c.Pipe == "" || c.Pipe == pipeName(r) })
+	usedBefore := slices.ContainsFunc(saved, func(c flow.Checkpoint) bool {
+		// Python's checkpoints name no account and no channel. Those of a reset name only the account.
+		fromReset := c.Account != "" && c.Channel == ""
+		return !fromReset && (c.Pipe == "" || c.Pipe == pipeName(r))
+	})
 	// A queue keeps no checkpoint to tell by, and repeats nothing.
 	if usedBefore || KindOf(r).Positionless {
 		return []flow.Warning{{What: what + ", so rows go there", Next: next}}, nil

@@ -125,7 +125,7 @@ func (s *Sink) onOtherPipes(ctx context.Context, last flow.Checkpoint, pipes []s
 // mayPass reports whether a failure says nothing lasting about the pipe.
 func mayPass(ctx context.Context, err error) bool {
 	e, ok := errors.AsType[*flow.Error](err)
-	return err != nil && (ctx.Err() != nil || (ok && e.Reaction == flow.Retry))
+	return err != nil && (ctx.Err() != nil || (ok && (e.Reaction == flow.Retry || e.Reaction == flow.Reopen)))
 }
 
 // on returns a sink for another pipe in the same schema. Partitions share it, and so share its status calls.

@@ -83,6 +83,10 @@ func (s *Sink) Channel(last flow.Checkpoint) string {
 	if s.Elastic {
 		return snowflake.ElasticChannel
 	}
+	if last.Channel != "" && last.Channel == s.FormerName(last.Partition) && last.SourceID == "" {
+		// Another cluster's topic may have the newer name, and with no topic ID its token would pass for ours.
+		return last.Channel
+	}
 	return s.ChannelName(last.Partition)
 }
 

@@ -68,8 +68,9 @@ func TestWhatTheLibraryCanReadGivesTheSameRow(t *testing.T) {
 }
 
 func TestNoPropertyIsLostToAnotherOfTheSameText(t *testing.T) {
-	m := Decode([]byte(oddamqp.Properties(oddamqp.Int5, oddamqp.Euro, oddamqp.Text("5"), "\x73\x00\x00\xd8\x3d")))
-	if got := asJSON(m.ApplicationProperties); got != `[{"5": "U+D83D", "5 (2)": "\u20ac"}]` {
+	m := Decode([]byte(oddamqp.Properties(oddamqp.Int5, oddamqp.Euro, oddamqp.Text("5"), "\x73\x00\x00\xd8\x3d",
+		"\x82\x7f\xf8\x00\x00\x00\x00\x00\x00", "\x41", "\x55\x07", "\x41", "\x54\x07", "\x41")))
+	if got := asJSON(m.ApplicationProperties); got != `[{"5": "U+D83D", "5 (2)": "\u20ac", "7": true, "7 (2)": true, "NaN": true}]` {
 		t.Error(got)
 	}
 }
@@ -79,7 +80,13 @@ func TestAHarmfulValueIsAnErrorAndTheRestIsRead(t *testing.T) {
 	for range 2 * maxDepth {
 		deep = oddamqp.List(deep)
 	}
+	keys, wrappers := "\x40", "\x40"
+	for range 100 {
+		keys, wrappers = oddamqp.Map(keys, "\x40"), oddamqp.Map(oddamqp.Text("$base64"), wrappers)
+	}
 	for name, value := range map[string]string{
+		"maps as keys":        keys,
+		"wrappers":            wrappers,
 		"deep lists":          deep,
 		"deep descriptors":    oddamqp.List(strings.Repeat("\x00", 1<<20)),
 		"four billion nulls":  "\xf0\x00\x00\x00\x05\xff\xff\xff\xff\x40",
@@ -101,8 +108,8 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		m := Decode(encoded)
 		HeaderOf(encoded)
+		FindAnnotations(encoded, []string{"x-opt-partition-key"}, make([]any, 1))
 		text := asJSON(m.Header, m.Properties, m.Annotations, m.ApplicationProperties, m.Lists, m.Value)
-		// Go's own check refuses deep values, but not as deep as ours may be.
 		if m.Err == nil && !json.Valid([]byte(text)) {
 			t.Errorf("not JSON: %s", text)
 		}

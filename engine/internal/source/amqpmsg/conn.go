@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -73,7 +72,7 @@ func (e *DetachError) Error() string { return e.Condition + ": " + e.Description
 // A Conn is a connection for go-amqp.
 type Conn interface {
 	net.Conn
-	// Detached is nil unless the peer has ended the link.
+	// Detached is nil unless the peer has ended the link, and said why.
 	Detached() error
 }
 
@@ -247,7 +246,10 @@ func (c *conn) noteDetach(frame, body []byte) {
 	defer c.mu.Unlock()
 	// The peer may give the handle to another link.
 	c.link, c.parts = nil, nil
-	c.detached = &DetachError{fmt.Sprint(cause.At(0)), fmt.Sprint(cause.At(1))}
+	if condition, ok := cause.At(0).(string); ok {
+		description, _ := cause.At(1).(string)
+		c.detached = &DetachError{condition, description}
+	}
 }
 
 // takePayload returns the frame without its payload, if it is the link's.

@@ -76,8 +76,6 @@ func (f Fields) At(i int) any {
 
 // A Message has integers as int64 or uint64, symbols, chars and decimals as strings, and lists and arrays as []any.
 type Message struct {
-	// Encoded is the message as it came. Values that are bytes share its memory.
-	Encoded []byte
 	// Err says why some of it could not be read. The rest is here.
 	Err error
 
@@ -89,9 +87,9 @@ type Message struct {
 	Value any
 }
 
-// Decode reads a message.
+// Decode reads a message. Values that are bytes share its memory.
 func Decode(encoded []byte) Message {
-	m, d := Message{Encoded: encoded}, newDecoder(encoded)
+	m, d := Message{}, newDecoder(encoded)
 	for rest := encoded; len(rest) > 0; {
 		var code uint64
 		var value any
@@ -114,6 +112,28 @@ func HeaderOf(encoded []byte) Fields {
 		return header
 	}
 	return nil
+}
+
+// FindAnnotations sets the values of the named annotations, and reads no more of the message than that takes.
+func FindAnnotations(encoded []byte, names []string, values []any) {
+	d := newDecoder(encoded)
+	code, rest := d.descriptor(encoded)
+	for code == sectionHeader || code == sectionDeliveryAnnotations {
+		code, rest = d.descriptor(d.skip(rest))
+	}
+	if code != sectionAnnotations || len(rest) == 0 || (rest[0] != 0xc1 && rest[0] != 0xd1) {
+		return
+	}
+	entries, _, _ := d.content(rest[0], rest[1:])
+	for entries = entries[min(sizeWidth(rest[0]), len(entries)):]; len(entries) > 0; {
+		_, keyCode, after := d.constructor(entries)
+		key, value, _ := d.content(keyCode, after)
+		if i := slices.IndexFunc(names, func(name string) bool { return name == string(key) }); i >= 0 {
+			values[i], entries = d.next(value)
+		} else {
+			entries = d.skip(value)
+		}
+	}
 }
 
 func (d *decoder) section(b []byte) (code uint64, value any, rest []byte) {
@@ -194,6 +214,8 @@ func Text(value any) string {
 		return value
 	case []byte:
 		return string(value)
+	case *any:
+		return Text(*value)
 	}
 	return strings.Trim(string(row.AppendPython(nil, value)), `"`)
 }

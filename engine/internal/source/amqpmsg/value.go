@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -21,6 +22,7 @@ const (
 var (
 	errCutShort = errors.New("a value is cut short")
 	errTooDeep  = fmt.Errorf("values nest more than %d deep", maxDepth)
+	errMapInKey = errors.New("a map is within a key, or within a $base64 wrapper")
 	errTooMany  = errors.New("an array claims more items than the message can hold")
 )
 
@@ -204,7 +206,7 @@ func (d *decoder) itemsOf(code byte, b []byte, items []any) []any {
 	return items
 }
 
-// mapOf returns a map[string]any if all the keys are text, and otherwise a map[any]any.
+// mapOf returns a map[string]any if all the keys are text and differ, and otherwise a map[any]any.
 func (d *decoder) mapOf(code byte, b []byte) any {
 	var room [16]any
 	items := d.itemsOf(code, b, room[:0])
@@ -215,24 +217,52 @@ func (d *decoder) mapOf(code byte, b []byte) any {
 	named := make(map[string]any, len(items)/2)
 	for i := 0; i < len(items); i += 2 {
 		name, isText := items[i].(string)
-		if !isText {
-			return mapOfAnyKeys(items)
+		// A row escapes such a map's text once more, so its size would grow by a factor at each level.
+		if holdsMap(items[i]) || (name == "$base64" && holdsMap(items[i+1])) {
+			d.fail(errMapInKey)
+			return nil
 		}
-		named[name] = items[i+1]
+		if isText {
+			named[name] = items[i+1]
+		}
+	}
+	if 2*len(named) < len(items) {
+		return mapOfAnyKeys(items)
 	}
 	return named
 }
 
+func holdsMap(value any) bool {
+	switch value := value.(type) {
+	case map[string]any, map[any]any:
+		return true
+	case []any:
+		return slices.ContainsFunc(value, holdsMap)
+	case Described:
+		return holdsMap(value.Descriptor) || holdsMap(value.Value)
+	}
+	return false
+}
+
+// mapOfAnyKeys uses a key's address where Go could not compare it, or would take it for an earlier one.
 func mapOfAnyKeys(items []any) map[any]any {
 	members := make(map[any]any, len(items)/2)
 	for i := 0; i < len(items); i += 2 {
-		switch key := items[i]; key.(type) {
-		case []byte, []any, map[string]any, map[any]any, Described:
-			// Go cannot compare these, so they are keys by their address.
-			members[&key] = items[i+1]
-		default:
-			members[key] = items[i+1]
+		var key any = new(items[i])
+		switch items[i].(type) {
+		case string, int64, uint64:
+			if _, taken := members[items[i]]; !taken {
+				key = items[i]
+			}
 		}
+		members[key] = items[i+1]
 	}
 	return members
+}
+
+// skip returns what follows the next value, without looking into it.
+func (d *decoder) skip(b []byte) (rest []byte) {
+	_, code, b := d.constructor(b)
+	_, rest, _ = d.content(code, b)
+	return rest
 }

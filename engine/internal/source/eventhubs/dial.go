@@ -3,12 +3,15 @@ package eventhubs
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/url"
 	"sync/atomic"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"golang.org/x/time/rate"
 
+	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/source/amqpmsg"
 )
 
@@ -63,6 +66,29 @@ func (h *Hub) consumer(instance string, wrap func(net.Conn) net.Conn) (c *consum
 		c.ConsumerClient, err = azeventhubs.NewConsumerClient(h.Namespace, h.Name, h.Group, h.Credential, options)
 	}
 	return c, err
+}
+
+var errTokenFlood = errors.New("the connection's token cannot be renewed")
+
+// pacingRenewals ends a connection on which the SDK renews its token again and again. While the
+// service throttles that, it tries without a pause. Other links are left to the given function.
+func pacingRenewals(other func(address string) (bool, error)) func(address string) (bool, error) {
+	renewals := rate.NewLimiter(1, 5)
+	return func(address string) (isEvents bool, err error) {
+		switch {
+		case address != "$cbs":
+			return other(address)
+		case !renewals.Allow():
+			return false, errTokenFlood
+		}
+		return false, nil
+	}
+}
+
+// forManagement wraps a connection that carries no events.
+func forManagement(c net.Conn) net.Conn {
+	unused := amqpmsg.NewInbox(flow.NewBuffer(1).Share())
+	return unused.Wrap(c, pacingRenewals(func(string) (bool, error) { return false, nil }))
 }
 
 // cause returns the error behind one from the SDK, where that is known.

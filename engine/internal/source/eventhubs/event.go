@@ -1,8 +1,6 @@
 package eventhubs
 
 import (
-	"cmp"
-	"errors"
 	"time"
 
 	"evsnow/config"
@@ -21,36 +19,45 @@ const (
 	partitionKeyKey = "x-opt-partition-key"
 )
 
-// An event is a message with its place in a partition.
+// An event is a message with its place in a partition. It stays encoded
+// until its row is made, since only its encoded size counts against the budget.
 type event struct {
-	amqpmsg.Message
-	// Its Sequence is Nowhere if that cannot be read, and Err is then set.
+	encoded []byte
+	// Its Sequence is Nowhere if that cannot be read.
 	flow.Position
 	// enqueued is zero if it has none.
 	enqueued time.Time
 }
 
-var errNoSequence = errors.New("it has no sequence number")
+var placeKeys = []string{sequenceKey, offsetKey, enqueuedKey}
 
 func eventOf(encoded []byte) event {
-	e := event{Message: amqpmsg.Decode(encoded)}
-	e.enqueued, _ = e.Annotations[enqueuedKey].(time.Time)
-	if offset := e.Annotations[offsetKey]; offset != nil {
-		e.Offset = amqpmsg.Text(offset)
-	}
-	switch sequence := e.Annotations[sequenceKey].(type) {
+	var values [3]any
+	amqpmsg.FindAnnotations(encoded, placeKeys, values[:])
+	e := event{encoded: encoded, Position: flow.Position{Sequence: flow.Nowhere}}
+	switch sequence := values[0].(type) {
 	case int64:
 		e.Sequence = sequence
 	case uint64:
 		e.Sequence = int64(sequence)
-	default:
-		e.Sequence, e.Err = flow.Nowhere, cmp.Or(e.Err, errNoSequence)
 	}
+	if values[1] != nil {
+		e.Offset = amqpmsg.Text(values[1])
+	}
+	e.enqueued, _ = values[2].(time.Time)
 	return e
 }
 
+// A decodedEvent is what a row is made from.
+type decodedEvent struct {
+	event
+	amqpmsg.Message
+}
+
+func (e event) decode() decodedEvent { return decodedEvent{e, amqpmsg.Decode(e.encoded)} }
+
 // partitionKey is text, whatever type its producer gave it.
-func (e *event) partitionKey() (key string, ok bool) {
+func (e *decodedEvent) partitionKey() (key string, ok bool) {
 	if value := e.Annotations[partitionKeyKey]; value != nil {
 		return amqpmsg.Text(value), true
 	}
@@ -67,22 +74,25 @@ func (r records) Len() int { return len(r.events) }
 func (r records) At(i int) (flow.Position, time.Time) {
 	return r.events[i].Position, r.events[i].enqueued
 }
-func (r records) Body(i int) []byte              { return r.events[i].Body().Bytes() }
-func (r records) Original(i int) ([]byte, error) { return r.events[i].Encoded, nil }
+func (r records) Original(i int) ([]byte, error) { return r.events[i].encoded, nil }
+
+func (r records) Body(i int) []byte {
+	m := amqpmsg.Decode(r.events[i].encoded)
+	return m.Body().Bytes()
+}
 
 func (r records) AppendRow(dst []byte, i int) ([]byte, error) {
-	if err := r.events[i].Err; err != nil {
-		return dst, err
+	w := r.rows
+	w.event, w.now = r.events[i].decode(), time.Now()
+	defer func() { w.event = decodedEvent{} }()
+	if w.event.Err != nil {
+		return dst, w.event.Err
 	}
-	r.rows.event, r.rows.now = &r.events[i], time.Now()
-	dst = r.rows.encoder.Append(dst, r.rows)
-	// One event would keep its whole read in memory.
-	r.rows.event = nil
-	return dst, nil
+	return w.encoder.Append(dst, w), nil
 }
 
 func (r records) Details(i int) capture.Details {
-	w := rowWriter{event: &r.events[i]}
+	w := rowWriter{event: r.events[i].decode()}
 	return capture.Details{
 		ContentType: w.event.ContentType(), Properties: row.AppendPython(nil, w.event.ApplicationProperties),
 		SystemProperties: w.systemProperties().Bytes(),
@@ -101,8 +111,8 @@ func (r heldRecords) Release() { r.share.Release(r.cost) }
 // revive turns a dead letter's record back into the event that it was, to be encoded in the given columns.
 func revive(r config.Route, columns []row.Column, letter flow.DeadLetter) (flow.Records, error) {
 	encoder, err := row.NewEncoder(columns, fields)
-	e := event{Message: amqpmsg.Decode(letter.Record), Position: letter.Position}
-	e.enqueued, _ = e.Annotations[enqueuedKey].(time.Time)
+	e := eventOf(letter.Record)
+	e.Position = letter.Position
 	hub := &Hub{Namespace: r.Hub.Namespace, Name: r.Hub.Name, Group: r.Hub.ConsumerGroup}
 	return records{[]event{e}, &rowWriter{encoder: encoder, hub: hub, partition: letter.Partition}}, err
 }

@@ -52,7 +52,7 @@ type rowWriter struct {
 	hub       *Hub
 	partition string
 
-	event   *event
+	event   decodedEvent
 	now     time.Time
 	scratch []byte
 }
@@ -94,7 +94,7 @@ var propertyNames = [...]string{
 
 // systemProperties has the AMQP properties and then the annotations, in the order that Python EvSnow's rows do.
 func (w *rowWriter) systemProperties() row.Value {
-	e, b := w.event, append(w.scratch[:0], '{')
+	e, b := &w.event, append(w.scratch[:0], '{')
 	for i, value := range e.Properties[:min(len(e.Properties), len(propertyNames))] {
 		if isID := i == amqpmsg.MessageID || i == amqpmsg.CorrelationID; isID || !isEmpty(value) {
 			b = appendAny(b, propertyNames[i], value)

@@ -95,7 +95,7 @@ func (h *Hub) describe(ctx context.Context, polling, mayReuse bool) (azeventhubs
 // once its connection has dropped, it keeps the dead link and never works again.
 // A client that had been in use may only have gone stale, so a new one is tried at once.
 func ask[T any](ctx context.Context, h *Hub, polling bool, request func(context.Context, *consumer) (T, error)) (none T, _ error) {
-	for first := true; ; first = false {
+	for first, throttled := true, 0; ; first = false {
 		if err := quotaOf(h.host()).wait(ctx, polling); err != nil {
 			return none, err
 		}
@@ -112,8 +112,11 @@ func ask[T any](ctx context.Context, h *Hub, polling bool, request func(context.
 			return none, ctx.Err()
 		}
 		if isThrottled(err) {
-			// The connection is sound, and other requests are using it.
-			return none, h.react(err)
+			// The connection is sound. Other processes share the quota, and giving up at once would waste the caller's earlier requests.
+			if throttled++; throttled == throttledTries || !pause(ctx) {
+				return none, h.react(err)
+			}
+			continue
 		}
 		h.described.Store(nil)
 		h.discard(client)
@@ -149,7 +152,7 @@ func (h *Hub) managementClient() (client *consumer, fresh bool, err error) {
 	if h.management != nil {
 		return h.management, false, nil
 	}
-	if client, err = h.consumer("", nil); err == nil {
+	if client, err = h.consumer("", forManagement); err == nil {
 		h.management = client
 	}
 	return client, true, err

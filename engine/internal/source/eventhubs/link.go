@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"golang.org/x/time/rate"
 
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/source/amqpmsg"
@@ -25,10 +24,7 @@ const (
 	maxPrefetch = 5000
 )
 
-var (
-	errReattach   = errors.New("the link has ended")
-	errTokenFlood = errors.New("the link's token cannot be renewed")
-)
+var errReattach = errors.New("the link has ended")
 
 // A link reads one partition on a connection of its own, so that recovering it disturbs no other.
 // Its events come from its inbox. The SDK sees them empty, and only logs in and gives credit.
@@ -47,7 +43,6 @@ type link struct {
 
 	conn     atomic.Pointer[amqpmsg.Conn]
 	attached atomic.Bool
-	renewals *rate.Limiter
 }
 
 // attach takes over the share. Errors of connecting come with the first read.
@@ -55,10 +50,10 @@ func (h *Hub) attach(instance, partition string, options azeventhubs.PartitionCl
 	options.Prefetch = min(options.Prefetch, maxPrefetch)
 	l = &link{
 		inbox: amqpmsg.NewInbox(share), enough: min(int(options.Prefetch+1)/2, readEvents),
-		taken: make(chan int), ended: make(chan struct{}), renewals: rate.NewLimiter(1, 5),
+		taken: make(chan int), ended: make(chan struct{}),
 	}
 	l.client, err = h.consumer(instance, func(c net.Conn) net.Conn {
-		conn := l.inbox.Wrap(c, l.onAttach)
+		conn := l.inbox.Wrap(c, pacingRenewals(l.onAttach))
 		l.conn.Store(&conn)
 		return conn
 	})
@@ -78,15 +73,9 @@ func (h *Hub) attach(instance, partition string, options azeventhubs.PartitionCl
 	return l, nil
 }
 
-// onAttach ends the connection where the SDK would try again by itself. It
-// would attach at the wrong position, and it renews a token without any pause.
-func (l *link) onAttach(address string) (isEvents bool, err error) {
-	switch {
-	case address == "$cbs" && !l.renewals.Allow():
-		return false, errTokenFlood
-	case address == "$cbs":
-		return false, nil
-	case l.attached.Swap(true):
+// onAttach ends the connection if the SDK tries again by itself, which it would do from the wrong position.
+func (l *link) onAttach(string) (isEvents bool, err error) {
+	if l.attached.Swap(true) {
 		return false, errReattach
 	}
 	return true, nil

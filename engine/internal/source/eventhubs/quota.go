@@ -2,6 +2,7 @@ package eventhubs
 
 import (
 	"context"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
@@ -48,5 +49,18 @@ func waitFor(ctx context.Context, limiter *rate.Limiter) error {
 	case <-ctx.Done():
 		turn.Cancel()
 		return ctx.Err()
+	}
+}
+
+// throttledTries is how often one request is made before throttling is reported.
+const throttledTries = 4
+
+// pause waits for a part of the quota's second, and reports whether ctx has lasted.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(250*time.Millisecond + rand.N(500*time.Millisecond)):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

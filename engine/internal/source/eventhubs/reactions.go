@@ -39,7 +39,7 @@ func (h *Hub) react(err error) *flow.Error {
 	case has("amqp:link:message-size-exceeded", "amqp:not-allowed"):
 		e.What, e.Next = "Event Hubs refused a request to "+h.Name, "Its reason says what to change"
 	case isThrottled(err):
-		e.Reaction, e.What = flow.Retry, "Event Hubs is throttling requests"
+		e.Reaction, e.Throttled, e.What = flow.Retry, true, "Event Hubs is throttling requests"
 		e.Next = "If this lasts, the namespace needs more throughput units, or fewer programs that ask for its partitions' ends"
 	case has("amqp:link:detach-forced"):
 		e.Reaction, e.What, e.Next = flow.Retry, "Event Hubs closed a link", "It does that for its own upkeep. The link is opened again"

@@ -17,10 +17,16 @@ type reader struct {
 	source *Source
 	link   *link
 	rows   *rowWriter
-	// last is the highest sequence number so far, and delivered says that an event has come.
+	// last is the highest sequence number that has been returned, and delivered says that there has been one.
 	last      int64
 	delivered bool
+	// confirmThrough is the end of a read that had a gap, and is being read again. Gaps are believed until gapsUntil.
+	confirmThrough int64
+	gapsUntil      time.Time
 }
+
+// gapTrust is how long gaps are believed after a second link has shown one. A compacted hub has many.
+const gapTrust = 5 * time.Minute
 
 // Open implements [flow.Source]. Errors of connecting come with the first read.
 func (s *Source) Open(_ context.Context, partition string, after int64) (flow.Reader, error) {
@@ -28,16 +34,19 @@ func (s *Source) Open(_ context.Context, partition string, after int64) (flow.Re
 	if err != nil {
 		return nil, err
 	}
-	start := azeventhubs.StartPosition{SequenceNumber: &after}
-	if after == flow.Nowhere {
-		// New hubs have been seen to deliver nothing "after sequence number -1".
-		start = azeventhubs.StartPosition{Earliest: new(true)}
-	}
-	l, err := s.attach(partition, start, s.Prefetch)
+	l, err := s.attach(partition, startAfter(after), s.Prefetch)
 	if err != nil {
 		return nil, err
 	}
-	return &reader{source: s, link: l, last: after, rows: &rowWriter{encoder: encoder, hub: s.Hub, partition: partition}}, nil
+	return &reader{source: s, link: l, last: after, confirmThrough: after, rows: &rowWriter{encoder: encoder, hub: s.Hub, partition: partition}}, nil
+}
+
+func startAfter(sequence int64) azeventhubs.StartPosition {
+	if sequence == flow.Nowhere {
+		// New hubs have been seen to deliver nothing "after sequence number -1".
+		return azeventhubs.StartPosition{Earliest: new(true)}
+	}
+	return azeventhubs.StartPosition{SequenceNumber: &sequence}
 }
 
 // attach uses owner level 0, as every Event Hubs processor does: whoever attaches last has the partition.
@@ -47,22 +56,62 @@ func (s *Source) attach(partition string, start azeventhubs.StartPosition, prefe
 }
 
 func (r *reader) Read(ctx context.Context) (flow.Records, error) {
-	events, cost, err := r.link.read(ctx)
-	if err != nil {
-		return nil, r.source.react(ctx, r.rows.partition, err)
+	for {
+		events, cost, err := r.link.read(ctx)
+		if err != nil {
+			return nil, r.source.react(ctx, r.rows.partition, err)
+		}
+		if !r.delivered {
+			r.delivered = true
+			r.source.refusals.Delete(r.rows.partition)
+		}
+		last, hasGap := number(events, r.last)
+		if hasGap && r.last < r.confirmThrough {
+			r.gapsUntil = time.Now().Add(gapTrust)
+		}
+		if hasGap && !time.Now().Before(r.gapsUntil) {
+			r.confirmThrough = last
+			if err := r.confirmGap(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		r.last = last
+		return heldRecords{records{events, r.rows}, r.link.inbox.Share(), cost}, nil
 	}
-	if !r.delivered {
-		r.delivered = true
-		r.source.refusals.Delete(r.rows.partition)
-	}
+}
+
+// number returns the highest sequence number after some events, and whether they skip any.
+// An event whose own cannot be read follows the one before it.
+func number(events []event, highest int64) (_ int64, hasGap bool) {
+	previous := highest
 	for i := range events {
 		if events[i].Sequence == flow.Nowhere {
-			// Its annotations could not be read. It needs a number for its dead letter.
-			events[i].Sequence = r.last + 1
+			events[i].Sequence = previous + 1
 		}
-		r.last = max(r.last, events[i].Sequence)
+		previous, hasGap = events[i].Sequence, hasGap || events[i].Sequence > highest+1
+		highest = max(highest, previous)
 	}
-	return heldRecords{records{events, r.rows}, r.link.inbox.Share(), cost}, nil
+	return highest, hasGap
+}
+
+// confirmGap reads again on a new link. A gap that was one link's mistake is then gone.
+func (r *reader) confirmGap(ctx context.Context) error {
+	s, partition := r.source, r.rows.partition
+	// The read's deadline is only for waiting, and the events of the old link have been dropped.
+	owns, err := s.Owns(context.WithoutCancel(ctx), partition)
+	if err != nil {
+		return err
+	}
+	if !owns {
+		return flow.ErrNotOwner
+	}
+	r.link.close()
+	l, err := s.attach(partition, startAfter(r.last), s.Prefetch)
+	if err == nil {
+		r.link = l
+	}
+	return err
 }
 
 func (r *reader) WaitsForRoom() bool { return r.link.inbox.Share().Room() == 0 }

@@ -159,26 +159,32 @@ func (p place) only() map[string][]int32 { return map[string][]int32{p.topic: {p
 func (f *fetcher) run(ctx context.Context) {
 	var reading, wanted map[place]*queue
 	var polling context.Context
+	// busy is how many partitions have had records of late.
+	var busy int
 	for ctx.Err() == nil {
 		if polling == nil || polling.Err() != nil {
 			f.mu.Lock()
 			polling, f.interrupt = context.WithCancel(ctx)
 			wanted = maps.Clone(f.wanted)
 			f.mu.Unlock()
-			f.plan(len(wanted))
+			busy = len(wanted)
+			f.plan(len(wanted), busy)
 			f.adjust(reading, wanted)
 			reading = wanted
 		}
 		fetches := f.client.PollFetches(polling)
 		f.inflater.polled()
-		f.plan(len(reading))
-		f.awaitReaders(ctx, reading, f.deal(reading, fetches))
+		fed := f.deal(reading, fetches)
+		// A poll has one broker's partitions, or a few brokers'.
+		busy = min(max(len(fed)*len(f.client.DiscoveredBrokers()), busy*3/4), len(reading))
+		f.plan(len(reading), busy)
+		f.awaitReaders(ctx, reading, fed)
 		f.awaitRoom(ctx)
 	}
 }
 
-func (f *fetcher) plan(partitions int) {
-	f.client.UpdateFetchMaxBytes(f.inflater.plan(len(f.client.DiscoveredBrokers()), partitions))
+func (f *fetcher) plan(partitions, busy int) {
+	f.client.UpdateFetchMaxBytes(f.inflater.plan(len(f.client.DiscoveredBrokers()), partitions, busy))
 }
 
 func (f *fetcher) adjust(reading, wanted map[place]*queue) {

@@ -102,7 +102,8 @@ func (in *inflater) polled() {
 }
 
 // plan returns how much to ask for of each broker and of each partition, and sets the round's limit.
-func (in *inflater) plan(brokers, partitions int) (brokerBytes, partitionBytes int32) {
+// The round is divided among the partitions that are busy, or one among many idle ones would crawl.
+func (in *inflater) plan(brokers, partitions, busy int) (brokerBytes, partitionBytes int32) {
 	partitions = max(partitions, 1)
 	brokers = max(min(brokers, partitions), 1)
 	round := max(min(in.share.Limit()/3, maxRoundBytes), minPartitionBytes)
@@ -110,7 +111,7 @@ func (in *inflater) plan(brokers, partitions int) (brokerBytes, partitionBytes i
 	in.limit.Store(int64(max(2*round, brokers*usualBatchBytes)))
 	ask := int(float64(round) / in.ratio)
 	// Partitions are seldom spread evenly, so a broker may have half as much again as its part.
-	return int32(max(min(ask*3/2/brokers, ask), 1)), int32(min(max(ask/partitions, minPartitionBytes), maxPartitionBytes))
+	return int32(max(min(ask*3/2/brokers, ask), 1)), int32(min(max(ask/max(busy, 1), minPartitionBytes), maxPartitionBytes))
 }
 
 // sizeOf is the memory that records keep in use.

@@ -20,6 +20,8 @@ import (
 const (
 	// firstGuess is the size that a link assumes of its messages until some have come.
 	firstGuess = 1 << 20
+	// spareLinks stands for the links of other mappings.
+	spareLinks = 3
 	// quiet is how long a link must have waited, with nothing unsettled, for its queue to count as empty. AMQP has no way to ask.
 	quiet = 2 * time.Second
 )
@@ -49,6 +51,8 @@ type link struct {
 	// total is the cost of all messages so far, and typical the mean cost in the last read.
 	total   int64
 	typical int
+	// rivals is how many links it allows for, when it asks for room.
+	rivals int
 	// busy is when something last came or was accepted, and waiting says that a read is under way.
 	busy    time.Time
 	waiting bool
@@ -69,7 +73,7 @@ type delivery struct {
 func (s *server) Join(ctx context.Context, j source.Joining) (flow.Ends, error) {
 	ls := &links{server: s, columns: j.Columns, run: strings.ToLower(rand.Text()[:10]), all: map[string]*link{}}
 	for n := range s.Links {
-		ls.Unshared, ls.all[strconv.Itoa(n)] = append(ls.Unshared, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled, typical: firstGuess}
+		ls.Unshared, ls.all[strconv.Itoa(n)] = append(ls.Unshared, strconv.Itoa(n)), &link{last: flow.Nowhere, window: s.MaxUnsettled, typical: firstGuess, rivals: s.Links + spareLinks}
 	}
 	return flow.Ends{Source: ls, Checkpoints: ls}, s.tryLogin(ctx)
 }
@@ -146,7 +150,8 @@ func (l *link) replenish() {
 		return
 	}
 	// If they turn out larger, the inbox stops reading. That is the last resort, since a broker may hang up on it.
-	fit := (l.connection.inbox.Share().Room() + l.typical - 1) / l.typical
+	// Other links may be asking for the same room, so each asks for only a part of it at a time.
+	fit := (l.connection.inbox.Share().Room()/l.rivals + l.typical - 1) / l.typical
 	if room := min(l.window-len(l.held), max(fit, 1-len(l.held))); room > 0 {
 		_ = l.receiver.IssueCredit(uint32(room - l.credit)) // It fails only during a drain, which comes after the last call.
 		l.credit = room

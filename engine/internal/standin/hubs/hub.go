@@ -67,6 +67,8 @@ type partition struct {
 	// grown is closed, and replaced, with each new event.
 	grown     chan struct{}
 	receivers []*receiver
+	// skip is an event to leave out once, or nil.
+	skip *int64
 }
 
 func newHub(name string, options HubOptions) *Hub {

@@ -123,7 +123,11 @@ func (h *Hub) deliver(p *partition, r *receiver) {
 		// Whatever expired since the last event is skipped in silence, as the service skips it.
 		next := sort.Search(len(p.events), func(i int) bool { return p.events[i].Sequence > r.after })
 		for _, e := range p.events[next:min(next+credit, len(p.events))] {
-			messages, r.after = append(messages, e.encoded), e.Sequence
+			if r.after = e.Sequence; p.skip != nil && *p.skip == e.Sequence {
+				p.skip = nil
+				continue
+			}
+			messages = append(messages, e.encoded)
 		}
 		grown, stalled := p.grown, r.stalled
 		h.mu.Unlock()
@@ -189,4 +193,11 @@ func (h *Hub) EarlyStarts() int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return int(h.earlyStarts)
+}
+
+// SkipOnce has the first link that comes to an event leave it out.
+func (h *Hub) SkipOnce(partitionID string, sequence int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.partition(partitionID).skip = &sequence
 }
