@@ -77,8 +77,12 @@ func (r *rig) drain(m *member, partition string, n int, look func(next int)) {
 	}
 }
 
-// watchHeap returns a look for drain, which fails the test if the heap has grown by more than the budget and one round of fetches.
+// watchHeap returns a look for drain, which fails the test if the heap has grown by more than it may.
 func (r *rig) watchHeap() func(int) {
+	// A stream may exceed the budget by one round of fetches, while the client holds the next. Each is cut off at twice its size.
+	const counted = readAhead + 2*2*maxRoundBytes
+	// The codecs' buffers have spare room, which nothing counts.
+	const bound = counted + counted/4
 	var mu sync.Mutex
 	before := liveHeap()
 	return func(next int) {
@@ -87,7 +91,7 @@ func (r *rig) watchHeap() func(int) {
 		if r.t.Failed() {
 			return
 		}
-		if grown := liveHeap() - before; grown > 2*readAhead {
+		if grown := liveHeap() - before; grown > bound {
 			r.t.Errorf("at offset %d, the heap has grown by %d MB, of which %d are counted", next, grown>>20, r.held()>>20)
 		}
 	}
