@@ -209,7 +209,9 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 	r.evsnow(0, "reset", "--to", "earliest", "--yes")
 	r.evsnow(0, "doctor")
 	r.evsnow(0, "smoke", "--yes")
-	must((&wire.Services{Config: r.config()}).Rejections(t.Context(), r.config().Routes[0], time.Now(), "", 1))
+	services := &wire.Services{Config: r.config()}
+	defer func() { _ = services.Close() }()
+	must(services.Rejections(t.Context(), r.config().Routes[0], time.Now(), "", 1))
 	export := newBareObservatory(inSeries{t}, snow.Options{})
 	export.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool { statements.Store(q.SQL, true); return false }})
 	export.evsnow(0, "apply")
