@@ -208,8 +208,8 @@ func TestAReplayKeepsItsLetterIfTheTableWouldLoseTheBody(t *testing.T) {
 	}
 }
 
-func TestAHubsLinkThatWaitsForMemoryIsLeftAlone(t *testing.T) {
-	r := newRig(t, setup{lean: true, hub: hubs.HubOptions{Partitions: 2}, env: map[string]string{"INGESTION_TIMEOUT_SECONDS": "10"}})
+func TestAHubsLargeEventsGetThroughASmallBudget(t *testing.T) {
+	r := newRig(t, setup{lean: true, hub: hubs.HubOptions{Partitions: 2}})
 	r.write("config/evsnow.toml", "max_buffer_mb = 1\n[snowflake_configs.SNOWFLAKE_1]\n"+standin.LeanRow)
 	throttle := r.Snow.Inject(snow.Rule{Op: snow.Append, Hold: true})
 	for n := range 24 {
@@ -218,10 +218,9 @@ func TestAHubsLinkThatWaitsForMemoryIsLeftAlone(t *testing.T) {
 		must(r.hub.Publish(partition, data(body)))
 	}
 	e := r.start()
-	// A silent link would have been replaced after a second.
-	m := e.await("it has been held up for a while", func(m engine.Mapping) bool { return m.Behind > 0 && len(m.History) > 3 })
-	if says("none arrives")(m) || m.Received > 6 {
-		t.Errorf("%d received; %+v", m.Received, m.Problems)
+	m := e.await("the buffer is full", func(m engine.Mapping) bool { return m.WaitingOn == "buffer" })
+	if m.Received > 6 {
+		t.Errorf("%d events of 600 KB are held in 1 MB", m.Received)
 	}
 	throttle.Remove()
 	e.awaitDurable(24)

@@ -241,6 +241,30 @@ func TestASilentLinkIsStalledWithinHalfAMinute(t *testing.T) {
 	}
 }
 
+type roomlessSource struct{ badSource }
+
+type roomlessReader struct{ badReader }
+
+func (s roomlessSource) Open(context.Context, string, int64) (Reader, error) {
+	return roomlessReader{badReader(s.badSource)}, nil
+}
+
+func (roomlessReader) WaitsForRoom() bool { return true }
+
+func TestALinkThatWaitsForMemoryIsNotTakenForASilentOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := calm(t, true)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		m := in.mappingOf(roomlessSource{badSource{in, new(error)}}, worldSink{in})
+		go func() { _ = m.Run(ctx, func() {}) }()
+		time.Sleep(time.Minute)
+		if s := m.Status(); s.State != Waiting || s.WaitingOn != StageBuffer || len(s.Problems) > 0 {
+			t.Errorf("it is %s on %s: %+v", s.State, s.WaitingOn, s.Problems)
+		}
+	})
+}
+
 func TestALoweredLimitRecovers(t *testing.T) {
 	s, now := sizesOf(Limits{RequestBytes: 1 << 20}), time.Now()
 	s.refused(&batch{rows: 2, rawBytes: 4000, packedBytes: 4000}, now)

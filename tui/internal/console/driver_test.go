@@ -168,7 +168,11 @@ func newBox(t *testing.T) box {
 // settings are the sandbox's, under the given variables.
 func (b box) settings(variables ...string) config.Options {
 	options := b.Settings()
-	options.Environ = append([]string{"EVENTHUB_BATCH_TIMEOUT_SECONDS=0.02", "EVENTHUB_CHECKPOINT_INTERVAL_SECONDS=0.02"}, variables...)
+	options.Environ = append([]string{
+		"EVENTHUB_BATCH_TIMEOUT_SECONDS=0.02", "EVENTHUB_CHECKPOINT_INTERVAL_SECONDS=0.02",
+		// The sandbox's own is 2 s, which a busy machine can exceed. That would be shown as an error.
+		"SNOWFLAKE_ACK_TIMEOUT_SECONDS=3600",
+	}, variables...)
 	return options
 }
 
