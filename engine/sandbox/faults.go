@@ -38,8 +38,8 @@ var recipes = []recipe{
 	{"expired-token", "every Snowflake token expires", func(s *Sandbox) { s.cloud.Snow.ExpireTokens() }},
 	{"bad-row", "an order arrives that its table rejects", func(s *Sandbox) { s.produce(&s.orders, 1, "application/"+strings.Repeat("x-", 150)) }},
 	{"huge-event", "an order arrives that no request can hold", (*Sandbox).produceHuge},
-	{"odd-events", "orders arrive with an int key, a decimal, a char, and 900 KB", (*Sandbox).produceOdd},
-	{"early-link", "the links that read orders start again, 50 events too early", func(s *Sandbox) {
+	{"odd-events", "orders with an int key, a decimal, a char, and 900 KB", (*Sandbox).produceOdd},
+	{"early-link", "the links that read orders restart 50 events too early", func(s *Sandbox) {
 		s.orders.hub.StartEarly(50)
 		s.orders.hub.DetachLinks()
 		time.AfterFunc(spell, func() { s.orders.hub.StartEarly(0) })
