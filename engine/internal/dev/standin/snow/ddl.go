@@ -43,6 +43,17 @@ func (s *session) create(p *sqltext.Parser, text string) {
 	}
 }
 
+func (s *session) createTemporary(p *sqltext.Parser) {
+	name := qualified(p)
+	p.Need("AS SELECT")
+	rows := s.selection(p)
+	p.End()
+	if s.temporary == nil {
+		s.temporary = map[objectName]result{}
+	}
+	s.temporary[name] = rows
+}
+
 func (c *catalog) needSchema(name schemaName) {
 	if !c.schemas[name] {
 		failMissing("Schema", name.String())
@@ -137,17 +148,13 @@ func (c *catalog) createPipeFrom(p *sqltext.Parser, text string) {
 	}
 }
 
-func like(pattern string) func(string) bool {
-	return regexp.MustCompile(`(?is)^` + strings.NewReplacer("_", ".", "%", ".*").Replace(regexp.QuoteMeta(pattern)) + `$`).MatchString
-}
-
 func (s *session) show(p *sqltext.Parser) result {
 	c, kind := s.catalog, p.Name()
 	if kind == "EVENT" {
 		p.Need("TABLES")
 	}
 	p.Need("LIKE")
-	matches := like(p.Text())
+	matches := sqltext.Like(p.Text(), true)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := result{columns: []string{"name"}}

@@ -102,8 +102,11 @@ func (t *Table) edited(e edit) []storedRow {
 
 func (s *session) insert(p *sqltext.Parser) result {
 	t := s.table(p, "INSERT")
-	columns := sqltext.Bracketed(p, p.Name)
-	p.Need("SELECT")
+	columns := t.columnNames()
+	if !p.Take("SELECT") {
+		columns = sqltext.Bracketed(p, p.Name)
+		p.Need("SELECT")
+	}
 	added := s.selection(p)
 	p.End()
 	s.change(t, func(rows []storedRow, _ relation) []storedRow {

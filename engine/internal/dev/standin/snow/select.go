@@ -2,7 +2,6 @@ package snow
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,230 +9,179 @@ import (
 	"evsnow/engine/internal/dev/standin/snow/sqltext"
 )
 
-// A relation is rows under an alias. A row makes a value only when asked, since a table's are stored as JSON.
-type relation struct {
-	alias          string
-	columns, types []string
-	rows           []func(column int) any
-}
-
-func (r result) relation() relation {
-	rel := relation{columns: r.columns}
-	for _, row := range r.rows {
-		rel.rows = append(rel.rows, func(i int) any { return row[i] })
-	}
-	return rel
-}
-
-func nulls(int) any { return nil }
-
-// scope looks a name up in one of the relation's rows, and then in outer.
-func (r relation) scope(row func(int) any, outer sqltext.Row) sqltext.Row {
-	return func(table, column string) any {
-		if i := slices.Index(r.columns, column); i >= 0 && (table == "" || table == r.alias) {
-			return row(i)
-		}
-		return outer(table, column)
-	}
-}
-
-func noColumns(_, column string) any {
-	sqltext.Fail("000904", "42000", "SQL compilation error: invalid identifier '%s'", column)
-	return nil
-}
-
-// compile refuses an unknown name even if there are no rows, as Snowflake does.
-func (r relation) compile(outer sqltext.Row, expressions ...sqltext.Expression) {
-	for _, e := range expressions {
-		e(r.scope(nulls, outer))
-	}
-}
-
-// relation needs t.mu.
-func (t *Table) relation() relation {
-	r := relation{}
-	for _, c := range t.columns {
-		r.columns = append(r.columns, c.Name)
-	}
-	for _, row := range t.rows {
-		r.rows = append(r.rows, t.reader(row))
-	}
-	return r
-}
-
-func (t *Table) reader(row storedRow) func(int) any {
-	columns := t.columns
-	return func(i int) any {
-		if i >= len(row.values) || row.values[i] == nil {
-			return nil
-		}
-		return columns[i].selected(row.values[i])
-	}
-}
-
-// errorTable needs t.mu.
-func (t *Table) errorTable() relation {
-	if !t.logsErrors {
-		sqltext.Fail("090802", "22000", "Error logging is not enabled for table '%s'.", t.name)
-	}
-	object := func(members map[string]any) sqltext.Variant {
-		text, _ := json.Marshal(members) // They are all text.
-		return sqltext.Variant(text)
-	}
-	r := result{columns: []string{"TIMESTAMP", "QUERY_ID", "ERROR_CODE", "ERROR_METADATA", "ERROR_DATA"}}
-	for _, e := range t.rejections {
-		metadata := object(map[string]any{
-			"error_message": e.Message,
-			"error_source":  e.Column,
-			"service":       "snowpipe_streaming",
-			"details":       map[string]any{"channel_name": e.Channel},
-		})
-		r.rows = append(r.rows, []any{e.At, nil, sqltext.Number("100071"), metadata, object(map[string]any{"$1": e.Line})})
-	}
-	return r.relation()
-}
-
-func (s *session) source(p *sqltext.Parser) relation {
-	switch {
-	case p.Take("VALUES"):
-		r := result{rows: sqltext.List(p, func() []any { return values(sqltext.Bracketed(p, p.Expression), noColumns) })}
-		for i := range r.rows[0] {
-			r.columns = append(r.columns, fmt.Sprint("COLUMN", i+1))
-		}
-		return r.relation()
-	case p.Take("TABLE ("):
-		return s.copyHistory(p)
-	case p.Take("ERROR_TABLE ("):
-		t := s.table(p, "SELECT", "SELECT ERROR TABLE")
-		p.Need(")")
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		return t.errorTable()
-	}
-	name := qualified(p)
-	if stream := s.catalog.usableStream(name); stream != nil {
-		return s.readStream(stream)
-	}
-	t := s.tableNamed(name, "SELECT")
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.relation()
-}
-
-func values(expressions []sqltext.Expression, row sqltext.Row) []any {
-	values := make([]any, len(expressions))
-	for i, e := range expressions {
-		values[i] = e(row)
-	}
-	return values
-}
-
-func where(p *sqltext.Parser, keyword string) sqltext.Expression {
-	if p.Take(keyword) {
-		return p.Expression()
-	}
-	return func(sqltext.Row) any { return true }
+// A query is a SELECT that has been read.
+type query struct {
+	distinct bool
+	names    []string
+	items    []sqltext.Term
+	from     relation
+	// types are set if the relation is selected whole.
+	types                  []string
+	where, having, qualify sqltext.Expression
+	groupBy                []sqltext.Term
+	orderBy                []sqltext.SortKey
+	limit                  int
+	aggregates             []*sqltext.Aggregate
+	windows                []*sqltext.Window
 }
 
 // selection runs what follows SELECT.
-func (s *session) selection(p *sqltext.Parser) (r result) {
-	if p.Take("COUNT ( * ) FROM") {
-		from := s.source(p)
-		r = changed(len(filter(from, where(p, "WHERE"))))
-		return result{columns: []string{"COUNT(*)"}, rows: r.rows}
-	}
-	var items []sqltext.Expression
+func (s *session) selection(p *sqltext.Parser) result {
+	q := s.readQuery(p)
+	q.check()
+	return q.run()
+}
+
+func (s *session) readQuery(p *sqltext.Parser) *query {
+	q := &query{distinct: p.Take("DISTINCT"), from: relation{rows: []func(int) any{nulls}}, limit: -1}
 	whole := p.Take("*")
 	if !whole {
-		items = sqltext.List(p, func() sqltext.Expression {
-			name := cmp.Or(p.LoneName(), strconv.Itoa(len(r.columns)+1))
-			item := p.Expression()
+		q.items = sqltext.List(p, func() sqltext.Term {
+			lone := p.LoneName()
+			item := p.Term()
+			name := cmp.Or(lone, item.Text)
 			if p.Take("AS") {
 				name = p.Name()
 			}
-			r.columns = append(r.columns, name)
+			q.names = append(q.names, name)
 			return item
 		})
 	}
-	from := relation{rows: []func(int) any{nulls}}
 	if p.Take("FROM") {
-		from = s.source(p)
+		q.from = s.source(p)
 	}
 	if whole {
-		r.columns, r.types = from.columns, from.types
-		for _, name := range from.columns {
-			items = append(items, func(row sqltext.Row) any { return row("", name) })
+		q.names, q.types = q.from.columns, q.from.types
+		for _, name := range q.names {
+			q.items = append(q.items, sqltext.Term{Value: func(row sqltext.Row) any { return row("", name) }, Columns: []string{name}})
 		}
 	}
-	from.compile(noColumns, items...)
-	rows := filter(from, where(p, "WHERE"))
-	// With no order asked for, a client must not count on one.
-	slices.Reverse(rows)
+	q.where = where(p, "WHERE")
+	if p.Take("GROUP BY") {
+		q.groupBy = sqltext.List(p, func() sqltext.Term { return q.resolve(p.Term()) })
+	}
+	q.having, q.qualify = where(p, "HAVING"), where(p, "QUALIFY")
 	if p.Take("ORDER BY") {
-		sortRows(p, from, rows)
+		q.orderBy = p.SortKeys(func(t sqltext.Term) sqltext.Expression { return q.resolve(t).Value })
 	}
 	if p.Take("LIMIT") {
-		limit, _ := strconv.Atoi(sqltext.Text(p.Expression()(noColumns)))
-		rows = rows[:min(len(rows), limit)]
+		q.limit, _ = strconv.Atoi(sqltext.Text(p.Expression()(noColumns)))
 	}
-	for _, row := range rows {
-		r.rows = append(r.rows, values(items, from.scope(row, noColumns)))
+	q.aggregates, q.windows, p.Aggregates, p.Windows = p.Aggregates, p.Windows, nil, nil
+	return q
+}
+
+// resolve returns the item that a term stands for by its number or its alias, or else the term.
+func (q *query) resolve(t sqltext.Term) sqltext.Term {
+	if n, err := strconv.Atoi(t.Text); err == nil {
+		if n < 1 || n > len(q.items) {
+			sqltext.Fail("001024", "42601", "SQL compilation error: [%d] is not a valid position in the select list", n)
+		}
+		return q.items[n-1]
+	}
+	if i := slices.Index(q.names, t.Text); i >= 0 && !slices.Contains(q.from.columns, t.Text) {
+		return q.items[i]
+	}
+	return t
+}
+
+func (q *query) isGrouped() bool { return q.groupBy != nil || q.aggregates != nil }
+
+// check refuses an unknown name, and an item that could differ within a group.
+func (q *query) check() {
+	all := slices.Concat([]sqltext.Expression{q.where, q.having, q.qualify}, valuesOf(q.items), valuesOf(q.groupBy))
+	for _, a := range q.aggregates {
+		all = append(all, a.Argument)
+	}
+	for _, k := range q.orderBy {
+		all = append(all, k.Value)
+	}
+	q.from.compile(noColumns, all...)
+	for _, item := range q.items {
+		for _, column := range item.Columns {
+			isKey := func(key sqltext.Term) bool {
+				return key.Text == item.Text || key.Text == column || key.Text == `"`+column+`"`
+			}
+			if q.isGrouped() && !slices.ContainsFunc(q.groupBy, isKey) {
+				sqltext.Fail("000979", "42601", "SQL compilation error: [%s] is not a valid group by expression", column)
+			}
+		}
+	}
+}
+
+func valuesOf(terms []sqltext.Term) (all []sqltext.Expression) {
+	for _, t := range terms {
+		all = append(all, t.Value)
+	}
+	return all
+}
+
+func (q *query) run() result {
+	type output struct{ values, sortValues []any }
+	var outputs []output
+	items, seen := valuesOf(q.items), map[string]bool{}
+	q.each(func(row sqltext.Row) {
+		if q.having(row) != true || q.qualify(row) != true {
+			return
+		}
+		o := output{values(items, row), sqltext.SortValues(q.orderBy, row)}
+		if q.distinct {
+			key := fmt.Sprintf("%#v", o.values)
+			if seen[key] {
+				return
+			}
+			seen[key] = true
+		}
+		outputs = append(outputs, o)
+	})
+	// With no order asked for, a client must not count on one.
+	slices.Reverse(outputs)
+	if q.orderBy != nil {
+		slices.SortFunc(outputs, func(a, b output) int { return sqltext.Order(q.orderBy, a.sortValues, b.sortValues) })
+	}
+	if q.limit >= 0 {
+		outputs = outputs[:min(len(outputs), q.limit)]
+	}
+	r := result{columns: q.names, types: q.types}
+	for _, o := range outputs {
+		r.rows = append(r.rows, o.values)
 	}
 	return r
 }
 
-func filter(from relation, wanted sqltext.Expression) []func(int) any {
-	from.compile(noColumns, wanted)
-	return slices.DeleteFunc(from.rows, func(row func(int) any) bool { return wanted(from.scope(row, noColumns)) != true })
-}
-
-type sortKey struct {
-	value                sqltext.Expression
-	direction, nullOrder int
-}
-
-func (k sortKey) compare(x, y any) int {
-	switch {
-	case x == nil && y == nil:
-		return 0
-	case x == nil:
-		return k.direction * k.nullOrder
-	case y == nil:
-		return -k.direction * k.nullOrder
-	}
-	return k.direction * sqltext.Compare(x, y)
-}
-
-func sortRows(p *sqltext.Parser, from relation, rows []func(int) any) {
-	keys := sqltext.List(p, func() sortKey {
-		k := sortKey{p.Expression(), 1, 1}
-		if p.Take("DESC") {
-			k.direction = -1
-		}
-		if p.Take("NULLS FIRST") {
-			k.nullOrder = -k.direction
-		}
-		from.compile(noColumns, k.value)
-		return k
-	})
-	type keyed struct {
-		row    func(int) any
-		values []any
-	}
-	sorted := make([]keyed, len(rows))
-	for i, row := range rows {
-		sorted[i].row = row
-		for _, k := range keys {
-			sorted[i].values = append(sorted[i].values, k.value(from.scope(row, noColumns)))
+// each visits the rows that pass WHERE, or one row of each group. The aggregates and the windows then have their values for it.
+func (q *query) each(visit func(sqltext.Row)) {
+	var rows []sqltext.Row
+	for _, stored := range q.from.rows {
+		if row := q.from.scope(stored, noColumns); q.where(row) == true {
+			rows = append(rows, row)
 		}
 	}
-	slices.SortFunc(sorted, func(a, b keyed) (order int) {
-		for i := 0; order == 0 && i < len(keys); i++ {
-			order = keys[i].compare(a.values[i], b.values[i])
+	if !q.isGrouped() {
+		for _, w := range q.windows {
+			w.Compute(rows)
 		}
-		return order
-	})
-	for i := range rows {
-		rows[i] = sorted[i].row
+		for i, row := range rows {
+			for _, w := range q.windows {
+				w.Select(i)
+			}
+			visit(row)
+		}
+		return
+	}
+	groups := sqltext.Groups(rows, valuesOf(q.groupBy))
+	if q.groupBy == nil && groups == nil {
+		// With no GROUP BY there is always one group.
+		groups = [][]int{nil}
+	}
+	for _, group := range groups {
+		first, members := q.from.scope(nulls, noColumns), make([]sqltext.Row, len(group))
+		for n, i := range group {
+			first, members[n] = rows[group[0]], rows[i]
+		}
+		for _, a := range q.aggregates {
+			a.Compute(members)
+		}
+		visit(first)
 	}
 }

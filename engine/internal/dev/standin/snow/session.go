@@ -35,6 +35,8 @@ type session struct {
 	// awaitsCommit says that the DML under way does not commit by itself, so its changes go into uncommitted.
 	awaitsCommit bool
 	uncommitted  []func()
+	// temporary has the session's own tables, which can only be selected from.
+	temporary map[objectName]result
 }
 
 func (s *Server) sqlEndpoints() []endpoint {
@@ -177,11 +179,15 @@ func (s *session) answer(requestID, text string, binds []any) any {
 	return s.lastReply
 }
 
-// Exec runs a statement as an administrator would, and returns its rows as text. It panics on a mistake in the calling code.
-func (s *Server) Exec(text string) (rows [][]string) {
+// Exec runs statements in one session as an administrator would, and returns the last one's rows as text.
+// It panics on a mistake in the calling code.
+func (s *Server) Exec(statements ...string) (rows [][]string) {
 	var r result
-	if e := sqltext.Catch(func() { r = (&session{Server: s, warehouse: Warehouse}).run(text, nil) }); e != nil {
-		panic("snow: " + e.Message)
+	own := &session{Server: s, warehouse: Warehouse}
+	for _, text := range statements {
+		if e := sqltext.Catch(func() { r = own.run(text, nil) }); e != nil {
+			panic("snow: " + e.Message)
+		}
 	}
 	for _, values := range r.rows {
 		row := make([]string, len(values))
@@ -196,11 +202,17 @@ func (s *Server) Exec(text string) (rows [][]string) {
 func (s *session) run(text string, binds []any) result {
 	done := result{columns: []string{"status"}, rows: [][]any{{"Statement executed successfully."}}}
 	switch p := sqltext.Parse(text, binds); {
-	case text == "BEGIN":
+	case p.Take("BEGIN"):
+		p.End()
 		s.begin()
 		return done
-	case text == "COMMIT" || text == "ROLLBACK":
-		s.finish(text == "COMMIT")
+	case p.Take("COMMIT"):
+		p.End()
+		s.finish(true)
+		return done
+	case p.Take("ROLLBACK"):
+		p.End()
+		s.finish(false)
 		return done
 	case text == "SELECT CURRENT_TRANSACTION()":
 		return s.currentTransaction()
@@ -224,6 +236,10 @@ func (s *session) run(text string, binds []any) result {
 		return s.dml(func() result { return s.delete(p) })
 	case p.Take("MERGE INTO"):
 		return s.dml(func() result { return s.merge(p) })
+	case p.Take("CREATE OR REPLACE TEMPORARY TABLE"):
+		s.finish(true)
+		s.createTemporary(p)
+		return done
 	case p.Take("CREATE"):
 		// DDL commits.
 		s.finish(true)

@@ -83,6 +83,13 @@ func (t *Table) currentColumns() []column {
 	return t.columns
 }
 
+func (t *Table) columnNames() (names []string) {
+	for _, c := range t.currentColumns() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 // columnIndex returns -1 if there is no such column.
 func (t *Table) columnIndex(name string) int {
 	return slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.Name, name) })

@@ -1,7 +1,7 @@
 package sqltext
 
 import (
-	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,17 +10,31 @@ import (
 // A Row gives the value of a column, whose table may not be named.
 type Row func(table, column string) any
 
-// An Expression evaluates every operand, even one that cannot matter, so that a row of NULLs tries every name in it.
+// An Expression evaluates every operand the first time, even one that cannot matter, so that a row of NULLs tries every name in it.
 type Expression func(Row) any
 
 func constant(value any) Expression { return func(Row) any { return value } }
 
-// Expression parses an expression.
-func (p *Parser) Expression() Expression {
-	return p.chain("OR", true, func() Expression { return p.chain("AND", false, p.comparison) })
+// A Term is an expression with what a SELECT must know of it.
+type Term struct {
+	Value Expression
+	// Text is its tokens. Columns are those that it names outside any aggregate.
+	Text    string
+	Columns []string
 }
 
-// chain is three-valued: any operand that is decisive wins, and otherwise any NULL.
+// Term parses an expression.
+func (p *Parser) Term() Term {
+	tokens, columns := p.tokens, len(p.columns)
+	value := p.Expression()
+	return Term{value, strings.ToUpper(strings.Join(tokens[:len(tokens)-len(p.tokens)], " ")), slices.Clone(p.columns[columns:])}
+}
+
+// Expression parses an expression.
+func (p *Parser) Expression() Expression {
+	return p.chain("OR", true, func() Expression { return p.chain("AND", false, p.negation) })
+}
+
 func (p *Parser) chain(operator string, decisive bool, operand func() Expression) Expression {
 	operands := []Expression{operand()}
 	for p.Take(operator) {
@@ -29,15 +43,37 @@ func (p *Parser) chain(operator string, decisive bool, operand func() Expression
 	if len(operands) == 1 {
 		return operands[0]
 	}
+	return logic(decisive, operands...)
+}
+
+// logic is three-valued: any operand that is decisive wins, and otherwise any NULL.
+func logic(decisive bool, operands ...Expression) Expression {
+	tried := false
 	return func(row Row) any {
-		switch values := evaluate(operands, row); {
-		case slices.Contains(values, any(decisive)):
-			return decisive
-		case slices.Contains(values, nil):
-			return nil
+		if !tried {
+			tried = true
+			evaluate(operands, row)
 		}
-		return !decisive
+		var result any = !decisive
+		for _, operand := range operands {
+			switch operand(row) {
+			case decisive:
+				return decisive
+			case nil:
+				result = nil
+			}
+		}
+		return result
 	}
+}
+
+func not(e Expression) Expression { return strict(func(v []any) any { return v[0] != true }, e) }
+
+func (p *Parser) negation() Expression {
+	if p.Take("NOT") {
+		return not(p.negation())
+	}
+	return p.comparison()
 }
 
 func evaluate(expressions []Expression, row Row) []any {
@@ -50,28 +86,79 @@ func evaluate(expressions []Expression, row Row) []any {
 
 // strict makes an expression that is NULL if any operand is.
 func strict(f func(values []any) any, operands ...Expression) Expression {
+	values := make([]any, len(operands))
 	return func(row Row) any {
-		if values := evaluate(operands, row); !slices.Contains(values, nil) {
-			return f(values)
+		for i, operand := range operands {
+			values[i] = operand(row)
 		}
-		return nil
+		if slices.Contains(values, nil) {
+			return nil
+		}
+		return f(values)
 	}
 }
 
-var comparisons = map[string][]int{"=": {0}, "<>": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
+var comparisons = map[string][]int{"=": {0}, "<>": {-1, 1}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
+
+func compare(left Expression, sign string, right Expression) Expression {
+	accepted := comparisons[sign]
+	return strict(func(v []any) any { return slices.Contains(accepted, Compare(v[0], v[1])) }, left, right)
+}
 
 func (p *Parser) comparison() Expression {
-	left := p.operand()
-	if accepted, ok := comparisons[p.peek()]; ok {
-		p.next()
-		return strict(func(v []any) any { return slices.Contains(accepted, Compare(v[0], v[1])) }, left, p.operand())
+	left := p.sum()
+	isNull := func(row Row) any { return left(row) == nil }
+	switch {
+	case comparisons[p.peek()] != nil:
+		return compare(left, p.next(), p.sum())
+	case p.Take("IS NULL"):
+		return isNull
+	case p.Take("IS NOT NULL"):
+		return not(isNull)
 	}
-	if p.Take("NOT IN") {
-		return strict(func(v []any) any {
-			return !slices.ContainsFunc(v[1:], func(item any) bool { return Compare(v[0], item) == 0 })
-		}, append([]Expression{left}, Bracketed(p, p.Expression)...)...)
+	negated := p.Take("NOT")
+	var e Expression
+	switch {
+	case p.Take("IN"):
+		e = logic(true, Bracketed(p, func() Expression { return compare(left, "=", p.Expression()) })...)
+	case p.Take("BETWEEN"):
+		least := compare(left, ">=", p.sum())
+		p.Need("AND")
+		e = logic(false, least, compare(left, "<=", p.sum()))
+	case p.Take("LIKE"):
+		matches := Like(p.Text(), false)
+		e = strict(func(v []any) any { return matches(Text(v[0])) }, left)
+	case negated:
+		p.Unexpected()
+	default:
+		return left
 	}
-	return left
+	if negated {
+		return not(e)
+	}
+	return e
+}
+
+// Like returns the test for a pattern.
+func Like(pattern string, ignoreCase bool) func(string) bool {
+	flags := "(?s)"
+	if ignoreCase {
+		flags = "(?is)"
+	}
+	return regexp.MustCompile(flags + `^` + strings.NewReplacer("_", ".", "%", ".*").Replace(regexp.QuoteMeta(pattern)) + `$`).MatchString
+}
+
+func (p *Parser) sum() Expression { return p.operations(p.product, "+", "-", "||") }
+
+func (p *Parser) product() Expression { return p.operations(p.operand, "*", "/") }
+
+func (p *Parser) operations(operand func() Expression, signs ...string) Expression {
+	e := operand()
+	for slices.Contains(signs, p.peek()) {
+		sign := p.next()
+		e = strict(func(v []any) any { return calculate(v[0], sign, v[1]) }, e, operand())
+	}
+	return e
 }
 
 func (p *Parser) operand() Expression {
@@ -107,6 +194,8 @@ func (p *Parser) primary() Expression {
 	case len(p.binds) > 0 && p.Take("?"):
 		defer func() { p.binds = p.binds[1:] }()
 		return constant(p.binds[0])
+	case p.Take("-"):
+		return strict(func(v []any) any { return calculate(Number("0"), "-", v[0]) }, p.operand())
 	case p.Take("NULL"):
 		return constant(nil)
 	case p.Take("TRUE"), p.Take("FALSE"):
@@ -119,48 +208,18 @@ func (p *Parser) primary() Expression {
 		return constant(Number(p.next()))
 	}
 	table, name := "", p.Name()
-	if p.peek() == "(" {
+	switch {
+	case p.peek() != "(":
+	case aggregates[name] != nil:
+		return p.aggregate(name)
+	case name == "ROW_NUMBER":
+		return p.rowNumber()
+	default:
 		return call(name, Bracketed(p, p.Expression))
 	}
 	if p.Take(".") {
 		table, name = name, p.Name()
 	}
+	p.columns = append(p.columns, name)
 	return func(row Row) any { return row(table, name) }
-}
-
-func call(name string, arguments []Expression) Expression {
-	switch n := len(arguments); {
-	case name == "COALESCE" && n > 1:
-		return func(row Row) any {
-			values := append(slices.DeleteFunc(evaluate(arguments, row), func(v any) bool { return v == nil }), nil)
-			return values[0]
-		}
-	case name == "TO_VARCHAR" && n == 1:
-		return cast(arguments[0], "VARCHAR")
-	case name == "TO_JSON" && n == 1:
-		return strict(func(v []any) any {
-			if _, ok := v[0].(Variant); !ok {
-				Fail("001044", "42P13", "SQL compilation error: Invalid argument types for function 'TO_JSON'")
-			}
-			return sorted(v[0].(Variant))
-		}, arguments...)
-	case name == "UPPER" && n == 1:
-		return strict(func(v []any) any { return strings.ToUpper(Text(v[0])) }, arguments...)
-	case name == "LEFT" && n == 2:
-		return strict(func(v []any) any {
-			text := []rune(Text(v[0]))
-			return string(text[:min(int64(len(text)), rational(Text(v[1])).Num().Int64())])
-		}, arguments...)
-	case name == "CONTAINS" && n == 2:
-		return strict(func(v []any) any { return strings.Contains(Text(v[0]), Text(v[1])) }, arguments...)
-	case name == "PARSE_JSON" && n == 1:
-		return strict(func(v []any) any {
-			if !json.Valid([]byte(Text(v[0]))) {
-				Fail("100069", "22P02", "Error parsing JSON")
-			}
-			return Variant(Text(v[0]))
-		}, arguments...)
-	}
-	Fail("002140", "42601", "SQL compilation error: Unknown function %s of %d arguments", name, len(arguments))
-	return nil
 }

@@ -31,18 +31,23 @@ func Catch(run func()) (failure *Error) {
 	return nil
 }
 
-var token = regexp.MustCompile(`(?s)^\s*("(?:[^"]|"")+"|'(?:[^'\\]|\\.|'')*'|[A-Za-z_$][\w$]*|\d+(?:\.\d+)?|::|=>|>=|<=|<>|[(),.:?*=<>-])`)
+var token = regexp.MustCompile(`(?s)^\s*("(?:[^"]|"")+"|'(?:[^'\\]|\\.|'')*'|[A-Za-z_$][\w$]*|\d+(?:\.\d+)?|::|=>|>=|<=|<>|!=|\|\||[(),.:?*=<>+/-])`)
 
 // A Parser consumes a statement's tokens, and its bound values, from left to right.
 type Parser struct {
 	tokens []string
 	binds  []any
+	// columns are those that have been named outside any aggregate.
+	columns []string
+	// Aggregates and Windows are those that have been read. The SELECT that they belong to takes them away.
+	Aggregates []*Aggregate
+	Windows    []*Window
 }
 
 // Parse splits a statement into tokens.
 func Parse(text string, binds []any) *Parser {
 	p := &Parser{binds: binds}
-	for text = strings.TrimSpace(text); text != ""; {
+	for text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), ";")); text != ""; {
 		match := token.FindStringSubmatch(text)
 		if match == nil {
 			Fail("001003", "42000", "SQL compilation error: syntax error, unexpected %.20q.", text)
@@ -101,8 +106,8 @@ func (p *Parser) End() {
 
 var (
 	unquotedName = regexp.MustCompile(`^[A-Za-z_$]`)
-	reserved     = regexp.MustCompile(`^(AND|AS|BY|FROM|GROUP|IN|INSERT|INTO|NOT|NULL|ON|OR|` +
-		`ORDER|SELECT|SET|TABLE|THEN|UPDATE|VALUES|WHEN|WHERE)$`)
+	reserved     = regexp.MustCompile(`^(AND|AS|BETWEEN|BY|DISTINCT|FROM|GROUP|HAVING|IN|INSERT|INTO|IS|LIKE|NOT|NULL|ON|OR|` +
+		`ORDER|QUALIFY|SELECT|SET|TABLE|THEN|UPDATE|VALUES|WHEN|WHERE)$`)
 )
 
 // Name returns an identifier as Snowflake would store it.

@@ -1,9 +1,11 @@
 package sqltext
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,9 +27,17 @@ func Text(value any) string {
 	switch v := value.(type) {
 	case string:
 		return v
+	case Number:
+		return string(v)
 	case time.Time:
 		return v.UTC().Format(time.RFC3339Nano)
 	case Variant:
+		if v[0] != '"' && v[0] != '{' && v[0] != '[' {
+			return string(v)
+		}
+		if v[0] == '"' && !strings.Contains(string(v), `\`) {
+			return string(v[1 : len(v)-1])
+		}
 		var text string
 		if json.Unmarshal([]byte(v), &text) == nil && v != "null" {
 			return text
@@ -61,8 +71,11 @@ func Cast(value any, to string) any {
 	case to == "FLOAT" && floatWords[Text(value)] != "":
 		return floatWords[Text(value)]
 	case to == "NUMBER" || to == "FLOAT":
-		rational(Text(value))
-		return Number(Text(value))
+		text := Text(value)
+		if _, err := strconv.ParseInt(text, 10, 64); err != nil {
+			rational(text)
+		}
+		return Number(text)
 	case to == "BOOLEAN":
 		return Text(value) == "true"
 	case strings.HasPrefix(to, "TIMESTAMP") || to == "DATE":
@@ -77,6 +90,9 @@ func Cast(value any, to string) any {
 }
 
 func rational(text string) *big.Rat {
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return new(big.Rat).SetInt64(whole)
+	}
 	n, ok := new(big.Rat).SetString(text)
 	if !ok {
 		Fail("100038", "22018", "Numeric value '%s' is not recognized", text)
@@ -93,12 +109,20 @@ func Compare(a, b any) int {
 	for _, operand := range []any{a, b} {
 		switch operand.(type) {
 		case Number:
-			return rational(Text(a)).Cmp(rational(Text(b)))
+			return compareNumbers(Text(a), Text(b))
 		case time.Time:
 			return Cast(a, "TIMESTAMP").(time.Time).Compare(Cast(b, "TIMESTAMP").(time.Time))
 		}
 	}
 	return strings.Compare(Text(a), Text(b))
+}
+
+func compareNumbers(a, b string) int {
+	x, first := strconv.ParseInt(a, 10, 64)
+	if y, second := strconv.ParseInt(b, 10, 64); first == nil && second == nil {
+		return cmp.Compare(x, y)
+	}
+	return rational(a).Cmp(rational(b))
 }
 
 func member(value any, key string) any {
