@@ -31,6 +31,8 @@ type Position struct {
 	Channel    string
 	// Pipe is what Channel is on. It is also empty in a row of evsnow's first release.
 	Pipe string
+	// First is the sequence number at which the mapping began to read the partition. It is nil if that was not recorded.
+	First *int64
 }
 
 // A Lease says who reads a partition.

@@ -33,6 +33,7 @@ type metadata struct {
 	Account    string    `json:"snowflake_account,omitempty"`
 	Channel    string    `json:"channel,omitempty"`
 	Pipe       string    `json:"pipe,omitempty"`
+	First      *int64    `json:"first_sequence_number,omitempty"`
 
 	// OldOffset is only read: early rows have it, as text or as a number, in place of Offset.
 	OldOffset json.RawMessage `json:"offset,omitempty"`
@@ -41,7 +42,7 @@ type metadata struct {
 func rowOf(key Key, p Position) (row, error) {
 	text, err := json.Marshal(metadata{
 		Sequence: json.Number(strconv.FormatInt(p.Sequence, 10)), Offset: p.Offset, Namespace: key.Namespace, Hub: key.Hub, Group: key.Group,
-		Format: rowFormat, HubCreated: p.HubCreated.UTC(), Account: p.Account, Channel: p.Channel, Pipe: p.Pipe,
+		Format: rowFormat, HubCreated: p.HubCreated.UTC(), Account: p.Account, Channel: p.Channel, Pipe: p.Pipe, First: p.First,
 	})
 	return row{p.Partition, sql.NullInt64{Int64: p.Sequence, Valid: true}, sql.NullString{String: string(text), Valid: true}}, err
 }
@@ -66,6 +67,6 @@ func (r row) position(key Key) (Position, error) {
 	}
 	return Position{
 		Partition: r.Partition, Sequence: sequence, Offset: m.Offset,
-		HubCreated: m.HubCreated, Account: m.Account, Channel: m.Channel, Pipe: m.Pipe,
+		HubCreated: m.HubCreated, Account: m.Account, Channel: m.Channel, Pipe: m.Pipe, First: m.First,
 	}, nil
 }

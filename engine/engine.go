@@ -63,6 +63,9 @@ type slot struct {
 	streams, memberOf *streamGroup
 	// settings changes when a stream gains a topic.
 	settings atomic.Pointer[config.Route]
+	// These are nil until they are first known.
+	waiting         atomic.Pointer[waiting]
+	laterRejections atomic.Pointer[laterRejections]
 
 	// Under the engine's lock.
 	mapping    *flow.Mapping
@@ -125,6 +128,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	ctx, e.stop = context.WithCancel(ctx)
 	defer e.stop()
 	stopCounts := counts.Start(e.services.Config.StateDir, e.counts, e.options.Log)
+	stopWaiting := e.watchWaiting(ctx)
 	for _, s := range e.all() {
 		e.start(ctx, s)
 	}
@@ -135,6 +139,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.stop()
 	e.polling.Wait()
 	stopCounts()
+	stopWaiting()
 	err := errors.Join(e.failure(), e.services.Close())
 	e.observers.close(err)
 	return err

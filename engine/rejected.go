@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/observe/rejected"
 	"evsnow/engine/internal/sink"
 )
 
@@ -40,6 +41,9 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 	e.mu.Unlock()
 
 	err := tracker.update(ctx, log)
+	if err == nil && !s.config.CountsRejected {
+		err = s.countLater(ctx, log, rejected.Of(e.services.Config, s.route()).LastCount())
+	}
 	if cause, ok := errors.AsType[*flow.Error](err); ok && ctx.Err() == nil {
 		unread := &flow.Error{What: "rejected rows cannot be read: " + cause.What, Next: cause.Next, Err: cause.Err}
 		tracker.mapping.Report(flow.StageRejected, unread, 1)
@@ -79,7 +83,7 @@ func (t *rejectionTracker) update(ctx context.Context, log sink.RejectionLog) er
 		}
 		t.mapping.Report(flow.StageRejected, &flow.Error{
 			What: r.SafeReason, Payload: []byte(r.Row),
-			Next: "The other rows were loaded. These are in ERROR_TABLE(" + t.mapping.TargetName + ")",
+			Next: "The other rows were loaded. These are in ERROR_TABLE(" + t.mapping.TargetName + "); evsnow rejected lists and resends them",
 			Err:  errors.New("column " + r.Column + ": " + r.Reason),
 		}, count)
 		t.newest = r.At

@@ -69,6 +69,7 @@ func (e *Engine) Snapshot() Snapshot {
 	snapshot := Snapshot{Started: e.started, Taken: time.Now(), Mappings: make([]Mapping, 0, len(all))}
 	for i, s := range all {
 		m := e.current(s).Status()
+		s.addWaiting(&m, e.started)
 		if s.memberOf != nil {
 			m.Source = s.route().Facts().Name
 		}

@@ -34,7 +34,10 @@ func (a *app) letters(use, short string, args cobra.PositionalArgs, do lettersFu
 	var mapping string
 	var ids []string
 	c := a.configured(use, short, func(ctx context.Context, cfg *config.Config) error {
+		_, stop := a.showProgress("working on the dead letters")
 		letters, err := do(ctx, cfg, mapping, ids...)
+		stop()
+		err = stopped(ctx, err, "Each letter that has not landed is still there")
 		if err != nil && len(letters) == 0 {
 			return err
 		}

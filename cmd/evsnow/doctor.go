@@ -10,7 +10,10 @@ import (
 )
 
 func (a *app) doctor() *cobra.Command {
-	return a.checking("doctor", "Test each connection, object and grant", ops.Doctor)
+	return a.checking("doctor", "Test each connection, object and grant", func(ctx context.Context, cfg *config.Config, each func(ops.Check)) error {
+		a.warnOfWarehouse("Testing SELECT on each table")
+		return ops.Doctor(ctx, cfg, each)
+	})
 }
 
 func (a *app) checkCredentials() *cobra.Command {

@@ -37,12 +37,22 @@ func (a *app) agree(ctx context.Context, yes bool, question string) bool {
 }
 
 func (a *app) reset() *cobra.Command {
-	var mapping, to string
+	var mapping, partition, to string
 	var yes bool
 	c := a.configured("reset", "Move a stopped mapping's position", func(ctx context.Context, cfg *config.Config) error {
 		destination, err := ops.ParseDestination(to)
 		if err != nil {
 			return cli.UsageError("--to " + err.Error())
+		}
+		if destination, err = destination.In(partition); err != nil {
+			return cli.UsageError(err.Error())
+		}
+		a.warnOfControlStore(cfg)
+		moved := func(r ops.Reset) string {
+			if partition == "" {
+				return r.Mapping
+			}
+			return "partition " + partition + " of " + r.Mapping
 		}
 		reset, err := ops.ResetMapping(ctx, cfg, mapping, destination, func(r ops.Reset) bool {
 			if !a.json {
@@ -50,7 +60,7 @@ func (a *app) reset() *cobra.Command {
 			} else if !yes {
 				showMoves(a.root.ErrOrStderr(), r)
 			}
-			return a.agree(ctx, yes, "Move "+r.Mapping+" to "+to+"?")
+			return a.agree(ctx, yes, "Move "+moved(r)+" to "+to+"?")
 		})
 		switch {
 		case err != nil:
@@ -58,10 +68,12 @@ func (a *app) reset() *cobra.Command {
 		case !reset.Done:
 			return errors.Join(a.report(reset, func() {}), errDeclined)
 		}
-		return a.report(reset, func() { a.say("%s now starts at %s.\n", reset.Mapping, to) })
+		return a.report(reset, func() { a.say("%s now starts at %s.\n", moved(reset), to) })
 	})
 	mappingFlag(c, &mapping)
-	c.Flags().StringVar(&to, "to", "", "earliest, latest, or a `time` such as 2026-01-31T08:00:00Z (required)")
+	c.Flags().StringVar(&to, "to", "", "the `place` of the next event to read (required)")
+	c.Flags().StringVar(&partition, "partition", "", "move only this `partition`; for Kafka, NUMBER or TOPIC/NUMBER")
+	c.Long = c.Short + ".\n\n" + placeHelp
 	c.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	cobra.CheckErr(c.MarkFlagRequired("to"))
 	return c

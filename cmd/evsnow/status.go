@@ -23,6 +23,7 @@ func (a *app) status() *cobra.Command {
 	var mapping string
 	const short = "Show each partition's head, checkpoint, lag and owner, and each mapping's counts"
 	c := a.configured("status", short, func(ctx context.Context, cfg *config.Config) error {
+		a.warnOfControlStore(cfg)
 		watcher := ops.Watch(cfg)
 		defer watcher.Close()
 		standings, err := watcher.Status(ctx, mapping)
@@ -44,6 +45,7 @@ func (a *app) monitor() *cobra.Command {
 		if interval <= 0 {
 			return cli.UsageError("--interval must be above 0")
 		}
+		a.warnOfControlStore(cfg)
 		watcher := ops.Watch(cfg)
 		defer watcher.Close()
 		for {
@@ -104,6 +106,7 @@ func (a *app) showStandings(standings []ops.Standing) {
 	}
 	a.showCounts(standings)
 	for _, s := range standings {
+		a.sayWaiting(s.Mapping, s.WaitingLetters, s.WaitingRejected)
 		if s.Stream != nil {
 			a.say("%s: %s\n", s.Mapping, s.Stream)
 		}

@@ -22,6 +22,9 @@ type summary struct {
 	Expired     int64  `json:"expired"`
 	// Lag is null where it is not known, and for a source that has no positions.
 	Lag *int64 `json:"lag"`
+	// WaitingLetters and WaitingRejected count all that has yet to land, also from earlier runs. Each is null where it is not known.
+	WaitingLetters  *int64 `json:"waiting_dead_letters"`
+	WaitingRejected *int64 `json:"waiting_rejected"`
 	// AddedColumns are those that auto_columns has added.
 	AddedColumns []addedColumn `json:"added_columns,omitempty"`
 }
@@ -39,7 +42,11 @@ func (a *app) summarise(snapshot engine.Snapshot) error {
 	var received int64
 	var failed bool
 	for _, m := range snapshot.Mappings {
-		s := summary{m.Name, m.Target, m.State, m.Received, m.Durable, m.Filtered, m.Rows, nil, m.DeadLetters, m.Expired, known(m.Lag), nil}
+		s := summary{
+			Mapping: m.Name, Target: m.Target, State: m.State, Received: m.Received, Durable: m.Durable, Filtered: m.Filtered, Rows: m.Rows,
+			DeadLetters: m.DeadLetters, Expired: m.Expired, Lag: known(m.Lag),
+			WaitingLetters: known(m.WaitingLetters), WaitingRejected: known(m.WaitingRejected),
+		}
 		for _, c := range m.AddedColumns {
 			s.AddedColumns = append(s.AddedColumns, addedColumn{c.Name, c.Type})
 		}
@@ -61,6 +68,7 @@ func (a *app) summarise(snapshot engine.Snapshot) error {
 			a.table(rows)
 		}
 		for _, s := range summaries {
+			a.sayWaiting(s.Mapping, s.WaitingLetters, s.WaitingRejected)
 			var added []string
 			for _, c := range s.AddedColumns {
 				added = append(added, c.Name+" "+c.Type)
@@ -70,6 +78,16 @@ func (a *app) summarise(snapshot engine.Snapshot) error {
 			}
 		}
 	})
+}
+
+// sayWaiting says nothing of a count that is 0 or not known.
+func (a *app) sayWaiting(mapping string, letters, rejected *int64) {
+	if letters != nil && *letters > 0 {
+		a.say("%s has %s waiting, from any run; see evsnow dead-letters\n", mapping, count(int(*letters), "dead letter"))
+	}
+	if rejected != nil && *rejected > 0 {
+		a.say("%s has %s waiting, from any run; see evsnow rejected\n", mapping, count(int(*rejected), "rejected row"))
+	}
 }
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }

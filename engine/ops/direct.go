@@ -27,6 +27,8 @@ const (
 	maxChannels = 500
 	// maxCalls is how many of those channels are being opened, written to or removed at once.
 	maxCalls = 32
+	// replayChannelPrefix begins the name of each part's channel.
+	replayChannelPrefix = "EVSNOW-REPLAY-"
 	// dropTimeout bounds the removal of a channel, which is tried even after Ctrl+C.
 	dropTimeout = 5 * time.Second
 )
@@ -135,7 +137,7 @@ func (s partSender) send(ctx context.Context, to flow.Sink, parts []*part) {
 			p.err = failure
 			continue
 		}
-		name := "EVSNOW-REPLAY-" + rand.Text()
+		name := replayChannelPrefix + rand.Text()
 		done := s.takeTurn(ctx)
 		channel, err := openChannel(ctx, to, name)
 		if err != nil {
@@ -146,7 +148,7 @@ func (s partSender) send(ctx context.Context, to flow.Sink, parts []*part) {
 		}
 		late := &flow.Error{What: fmt.Sprintf("its rows are not durable after %s", s.timeout), Next: "Try again; they may then repeat"}
 		sending, cancel := context.WithTimeoutCause(ctx, s.timeout, late)
-		receipt, err := sendRequest(sending, channel, p.request)
+		receipt, err := sendBatch(sending, channel, flow.Batch{ID: uuid.NewString(), After: flow.Nowhere, Body: p.request})
 		done()
 		failure = forCommand(sending, err)
 		p.err = failure
@@ -154,7 +156,7 @@ func (s partSender) send(ctx context.Context, to flow.Sink, parts []*part) {
 			defer s.drop(ctx, to, name)
 			defer cancel()
 			if p.err == nil && !receipt.Durable {
-				p.progress, p.err = awaitCommit(sending, channel)
+				p.progress, p.err = awaitCommit(sending, channel, 0)
 			}
 			return nil
 		})
@@ -173,8 +175,7 @@ func openChannel(ctx context.Context, to flow.Sink, name string) (flow.Channel, 
 	})
 }
 
-func sendRequest(ctx context.Context, channel flow.Channel, request []byte) (flow.Receipt, error) {
-	batch := flow.Batch{ID: uuid.NewString(), After: flow.Nowhere, Body: request}
+func sendBatch(ctx context.Context, channel flow.Channel, batch flow.Batch) (flow.Receipt, error) {
 	return retryBriefly(ctx, func() (flow.Receipt, error) {
 		receipt, err := channel.Send(ctx, batch)
 		batch.Attempt++
@@ -182,11 +183,11 @@ func sendRequest(ctx context.Context, channel flow.Channel, request []byte) (flo
 	})
 }
 
-// awaitCommit is for a channel that has had one request.
-func awaitCommit(ctx context.Context, channel flow.Channel) (flow.Progress, error) {
+// awaitCommit returns once a channel's token has reached a batch.
+func awaitCommit(ctx context.Context, channel flow.Channel, last int64) (flow.Progress, error) {
 	for {
 		progress, err := retryBriefly(ctx, func() (flow.Progress, error) { return channel.Progress(ctx) })
-		if err != nil || progress.Through != flow.Nowhere {
+		if err != nil || progress.Through >= last {
 			return progress, forCommand(ctx, err)
 		}
 	}

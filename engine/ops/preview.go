@@ -15,6 +15,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/event"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/sink"
 	"evsnow/engine/internal/wire"
 )
 
@@ -55,8 +56,7 @@ func Preview(ctx context.Context, cfg *config.Config, options PreviewOptions) ([
 	services, done := open(cfg)
 	defer done()
 	newTransform := func(r config.Route, partition string) (flow.Transform, error) {
-		transform, err := services.PreviewTransform(ctx, r, partition)
-		return sizeChecker{transform, wire.SinkKind(r).CheckSize}, err
+		return checkedTransform(ctx, services, r, partition, sink.InNewTable)
 	}
 	events, routes := []PreviewedEvent{}, map[string]config.Route{}
 	err := options.each(ctx, services, newTransform, func(e shapedEvent) error {
@@ -227,6 +227,13 @@ func shape(r config.Route, transform flow.Transform, e *event.Event) (shapedEven
 		shaped.rows = rows
 	}
 	return shaped, nil
+}
+
+func checkedTransform(
+	ctx context.Context, services *wire.Services, r config.Route, partition string, columns sink.ColumnStore,
+) (flow.Transform, error) {
+	transform, err := services.TransformWith(ctx, r, partition, columns)
+	return sizeChecker{transform, wire.SinkKind(r).CheckSize}, err
 }
 
 // A sizeChecker refuses an event whose rows do not fit in one request, as a run does.

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"evsnow/checkpoint"
 	"evsnow/config"
@@ -14,24 +14,6 @@ import (
 	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/wire"
 )
-
-// A Destination is where a reset moves a mapping: the first event from a time on.
-type Destination struct {
-	at     time.Time
-	latest bool
-}
-
-// ParseDestination reads "earliest", "latest", or a time with its zone, such as 2026-01-31T08:00:00Z.
-func ParseDestination(text string) (Destination, error) {
-	if text == "earliest" || text == "latest" {
-		return Destination{latest: text == "latest"}, nil
-	}
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return Destination{}, fmt.Errorf("%q is not earliest, latest, or a time with its zone, such as 2026-01-31T08:00:00Z", text)
-	}
-	return Destination{at: at}, nil
-}
 
 // A Move is what a reset does to one partition.
 type Move struct {
@@ -60,6 +42,9 @@ func ResetMapping(ctx context.Context, cfg *config.Config, mapping string, to De
 	if err != nil {
 		return Reset{}, err
 	}
+	if _, err := to.In(to.partition); err != nil {
+		return Reset{}, err
+	}
 	if len(named) > 1 {
 		return Reset{}, errors.New("there are several mappings; name one with --mapping")
 	}
@@ -71,10 +56,14 @@ func ResetMapping(ctx context.Context, cfg *config.Config, mapping string, to De
 	}
 	reset := Reset{Mapping: named[0].Name, Target: named[0].TargetName()}
 	resetters := make([]resetter, len(routes))
+	var partitions []string
 	for i := 0; err == nil && i < len(routes); i++ {
 		resetters[i] = resetter{Watcher: w, route: routes[i]}
 		err = resetters[i].prepare(ctx, to)
-		reset.Moves = append(reset.Moves, resetters[i].moves...)
+		reset.Moves, partitions = append(reset.Moves, resetters[i].moves...), append(partitions, resetters[i].all...)
+	}
+	if err == nil {
+		err = checkPartition(to.partition, to.hasSequence, partitions)
 	}
 	if err != nil || !confirm(reset) {
 		return reset, err
@@ -95,9 +84,10 @@ type resetter struct {
 	seekable source.Seekable
 	write    func(context.Context, []flow.Checkpoint) error
 
-	moves      []Move
-	partitions []string
-	// saved are the checkpoints before the reset, and positions those after it.
+	moves []Move
+	// partitions are those that are moved, out of all.
+	partitions, all []string
+	// saved are their checkpoints before the reset, and positions are those of all the partitions after it.
 	saved, positions []flow.Checkpoint
 }
 
@@ -124,31 +114,38 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 	if err != nil {
 		return err
 	}
+	for _, extent := range extents {
+		r.all = append(r.all, extent.Partition)
+	}
+	if !slices.ContainsFunc(r.all, func(id string) bool { return isPartition(to.partition, id) }) {
+		return nil
+	}
 	if err := r.refuseIfRunning(ctx); err != nil {
 		return err
 	}
-	// A damaged checkpoint is no error here, since a reset replaces it.
+	// A damaged checkpoint is no error for a reset that replaces them all.
 	saved, err := r.seekable.Checkpoints(ctx, r.route)
-	if err != nil && !errors.Is(err, checkpoint.ErrDamaged) {
+	if err != nil && (!errors.Is(err, checkpoint.ErrDamaged) || to.partition != "") {
 		return err
 	}
 	tokens, _ := r.tokens(ctx, r.route, extents) // A token that cannot be read is dropped all the same.
 	identity, checkpoints := wire.Identity(r.route), byPartition(saved)
 
-	r.saved = saved
-	for _, extent := range extents {
-		position := extent.Newest
-		if !to.latest {
-			if position, err = r.seekable.Before(ctx, extent, to.at); err != nil {
-				return err
-			}
+	for _, c := range saved {
+		if isPartition(to.partition, c.Partition) {
+			r.saved = append(r.saved, c)
+		} else {
+			r.positions = append(r.positions, c)
 		}
-		r.partitions = append(r.partitions, extent.Partition)
-		r.positions = append(r.positions, flow.Checkpoint{
-			Partition: extent.Partition, Position: position, SourceCreated: extent.Created, SourceID: extent.SourceID,
-			Account: identity.Account, Table: identity.TargetName,
-		})
-
+	}
+	for _, extent := range extents {
+		if !isPartition(to.partition, extent.Partition) {
+			continue
+		}
+		position, err := r.before(ctx, extent, to)
+		if err != nil {
+			return err
+		}
 		move := Move{Partition: extent.Partition, To: position.Sequence, ToRead: extent.Newest.Sequence - position.Sequence}
 		c, isSaved := checkpoints[extent.Partition]
 		applies := !isSaved || identity.Verify(extent, c) == nil
@@ -161,12 +158,38 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 		}
 		from := max(extent.Oldest-1, *cmp.Or(move.From, new(flow.Nowhere)))
 		move.ReadAgain, move.Skipped = max(from-move.To, 0), max(move.To-from, 0)
-		r.moves = append(r.moves, move)
+		r.moves, r.partitions = append(r.moves, move), append(r.partitions, extent.Partition)
+
+		// From the first position on, every event should be in the table. After a skip, that is no longer true of the old one.
+		first := new(position.Sequence + 1)
+		if move.From != nil && move.Skipped == 0 && *first > extent.Oldest && (c.First == nil || *c.First < *first) {
+			first = c.First
+		}
+		r.positions = append(r.positions, flow.Checkpoint{
+			Partition: extent.Partition, Position: position, SourceCreated: extent.Created, SourceID: extent.SourceID,
+			Account: identity.Account, Table: identity.TargetName, First: first,
+		})
 	}
 	return nil
 }
 
+// before returns the position after which a destination is read.
+func (r *resetter) before(ctx context.Context, in flow.Extent, to Destination) (flow.Position, error) {
+	switch {
+	case to.latest || (to.hasSequence && to.sequence == in.Newest.Sequence+1):
+		return in.Newest, nil
+	case !to.hasSequence:
+		return r.seekable.Before(ctx, in, to.at)
+	case to.sequence < in.Oldest || to.sequence > in.Newest.Sequence:
+		return flow.Position{}, fmt.Errorf("there is no sequence number %d: %s", to.sequence, whatIsKept(in))
+	}
+	return r.seekable.BeforeSequence(ctx, in, to.sequence)
+}
+
 func (r *resetter) apply(ctx context.Context) error {
+	if r.moves == nil {
+		return nil
+	}
 	// A person may have taken a while to answer.
 	if err := r.refuseIfRunning(ctx); err != nil {
 		return err

@@ -23,18 +23,18 @@ const MaxSmokeEvents = 100_000
 
 // SmokeOptions describe one smoke run.
 type SmokeOptions struct {
-	// Mapping names one of [Routes].
+	// Mapping names one of [Routes], or several. Those are then tried in turn, and have one report.
 	Mapping string
 	// Count is raised, if need be, so that every partition gets an event.
 	Count int
-	// Subject is as in [SendOptions].
-	Subject string
+	// File and Subject are as in [SendOptions]. The events of a file are sent as they are, in place of Count tagged ones.
+	File, Subject string
 	// Timeout bounds the whole run. The default is two minutes more than the checkpoint interval and the batch timeout.
 	Timeout time.Duration
 	// Engine is the one that runs the mapping in this process, if any does.
-	Engine *engine.Engine
+	Engine *engine.Engine `json:"-"`
 	// Progress, if set, gets a copy of the report each time it changes.
-	Progress func(SmokeReport)
+	Progress func(SmokeReport) `json:"-"`
 }
 
 // A smoke is a run under way.
@@ -64,7 +64,7 @@ type smoke struct {
 // For an event table, it tests only conversion and Kafka. The report's notes list what it skipped.
 // Whatever goes wrong on the way is in the report, as a FAIL.
 func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (SmokeReport, error) {
-	if options.Count < 1 || options.Count > MaxSmokeEvents {
+	if (options.Count < 1 && options.File == "") || options.Count > MaxSmokeEvents {
 		return SmokeReport{}, fmt.Errorf("a smoke run sends from 1 to %d events", MaxSmokeEvents)
 	}
 	w := Watch(cfg)
@@ -73,10 +73,26 @@ func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (Smoke
 	if err != nil {
 		return SmokeReport{}, err
 	}
-	r := routes[0]
-	if err := checkSubject(options.Subject, r); err != nil {
+	if err := checkSubject(options.Subject, routes...); err != nil {
 		return SmokeReport{}, err
 	}
+	if len(routes) == 1 {
+		return w.smoke(ctx, routes[0], options), nil
+	}
+	reports := make([]SmokeReport, 0, len(routes))
+	for _, r := range routes {
+		one := options
+		if options.Progress != nil {
+			one.Progress = func(report SmokeReport) {
+				options.Progress(joinReports(options.Mapping, append(reports, report), len(routes)))
+			}
+		}
+		reports = append(reports, w.smoke(ctx, r, one))
+	}
+	return joinReports(options.Mapping, reports, len(routes)), nil
+}
+
+func (w *Watcher) smoke(ctx context.Context, r config.Route, options SmokeOptions) SmokeReport {
 	s := &smoke{SmokeOptions: options, Watcher: w, route: r, stopOwn: func() error { return nil }, report: SmokeReport{
 		Mapping: r.Name, Source: r.Facts().Server + "/" + r.Facts().Name, Target: r.TargetName(),
 		Tag:    "smoke-" + strings.ToLower(rand.Text()[:12]),
@@ -93,14 +109,17 @@ func Smoke(ctx context.Context, cfg *config.Config, options SmokeOptions) (Smoke
 	s.publish()
 
 	timeout := cmp.Or(options.Timeout, 2*time.Minute+r.Pacing.CheckpointInterval.Duration()+r.Pacing.BatchTimeout.Duration())
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the run was not over after %s", timeout))
+	running, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = run(ctx)
-	if err != nil && ctx.Err() != nil {
+	err := run(running)
+	switch {
+	case err != nil && ctx.Err() != nil:
 		err = context.Cause(ctx)
+	case err != nil && running.Err() != nil:
+		err = fmt.Errorf("the run was not over after %s%s", timeout, labelled(": ", s.causeOfWait(ctx)))
 	}
 	s.conclude(cmp.Or(err, s.stopOwn()))
-	return s.report, nil
+	return s.report
 }
 
 func (s *smoke) run(ctx context.Context) error {
@@ -116,10 +135,13 @@ func (s *smoke) run(ctx context.Context) error {
 		}
 	}
 	s.report.Events = max(s.Count, len(extents))
-	if shape, shaped := shapeOf(s.route); shaped {
-		if s.shaped, err = s.prepareShaped(ctx, shape, extents); err != nil {
-			return fmt.Errorf("nothing was sent: %w", err)
-		}
+	if shape, shaped := shapeOf(s.route); s.File != "" {
+		s.shaped, err = s.prepareFile(ctx, extents)
+	} else if shaped {
+		s.shaped, err = s.prepareShaped(ctx, shape, extents)
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was sent: %w", err)
 	}
 	if err := s.findEngine(ctx); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,6 +82,10 @@ func (s *smoke) mapping() (engine.Mapping, error) {
 	mappings := s.Engine.Snapshot().Mappings
 	at := slices.IndexFunc(mappings, func(m engine.Mapping) bool { return m.Name == s.route.Name })
 	if at < 0 {
+		// A mapping stands for its streams until it has found them.
+		at = slices.IndexFunc(mappings, func(m engine.Mapping) bool { return strings.HasPrefix(s.route.Name, m.Name+"/") })
+	}
+	if at < 0 {
 		return engine.Mapping{}, errors.New("this process does not run " + s.route.Name)
 	}
 	m := mappings[at]
@@ -91,6 +96,30 @@ func (s *smoke) mapping() (engine.Mapping, error) {
 		return m, errPaused
 	}
 	return m, nil
+}
+
+// causeOfWait says why the events have not moved, as far as that can be seen.
+func (s *smoke) causeOfWait(ctx context.Context) string {
+	if s.Engine != nil {
+		m, _ := s.mapping()
+		if len(m.Problems) > 0 {
+			return (&flow.Error{What: m.Problems[0].What, Next: m.Problems[0].Next}).Error()
+		}
+		if !slices.ContainsFunc(m.Partitions, func(p engine.Partition) bool { return p.State == engine.Elsewhere }) {
+			return "the mapping is " + string(m.State) + labelled(" on ", string(m.WaitingOn))
+		}
+	}
+	if s.seekable == nil || s.report.Stages[stageCheckpointed].State == StageDone {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	reader := "another run has this state_dir"
+	if err := s.seekable.Idle(ctx, s.route); errors.Is(err, source.ErrRunning) {
+		reader = err.Error()
+	}
+	return "another reader has the partitions, and has not checkpointed the events: " + reader +
+		". If that is not this pipeline, give the mapping a consumer group of its own"
 }
 
 // follow returns once every event is checkpointed.

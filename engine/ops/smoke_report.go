@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -79,4 +80,41 @@ func (r SmokeReport) Findings() (lines []string) {
 		}
 	}
 	return append(lines, r.Notes...)
+}
+
+// joinReports makes one report of those of the first few of some streams. It has a result only once all are there.
+func joinReports(mapping string, reports []SmokeReport, streams int) SmokeReport {
+	all := SmokeReport{
+		Mapping: mapping, Result: "PASS", Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
+	}
+	var sources, targets, tags []string
+	for _, r := range reports {
+		sources, targets, tags = append(sources, r.Source), append(targets, r.Target), append(tags, r.Tag)
+		all.Events += r.Events
+		all.Missing, all.Duplicated = append(all.Missing, r.Missing...), append(all.Duplicated, r.Duplicated...)
+		all.Altered, all.Rejected = append(all.Altered, r.Altered...), append(all.Rejected, r.Rejected...)
+		for _, note := range r.Notes {
+			all.Notes = append(all.Notes, r.Mapping+": "+note)
+		}
+		for _, stage := range r.Stages {
+			i := slices.IndexFunc(all.Stages, func(s Stage) bool { return s.Name == stage.Name })
+			if i < 0 {
+				all.Stages = append(all.Stages, stage)
+				continue
+			}
+			sum := &all.Stages[i]
+			sum.Events, sum.Seconds = sum.Events+stage.Events, max(sum.Seconds, stage.Seconds)
+			if sum.State != StageFailed && stage.State != StageDone {
+				sum.State = stage.State
+			}
+		}
+		if r.Result != "PASS" {
+			all.Result = r.Result
+		}
+	}
+	if len(reports) < streams {
+		all.Result = ""
+	}
+	all.Source, all.Target, all.Tag = strings.Join(sources, "; "), strings.Join(targets, "; "), strings.Join(tags, " ")
+	return all
 }

@@ -3,19 +3,13 @@ package ops
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"evsnow/engine/internal/sink"
 )
-
-// A verdict is what the table holds of one event.
-type verdict struct {
-	missing, duplicated bool
-	// altered names the columns in which a row differs from the one that is most like it.
-	altered []string
-}
 
 // compareRows is [smoke.compare] for a mapping that has expressions.
 func (s *smoke) compareRows(ctx context.Context) error {
@@ -27,20 +21,20 @@ func (s *smoke) compareRows(ctx context.Context) error {
 	r.Missing, r.Duplicated, r.Altered, r.Rejected = []string{}, []string{}, []string{}, []Rejected{}
 	s.alteredColumns = map[string]bool{}
 	for _, e := range s.shaped.events {
-		v := s.shaped.judge(e.rows, found[e.id])
+		m := s.shaped.match(e.rows, found[e.id])
 		delete(found, e.id)
 		switch {
-		case v.altered != nil:
+		case m.altered != nil || m.unwanted:
 			r.Altered = append(r.Altered, e.id)
-		case v.missing:
+		case m.lacking != nil:
 			r.Missing = append(r.Missing, e.id)
 		default:
 			whole++
 		}
-		if v.duplicated {
+		if m.duplicated {
 			r.Duplicated = append(r.Duplicated, e.id)
 		}
-		for _, name := range v.altered {
+		for _, name := range columnNames(s.shaped.reader, m.altered) {
 			s.alteredColumns[name] = true
 		}
 	}
@@ -54,21 +48,22 @@ func (s *smoke) compareRows(ctx context.Context) error {
 func (s *smoke) findRows(ctx context.Context) (map[string][]sink.Row, error) {
 	all, found := s.shaped, map[string][]sink.Row{}
 	if all.idColumn >= 0 {
-		return found, all.reader.Containing(ctx, all.idColumn, s.report.Tag, func(row sink.Row) {
+		return found, all.reader.Containing(ctx, all.idColumn, []string{s.report.Tag}, func(row sink.Row) {
 			id := cmp.Or(s.ids.FindString(row[all.idColumn]), "a row with no id")
 			found[id] = append(found[id], row)
 		})
 	}
-	for i, extent := range all.extents {
+	if all.values != nil {
+		return all.values.find(ctx, all)
+	}
+	for i, extent := range all.extents[:min(len(all.extents), len(all.events))] {
 		first, last := extent.Newest.Sequence+1, s.ends[extent.Partition]
-		partition, at := all.partitionOf(all.events[i].rows[0]), map[int64][]sink.Row{}
-		err := all.reader.Between(ctx, all.sequenceColumn, first, last, func(sequence int64, row sink.Row) {
-			if all.partitionOf(row) == partition {
-				at[sequence] = append(at[sequence], row)
+		at := map[int64][]sink.Row{}
+		for row, err := range all.positions.RowsIn(ctx, []sink.Span{{Partition: extent.Partition, First: first, Last: last}}, true) {
+			if err != nil {
+				return nil, err
 			}
-		})
-		if err != nil {
-			return nil, err
+			at[row.Sequence] = append(at[row.Sequence], row.Values)
 		}
 		// The events are in order, but those of other producers may lie among them. spare counts those.
 		spare := last - first + 1 - int64(s.perPartition[extent.Partition])
@@ -76,7 +71,8 @@ func (s *smoke) findRows(ctx context.Context) (map[string][]sink.Row, error) {
 		for n, next := i, first; n < len(all.events); n, next = n+len(all.extents), next+1 {
 			e := all.events[n]
 			for skipped := range spare + 1 {
-				if rows := at[next+skipped]; spare == 0 || (rows != nil && all.judge(e.rows, rows).altered == nil) {
+				rows := at[next+skipped]
+				if spare == 0 || ((rows == nil) == (e.rows == nil) && all.match(e.rows, rows).altered == nil) {
 					found[e.id], next, spare = rows, next+skipped, spare-skipped
 					break
 				}
@@ -86,33 +82,35 @@ func (s *smoke) findRows(ctx context.Context) (map[string][]sink.Row, error) {
 	return found, nil
 }
 
-// judge compares an event's rows, in any order. Two of its items may make the same row.
-func (all *smokeEvents) judge(want, got []sink.Row) (v verdict) {
-	matched := make([]bool, len(want))
-	for _, row := range got {
-		best, fewest := 0, all.differences(want[0], row)
-		for i := range want {
-			differences := all.differences(want[i], row)
-			if len(differences) < len(fewest) || (len(differences) == len(fewest) && matched[best] && !matched[i]) {
-				best, fewest = i, differences
-			}
+func (all *smokeEvents) match(want, got []sink.Row) match {
+	toStored := func(rows []sink.Row) (stored []sink.StoredRow) {
+		for _, row := range rows {
+			stored = append(stored, sink.StoredRow{Item: sink.NoItem, Values: all.withoutUnknown(row)})
 		}
-		v.altered = append(v.altered, fewest...)
-		v.duplicated = v.duplicated || (matched[best] && fewest == nil)
-		matched[best] = matched[best] || fewest == nil
+		return stored
 	}
-	v.missing = slices.Contains(matched, false)
-	return v
+	return matchRows(toStored(want), toStored(got))
 }
 
-// differences names the columns that differ. Of a field that the source fills in, it asks only that it be there.
-func (all *smokeEvents) differences(want, got sink.Row) (names []string) {
+// withoutUnknown leaves out of a row what cannot be known before its event is sent. Of a field that every event gets from
+// the source, it keeps only that it is there.
+func (all *smokeEvents) withoutUnknown(row sink.Row) sink.Row {
+	row = slices.Clone(row)
 	for i, c := range all.reader.Columns() {
-		if (all.known[i] && got[i] != want[i]) || (c.From == "" && want[i] != "" && got[i] == "") {
-			names = append(names, c.Name.Bare())
+		switch {
+		case all.known[i]:
+		case c.From == "" && row[i] != "" && all.isAlwaysFilled(i):
+			row[i] = "there"
+		default:
+			row[i] = ""
 		}
 	}
-	return names
+	return row
+}
+
+func (all *smokeEvents) isAlwaysFilled(column int) bool {
+	i := slices.IndexFunc(all.events, func(e smokeEvent) bool { return e.rows != nil })
+	return i >= 0 && all.events[i].rows[0][column] != ""
 }
 
 // shapedNotes say in which columns the rows differ, and what could not be compared.
@@ -122,6 +120,12 @@ func (s *smoke) shapedNotes() (notes []string) {
 	}
 	if s.amongOthers && len(s.report.Missing) > 0 {
 		notes = append(notes, "the rows were looked for by position, among other events, so those that are missing may be altered instead")
+	}
+	if s.shaped.values != nil && len(s.report.Missing) > 0 {
+		notes = append(notes, "the rows were looked for by their values, so those that are missing may be altered instead")
+	}
+	if n := len(slices.DeleteFunc(slices.Clone(s.shaped.events), func(e smokeEvent) bool { return e.rows != nil })); n > 0 {
+		notes = append(notes, fmt.Sprintf("%d of the events are filtered, and have no row", n))
 	}
 	if unknown := s.shaped.unknownColumns(); unknown != nil {
 		notes = append(notes, "not compared, since the source gives the value: "+strings.Join(unknown, ", "))

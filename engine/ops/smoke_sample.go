@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"evsnow/engine/internal/wire"
@@ -17,6 +18,9 @@ const (
 
 // runSample tries all that a run needs of the source, and then sends the rows of events that have never been in it.
 func (s *smoke) runSample(ctx context.Context) error {
+	if s.File != "" {
+		return errors.New("nothing can be sent to this source, so it cannot be tried with --file")
+	}
 	s.began, s.report.Stages[0].State = time.Now(), StageUnseen
 	from, err := s.services.Source(s.route)
 	if err != nil {

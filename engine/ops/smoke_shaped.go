@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,9 +25,10 @@ type smokeEvents struct {
 	events []smokeEvent
 	// known says of each column whether its value can be known before the event is sent.
 	known []bool
-	// idColumn holds the event's id in each row. If it is -1, rows are found by sequenceColumn and partitionColumns.
-	idColumn, sequenceColumn int
-	partitionColumns         []int
+	// idColumn holds the event's id in each row. If it is -1, rows are found by their positions, or else by their values.
+	idColumn  int
+	positions sink.PositionReader
+	values    *valueSearch
 	// extents are the partitions before the first event was sent.
 	extents []flow.Extent
 }
@@ -75,7 +75,7 @@ func (s *smoke) trialOn(ctx context.Context, partition string, encoder *wire.Enc
 	}
 }
 
-const tryRealEvents = "Try events of your own: evsnow preview --file shows their rows, and evsnow send --file sends them"
+const tryRealEvents = "Try events of your own, with evsnow smoke --file"
 
 // prepareShaped makes the events and their rows. It fails unless each event has rows that can be found again.
 func (s *smoke) prepareShaped(ctx context.Context, shape fit.Shape, extents []flow.Extent) (*smokeEvents, error) {
@@ -93,23 +93,29 @@ func (s *smoke) prepareShaped(ctx context.Context, shape fit.Shape, extents []fl
 			return slices.Contains(shape.Columns, c)
 		}))
 	}
-	all := &smokeEvents{reader: reader, extents: extents, events: make([]smokeEvent, s.report.Events)}
+	all := &smokeEvents{extents: extents, events: make([]smokeEvent, s.report.Events)}
 	makers := map[*schema.Type]*fit.Maker{}
 	for i := range extents {
 		if err := s.makeEvents(ctx, all, i, shape, makers); err != nil {
 			return nil, forCommand(ctx, err)
 		}
 	}
-	if shape.AutoColumns {
-		// Making the rows has added the columns that they need.
-		if all.reader, err = table.Rows(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if err := all.expectRows(); err != nil {
+	if err := s.expectRows(ctx, all); err != nil {
 		return nil, err
 	}
-	return all, all.classifyColumns(wire.SourceKind(s.route).FieldRoles)
+	for i := range all.known {
+		if all.idColumn < 0 && all.known[i] && all.holdsID(i) {
+			all.idColumn = i
+		}
+	}
+	if all.idColumn >= 0 || all.positions != nil {
+		return all, nil
+	}
+	next := `Give the target a column with field = "raw_body", or a text column whose from is a plain path`
+	if roles := wire.SourceKind(s.route).FieldRoles; roles.Sequence != "" {
+		next += ", or columns with the fields " + strings.Join(roles.Partition, ", ") + " and " + roles.Sequence
+	}
+	return nil, &flow.Error{What: "no column would tell the rows of a smoke run from others", Next: next}
 }
 
 // makeEvents makes those of one partition. makers are by the type of the schema, since the topics of a stream may differ in that.
@@ -151,7 +157,28 @@ func (e *smokeEvent) shape(r config.Route, transform flow.Transform) (err error)
 	return nil
 }
 
-func (all *smokeEvents) expectRows() error {
+// expectRows reads the table's columns, after the events have added any that they need. It finds those that can be compared.
+func (s *smoke) expectRows(ctx context.Context, all *smokeEvents) (err error) {
+	table, readable := s.services.Sink(s.route).(sink.Readable)
+	if !readable {
+		return errNotReadable
+	}
+	if s.seekable != nil {
+		all.positions, _ = table.Positions(ctx, positionOptions(s.services.Config, s.route, all.extents)) // There are other ways.
+	}
+	if all.reader, all.idColumn = all.positions, -1; all.positions == nil {
+		if all.reader, err = table.Rows(ctx); err != nil {
+			return err
+		}
+	}
+	known := append([]string{"raw_body", "item", "schema_id", "schema_name"}, wire.SourceKind(s.route).FieldRoles.Known...)
+	for _, c := range all.reader.Columns() {
+		fields := []string{c.Field}
+		if c.From != "" {
+			fields = jqsyntax.EventFields(c.From)
+		}
+		all.known = append(all.known, !slices.ContainsFunc(fields, func(field string) bool { return !slices.Contains(known, field) }))
+	}
 	for i := range all.events {
 		e := &all.events[i]
 		for line := range bytes.Lines(e.lines) {
@@ -166,58 +193,10 @@ func (all *smokeEvents) expectRows() error {
 	return nil
 }
 
-// classifyColumns finds the columns that can be compared, and those by which the rows can be found.
-func (all *smokeEvents) classifyColumns(roles source.FieldRoles) error {
-	all.idColumn, all.sequenceColumn = -1, -1
-	isUnknown := func(field string) bool {
-		return !slices.Contains([]string{"raw_body", "item", "schema_id", "schema_name"}, field) && !slices.Contains(roles.Known, field)
-	}
-	for i, c := range all.reader.Columns() {
-		fields := []string{c.Field}
-		if c.From != "" {
-			fields = jqsyntax.EventFields(c.From)
-		}
-		all.known = append(all.known, !slices.ContainsFunc(fields, isUnknown))
-		switch {
-		case all.idColumn < 0 && all.known[i] && all.holdsID(i):
-			all.idColumn = i
-		case c.Field != "" && c.Field == roles.Sequence:
-			all.sequenceColumn = i
-		case slices.Contains(roles.Partition, c.Field):
-			all.partitionColumns = append(all.partitionColumns, i)
-		}
-	}
-	if all.idColumn >= 0 || (all.sequenceColumn >= 0 && all.tellsPartitionsApart()) {
-		return nil
-	}
-	next := `Give the target a column with field = "raw_body", or a text column whose from is a plain path`
-	if roles.Sequence != "" {
-		next += ", or columns with the fields " + strings.Join(roles.Partition, ", ") + " and " + roles.Sequence
-	}
-	return &flow.Error{What: "no column would tell the rows of a smoke run from others", Next: next}
-}
-
 func (all *smokeEvents) holdsID(column int) bool {
 	return !slices.ContainsFunc(all.events, func(e smokeEvent) bool {
 		return slices.ContainsFunc(e.rows, func(row sink.Row) bool { return !strings.Contains(row[column], e.id) })
 	})
-}
-
-// partitionOf is what a row says of its partition.
-func (all *smokeEvents) partitionOf(row sink.Row) (name string) {
-	for _, i := range all.partitionColumns {
-		name += fmt.Sprintf("%q", row[i])
-	}
-	return name
-}
-
-// tellsPartitionsApart looks at the first events, which go to one partition each.
-func (all *smokeEvents) tellsPartitionsApart() bool {
-	names := map[string]bool{}
-	for _, e := range all.events[:len(all.extents)] {
-		names[all.partitionOf(e.rows[0])] = true
-	}
-	return len(names) == len(all.extents)
 }
 
 // unknownColumns names those whose values the source gives.

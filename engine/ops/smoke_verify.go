@@ -126,11 +126,7 @@ func (s *smoke) compare(ctx context.Context, read func(context.Context, func(bod
 
 // findRejected moves the missing events that are in the error table to the rejected ones.
 func (s *smoke) findRejected(ctx context.Context, log sink.RejectionLog) error {
-	rows, err := log.Rejections(ctx, s.began.Add(-clockSlack), s.report.Tag, 2*len(s.bodies))
-	reasons := map[string]string{}
-	for _, row := range rows {
-		reasons[s.ids.FindString(row.Row)] = row.Reason
-	}
+	reasons, err := s.rejectionsByID(ctx, log)
 	s.report.Missing = slices.DeleteFunc(s.report.Missing, func(id string) bool {
 		reason, rejected := reasons[id]
 		if rejected {
@@ -139,4 +135,16 @@ func (s *smoke) findRejected(ctx context.Context, log sink.RejectionLog) error {
 		return rejected
 	})
 	return err
+}
+
+func (s *smoke) rejectionsByID(ctx context.Context, log sink.RejectionLog) (map[string]string, error) {
+	since, reasons := s.began.Add(-clockSlack), map[string]string{}
+	if s.File != "" {
+		return s.shaped.rejectionsByValue(ctx, log, since)
+	}
+	rows, err := log.Rejections(ctx, since, s.report.Tag, 2*len(s.bodies))
+	for _, row := range rows {
+		reasons[s.ids.FindString(row.Row)] = row.Reason
+	}
+	return reasons, err
 }

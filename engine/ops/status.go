@@ -11,6 +11,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/observe/counts"
+	"evsnow/engine/internal/observe/rejected"
 	"evsnow/engine/internal/sink"
 	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/wire"
@@ -31,6 +32,10 @@ type Standing struct {
 	Partitions []PartitionStanding `json:"partitions"`
 	// Counts is nil if no run has left any in this state_dir.
 	Counts *Counts `json:"counts"`
+	// WaitingLetters and WaitingRejected count the dead letters and the rejected rows that have yet to land, whenever they came.
+	// Each is nil if it is not known.
+	WaitingLetters  *int64 `json:"waiting_dead_letters"`
+	WaitingRejected *int64 `json:"waiting_rejected"`
 	// Error says why nothing is known, or why the mapping cannot go on. Warning says why the channels are not shown.
 	Error   string `json:"error,omitempty"`
 	Warning string `json:"warning,omitempty"`
@@ -138,6 +143,7 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 			if err := w.look(ctx, r, &standings[i]); err != nil {
 				standings[i].Error = err.Error()
 			}
+			w.addWaiting(r, &standings[i])
 			if standings[i].Error != "" && len(standings[i].Partitions) == 0 {
 				standings[i].Lag = -1
 			}
@@ -159,6 +165,22 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 		standings = append(standings, standing)
 	}
 	return standings, err
+}
+
+// addWaiting wakes no warehouse. It goes by the last look at ERROR_TABLE, and by what Named channels have counted since.
+func (w *Watcher) addWaiting(r config.Route, s *Standing) {
+	cfg := w.services.Config
+	if ids, err := wire.DeadLetters(cfg, r).IDs(); err == nil {
+		s.WaitingLetters = new(wire.CountLetters(r, ids))
+	}
+	last := rejected.Of(cfg, r).LastCount()
+	_, canReject := w.services.Sink(r).(sink.RejectionLog)
+	if !canReject || last.Waiting > 0 || (wire.SinkKind(r).Delivery(r).CountsRejected && s.Error+s.Warning == "") {
+		s.WaitingRejected = &last.Waiting
+		for _, p := range s.Partitions {
+			last.Waiting += last.Since(p.ID, p.Rejected)
+		}
+	}
 }
 
 func standingOf(r config.Route) Standing {

@@ -53,6 +53,15 @@ var faultKinds = []faultKind{
 			return bytes.Replace(rows, smokeLines(rows)[0], smokeLines(rows)[1], 1)
 		}})
 	}},
+	{"deleted-rows", "someone deletes 3 of the newest orders from their table", func(s *Sandbox) {
+		s.tamper(20, "DELETE FROM "+ordersTable)
+	}},
+	{"doubled-rows", "someone inserts 3 of the newest orders again", func(s *Sandbox) {
+		s.tamper(40, "INSERT INTO "+ordersTable+" SELECT * FROM "+ordersTable)
+	}},
+	{"altered-rows", "someone changes the bodies of 3 of the newest orders", func(s *Sandbox) {
+		s.tamper(60, "UPDATE "+ordersTable+" SET BODY = '{}'")
+	}},
 	{"dropped-link", "Event Hubs drops every connection", func(s *Sandbox) { s.cloud.Hubs.DropConnections() }},
 	{"stalled-link", "the links that read orders go silent", func(s *Sandbox) { s.orders.hub.StallLinks() }},
 	{"burst", "20,000 orders arrive at once", func(s *Sandbox) { s.produce(&s.orders, 20_000, "application/json") }},
@@ -66,6 +75,17 @@ var faultKinds = []faultKind{
 	{"registry-down", "a new schema, while the registries are down for 6 s", failRegistries(registry.Down)},
 	{"registry-slow", "a new schema, while the registries hang for 6 s", failRegistries(registry.Hang)},
 	{"registry-login", "a new schema, while the registries refuse logins for 6 s", failRegistries(registry.Unauthorized)},
+}
+
+const ordersTable = "INGESTION.SALES.ORDERS"
+
+// tamper runs a statement on up to three rows of one partition, which are some percent of its last hundred from the end.
+func (s *Sandbox) tamper(percent int, statement string) {
+	newest := s.cloud.Snow.Exec("SELECT PARTITION_ID, SEQUENCE_NUMBER FROM " + ordersTable + " ORDER BY 1, 2 DESC LIMIT 100")
+	if len(newest) > 0 {
+		row := newest[len(newest)*percent/100]
+		s.cloud.Snow.Exec(fmt.Sprintf("%s WHERE PARTITION_ID = '%s' AND SEQUENCE_NUMBER BETWEEN %[3]s - 2 AND %[3]s", statement, row[0], row[1]))
+	}
 }
 
 func smokeLines(rows []byte) [][]byte {

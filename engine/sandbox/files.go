@@ -35,10 +35,12 @@ const hubSettings = `
 [event_hubs.EVENTHUBNAME_1]
 name = "orders"
 consumer_group = "$Default"
+browse_consumer_group = "browse"
 
 [event_hubs.EVENTHUBNAME_2]
 name = "payments"
 consumer_group = "$Default"
+browse_consumer_group = "browse"
 
 [snowflake_configs.SNOWFLAKE_1]
 database = "INGESTION"

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// A sandbox may run for hours, so hubs and tables keep only their newest. Counts stay exact.
-	// With no traffic of its own it keeps more, since someone may fill a hub before reading it.
-	busyHubBytes, quietHubBytes   = 64 << 20, 2 << 30
-	busyTableRows, quietTableRows = 20_000, 250_000
+	// A sandbox may run for hours, so sources and tables keep only their newest. Counts stay exact. A table keeps more than
+	// its source, or verify would find the rest missing. With no traffic of its own it keeps more, since someone may fill a hub.
+	busyHubBytes, quietHubBytes   = 32 << 20, 2 << 30
+	busyTableRows, quietTableRows = 80_000, 4_000_000
 )
 
 // Options describe a sandbox. Only Dir is required.
@@ -101,7 +101,7 @@ func Start(options Options) (*Sandbox, error) {
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	createHub := func(name string) *hubs.Hub {
 		return cloud.Hubs.CreateHub(name, hubs.HubOptions{
-			Partitions: partitions, Groups: []string{"evsnow"}, RetainBytes: int(hubBytes / int64(partitions)),
+			Partitions: partitions, Groups: []string{"evsnow", "browse"}, RetainBytes: int(hubBytes / int64(partitions)),
 		})
 	}
 	create := func(h *hubAndTable, hub, schema, table string, columns []snow.Column) {
@@ -113,7 +113,7 @@ func Start(options Options) (*Sandbox, error) {
 	create(&s.payments, "payments", "BILLING", "PAYMENTS", standin.LeanColumns)
 	s.shaped = startShaped(cloud.Snow, createHub)
 	createHub("readings")
-	if s.kafka, err = startKafka(partitions, hubBytes); err != nil {
+	if s.kafka, err = startKafka(partitions, hubBytes/8); err != nil {
 		return nil, errors.Join(err, cloud.Close())
 	}
 	if s.brokers, err = startBrokers(cloud.Snow); err != nil {

@@ -20,6 +20,7 @@ const checkoutSettings = `
 [event_hubs.CHECKOUTS]
 name = "checkouts"
 consumer_group = "$Default"
+browse_consumer_group = "browse"
 
 [snowflake_configs.TYPED]
 database = "INGESTION"
@@ -33,6 +34,8 @@ columns = [
   { name = "CITY", from = ".customer.city", type = "VARCHAR" },
   { name = "CUSTOMER", from = ".customer.email | values | ascii_downcase | sha256", type = "VARCHAR" },
   { name = "PAID_AT", from = ".paid_ms", type = "TIMESTAMP_LTZ", unit = "ms" },
+  { name = "PARTITION_ID", field = "partition_id", type = "VARCHAR" },
+  { name = "SEQUENCE_NUMBER", field = "sequence_number", type = "NUMBER" },
 ]
 
 [[mappings]]
@@ -46,6 +49,7 @@ const logSettings = `
 [event_hubs.INSIGHTS]
 name = "insights-logs"
 consumer_group = "$Default"
+browse_consumer_group = "browse"
 repair_json = true
 
 [snowflake_configs.LOGS]
@@ -57,6 +61,8 @@ columns = [
   { name = "LOGGED_AT", from = ".time", type = "TIMESTAMP_LTZ" },
   { name = "OPERATION", from = ".operationName", type = "VARCHAR" },
   { name = "PROPERTIES", from = ".properties", type = "OBJECT" },
+  { name = "PARTITION_ID", field = "partition_id", type = "VARCHAR" },
+  { name = "SEQUENCE_NUMBER", field = "sequence_number", type = "NUMBER" },
   { name = "ITEM", field = "item", type = "NUMBER" },
 ]
 
@@ -77,10 +83,12 @@ func startShaped(account *snow.Server, createHub func(name string) *hubs.Hub) *s
 	account.CreateTable("INGESTION", "PUBLIC", "RESOURCE_LOGS", []snow.Column{
 		{Name: "LOGGED_AT", Type: "TIMESTAMP_LTZ"}, {Name: "OPERATION", Type: "VARCHAR"},
 		{Name: "PROPERTIES", Type: "OBJECT"}, {Name: "ITEM", Type: "NUMBER"},
+		{Name: "PARTITION_ID", Type: "VARCHAR"}, {Name: "SEQUENCE_NUMBER", Type: "NUMBER"},
 	}...)
 	table := account.CreateTable("INGESTION", "SALES", "CHECKOUTS", []snow.Column{
 		{Name: "ORDER_ID", Type: "VARCHAR"}, {Name: "TOTAL", Type: "NUMBER(12,2)"}, {Name: "ITEMS", Type: "NUMBER"},
 		{Name: "CITY", Type: "VARCHAR"}, {Name: "CUSTOMER", Type: "VARCHAR"}, {Name: "PAID_AT", Type: "TIMESTAMP_LTZ"},
+		{Name: "PARTITION_ID", Type: "VARCHAR"}, {Name: "SEQUENCE_NUMBER", Type: "NUMBER"},
 	}...)
 	return &shaped{checkouts: createHub("checkouts"), logs: createHub("insights-logs"), table: table}
 }

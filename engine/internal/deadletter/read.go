@@ -142,6 +142,9 @@ func (f file) letter() Letter {
 		Partition: f.Partition, Position: flow.Position{Sequence: f.Sequence, Offset: f.Offset}, Reason: f.Reason,
 		Step: f.Step, Column: f.Column, Record: f.Record, Packed: f.Encoding == packedEncoding,
 	}}
+	if f.Last != nil {
+		letter.Last = *f.Last
+	}
 	if f.Size != nil {
 		letter.Summary = &Summary{*f.Size, f.BodyStart}
 	}

@@ -60,3 +60,9 @@ type Labeled interface {
 	// Header returns the last one with a name, or nil. An AMQP message's are its application properties, and its content type as "content-type".
 	Header(name string) []byte
 }
+
+// Original is the Record of an event that was browsed.
+type Original interface {
+	// Original returns the whole event as the source has it, for a dead letter.
+	Original() ([]byte, error)
+}

@@ -16,6 +16,8 @@ type Checkpoint struct {
 	Channel        string
 	// Pipe is [Config.Pipe] at the time. It is also empty in a checkpoint of the first release.
 	Pipe string
+	// First is the sequence number at which the mapping began to read the partition. It is nil if that was not recorded.
+	First *int64
 }
 
 // Checkpoints keeps one mapping's positions.

@@ -14,6 +14,7 @@ type resumer struct {
 	sourceCreated   time.Time
 	sourceID        string
 	channelName     string
+	first           *int64
 	// resumed is the extent in which the start was found.
 	resumed Extent
 }
@@ -72,7 +73,10 @@ func (p *partition) resume(ctx context.Context) error {
 	}
 
 	p.channel, p.channelName = channel, own.Channel
-	p.sourceCreated, p.sourceID = extent.Created, extent.SourceID
+	p.sourceCreated, p.sourceID, p.first = extent.Created, extent.SourceID, last.First
+	if from == fromOldest {
+		p.first = new(extent.Oldest)
+	}
 	p.window.position, p.received = start, start
 	p.sent = start.Sequence
 	p.resumed = extent
@@ -132,7 +136,7 @@ func (p *partition) checkpoint(at Position) Checkpoint {
 	return Checkpoint{
 		Partition: p.id, Position: at,
 		SourceCreated: p.sourceCreated, SourceID: p.sourceID, Account: p.mapping.Account, Table: p.mapping.TargetName,
-		Channel: p.channelName, Pipe: p.mapping.Pipe,
+		Channel: p.channelName, Pipe: p.mapping.Pipe, First: p.first,
 	}
 }
 

@@ -222,7 +222,7 @@ func (p *partition) countRejected(progress Progress) {
 		p.mapping.counters.rejected.Add(more)
 		p.mapping.problems.report(StageRejected, p.id, &Error{
 			What: progress.Reason,
-			Next: "The other rows were loaded. If the table has error logging, its ERROR_TABLE holds these",
+			Next: "The other rows were loaded. If the table has error logging, evsnow rejected lists and resends these",
 		}, more)
 	}
 	p.rejected = progress.Rejected

@@ -105,7 +105,7 @@ func (m *Mapping) seedLatest(ctx context.Context, extents []Extent) error {
 	for i, extent := range extents {
 		partitions[i] = extent.Partition
 		seeds[i] = Checkpoint{
-			Partition: extent.Partition, Position: extent.Newest,
+			Partition: extent.Partition, Position: extent.Newest, First: new(extent.Newest.Sequence + 1),
 			SourceCreated: extent.Created, SourceID: extent.SourceID, Account: m.Account, Table: m.TargetName, Pipe: m.Pipe,
 		}
 	}

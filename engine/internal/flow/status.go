@@ -26,6 +26,9 @@ type MappingStatus struct {
 	// Rejected counts rows, and means nothing unless RejectedChecked.
 	Rejected        int64
 	RejectedChecked bool
+	// WaitingLetters and WaitingRejected count the dead letters and the rejected rows that have yet to land, whenever they came.
+	// Each is -1 while it is not known.
+	WaitingLetters, WaitingRejected int64
 
 	EventsPerSecond, BytesPerSecond float64
 	// These have a sample for each recent second, the newest last: events per second, lag, and
@@ -60,6 +63,9 @@ type PartitionStatus struct {
 	Lag int64
 	// Behind is the age of the oldest event that has been read but is not durable.
 	Behind time.Duration
+
+	// Rejected counts the rows that its Named channel has rejected, in this run and before.
+	Rejected int64
 
 	// Pending lists the oldest of the PendingCount batches that the position has yet to pass.
 	Pending      []PendingAck
@@ -238,7 +244,7 @@ func (p *partition) publish() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := &p.shown
-	s.ID, s.Channel = p.id, p.channelName
+	s.ID, s.Channel, s.Rejected = p.id, p.channelName, p.rejected
 	s.Received, s.Durable = p.received.Sequence, p.window.position.Sequence
 	// Filtered events are durable without being sent.
 	s.Sent = max(p.sent, s.Durable)

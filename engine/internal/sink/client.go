@@ -37,21 +37,28 @@ type Resettable interface {
 	Reset(ctx context.Context, partitions []string, saved []flow.Checkpoint) error
 }
 
-// A Readable is a [Client] whose rows a smoke run can read back.
+// A Readable is a [Client] whose rows can be read back.
 type Readable interface {
 	// Bodies returns a function that yields the body of each row which contains some text. Each call of that wakes a warehouse.
 	Bodies(ctx context.Context, containing string) (func(context.Context, func(body string)) error, error)
 	// Rows returns a reader of all the row's columns that the table has. It wakes no warehouse.
 	Rows(context.Context) (RowReader, error)
+	// Positions is Rows for finding rows by their events. It refuses a table that does not say which event a row is from.
+	Positions(context.Context, PositionOptions) (PositionReader, error)
 	// VisibleAfter is how long rows may take to show once they are durable.
 	VisibleAfter() time.Duration
 }
+
+// CommitVisibleAfter is how long a row may take to show once its commit or load has been reported. That is mostly within a second.
+const CommitVisibleAfter = 5 * time.Second
 
 // A RejectionLog is a [Client] whose target keeps the rows that it accepted but did not load. Reading them wakes a warehouse.
 type RejectionLog interface {
 	CountRejections(ctx context.Context, since time.Time) (int64, error)
 	// Rejections returns the newest of them that contain some text, up to a limit.
 	Rejections(ctx context.Context, since time.Time, containing string, limit int) ([]Rejection, error)
+	// EachRejection yields all of them, the newest first, and with their rows whole.
+	EachRejection(ctx context.Context, since time.Time, yield func(Rejection) error) error
 }
 
 // A Rejection is a row that the target took but did not load.
@@ -60,8 +67,8 @@ type Rejection struct {
 	Column string
 	// Reason may quote the row. SafeReason does not, so it can be logged.
 	Reason, SafeReason string
-	// Row is the start of the line as it was sent.
-	Row string
+	// Row is the line as it was sent, or its start. Channel is the one that it was sent on.
+	Row, Channel string
 }
 
 // A Dropper is a [flow.Sink] whose channels last until they are removed.

@@ -14,8 +14,6 @@ type RowReader interface {
 	Columns() []config.Column
 	// Expect returns what a line of the transform's output should be read back as.
 	Expect(line []byte) (Row, error)
-	// Containing yields the rows in which a column contains some text.
-	Containing(ctx context.Context, column int, text string, yield func(Row)) error
-	// Between yields the rows in which a column holds a whole number from first to last, each with that number.
-	Between(ctx context.Context, column int, first, last int64, yield func(int64, Row)) error
+	// Containing yields the rows in which a column contains any of some texts.
+	Containing(ctx context.Context, column int, texts []string, yield func(Row)) error
 }

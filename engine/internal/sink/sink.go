@@ -33,8 +33,7 @@ type Kind struct {
 	// Items gives the expressions that split and filter an event. It may be nil.
 	Items func(config.Route) (split, where string)
 	// AutoColumns returns how a table gains columns, or nil if the settings do not ask for that. It may be nil.
-	// With inMemory, that table is a new one in the pool, and nothing is contacted.
-	AutoColumns func(_ Options, inMemory bool) *transform.AutoColumns
+	AutoColumns func(Options, ColumnStore) *transform.AutoColumns
 	// RequestBytes and Pack are those of its [flow.Sink], if they are known without connecting. Otherwise Pack is nil.
 	RequestBytes int
 	Pack         func(rows [][]byte) []byte
@@ -42,6 +41,18 @@ type Kind struct {
 	// Objects are what it needs in Snowflake, for plan and apply. It may be nil.
 	Objects func(Options) []catalog.Object
 }
+
+// A ColumnStore says where auto_columns adds its columns.
+type ColumnStore int
+
+const (
+	// InTarget alters the target.
+	InTarget ColumnStore = iota
+	// InNewTable uses an empty table in memory, and contacts nothing.
+	InNewTable
+	// InCopy uses a table in memory that starts with the target's columns.
+	InCopy
+)
 
 // Options describe one mapping's target.
 type Options struct {

@@ -18,7 +18,15 @@ type Browser interface {
 	// It leaves out markers, and what has expired or been compacted. An event is valid until the next, and an error comes last.
 	// Its memory does not grow with the range. It never waits for new events, and gives up on a source that stays silent.
 	Browse(ctx context.Context, r config.Route, in flow.Extent, from, through int64) iter.Seq2[*event.Event, error]
+	// Find returns the sequence number of the first event at or after a time. If there is none, that is the one after the newest.
+	Find(ctx context.Context, r config.Route, in flow.Extent, t time.Time) (int64, error)
 }
+
+// A BusyError says that a source lets no [Browser] read beside a running mapping. Its extents can still be read.
+type BusyError struct{ Err error }
+
+func (e BusyError) Error() string { return e.Err.Error() }
+func (e BusyError) Unwrap() error { return e.Err }
 
 // A Stamp is what an event has besides its [Message].
 type Stamp struct {

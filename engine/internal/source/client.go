@@ -46,6 +46,8 @@ type Seekable interface {
 	Idle(context.Context, config.Route) error
 	// Before returns the position just before the first event at or after a time. For the zero time, that is before all events.
 	Before(context.Context, flow.Extent, time.Time) (flow.Position, error)
+	// BeforeSequence is the same for a sequence number that is in the extent.
+	BeforeSequence(context.Context, flow.Extent, int64) (flow.Position, error)
 	// Resetter returns the function that replaces the mapping's checkpoints. If the source can, it also keeps a run from starting.
 	Resetter(context.Context, config.Route) (func(context.Context, []flow.Checkpoint) error, error)
 }

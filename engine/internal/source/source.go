@@ -70,13 +70,16 @@ type Decoding struct {
 	KeyFormat string
 }
 
-// FieldRoles tell a smoke run which of a source's fields it can compare, and by which it can find a row.
+// FieldRoles say which of a source's fields can be compared with a table, and by which a row is found there.
 type FieldRoles struct {
-	// Known are those whose values a producer knows before it sends.
-	Known []string
-	// Partition are those that together name a partition, and Sequence is the place in it. A queue has neither.
+	// Known are those whose values a producer knows before it sends. Changing are those that may differ each time an event is read.
+	Known, Changing []string
+	// Partition are those that together name a partition: the last is its number, and the one before that the source's name.
+	// Sequence is the place in it. A queue has neither.
 	Partition []string
 	Sequence  string
+	// Holder, if not empty, is an object that has those fields as its members.
+	Holder string
 }
 
 // A Description is what the commands and the console say of a source, besides its [config.Facts]. What does not apply is empty.

@@ -30,7 +30,7 @@ func (s *Services) Mapping(route func() config.Route, log *slog.Logger) flow.Con
 	c.NewTransform = func(host flow.Host, partition string) (flow.Transform, error) {
 		return s.runTransform(r, host, partition)
 	}
-	c.DeadLetters = DeadLetters(s.Config, r).Within(s.letterQuota)
+	c.DeadLetters = s.NewDeadLetters(r)
 	c.Log = log
 
 	from, delivery := SourceKind(r), SinkKind(r).Delivery(r)

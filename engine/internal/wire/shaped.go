@@ -7,8 +7,8 @@ import (
 	"evsnow/engine/internal/transform"
 )
 
-// holdsItems reports whether any of a route's partitions has its bodies decoded.
-func holdsItems(r config.Route) bool {
+// HoldsItems reports whether any of a route's partitions has its bodies decoded.
+func HoldsItems(r config.Route) bool {
 	return anyShaping(r, transform.Shaping.HoldsItems)
 }
 

@@ -16,6 +16,12 @@ import (
 // itemColumn holds a whole item.
 var itemColumn = config.Column{Name: "ITEM", From: ".", Type: "VARIANT"}
 
+// itemIn reads a row that has only that column. It reports false for a null item, whose row has no key.
+func itemIn(row []byte) ([]byte, bool) {
+	item, ok := bytes.CutPrefix(row, []byte(`{"`+itemColumn.Name+`":`))
+	return bytes.TrimSuffix(item, []byte("}\n")), ok
+}
+
 // ItemTransform is [Services.Transform], with the route's split and where, but for the columns: its rows are for a [Suggester].
 func (s *Services) ItemTransform(ctx context.Context, r config.Route, partition string, to *Suggester) (flow.Transform, error) {
 	o, err := s.transformOptions(r, partition)
@@ -50,9 +56,8 @@ func (s *Suggester) declare(items []*schema.Type) {
 func (s *Suggester) Add(rows []byte) error {
 	s.hasSeveral = s.hasSeveral || bytes.Count(rows, []byte("\n")) > 1
 	for row := range bytes.Lines(rows) {
-		// The row of a null item has no key.
-		if item, ok := bytes.CutPrefix(row, []byte(`{"`+itemColumn.Name+`":`)); ok {
-			if err := s.sample.Add(bytes.TrimSuffix(item, []byte("}\n"))); err != nil {
+		if item, ok := itemIn(row); ok {
+			if err := s.sample.Add(item); err != nil {
 				return err
 			}
 		}

@@ -6,16 +6,22 @@ import (
 
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/sink"
 	"evsnow/engine/internal/transform"
 )
 
 // Transform returns the stage that makes the rows of one partition, for a command. It fetches schemas and adds columns as it needs them.
 func (s *Services) Transform(ctx context.Context, r config.Route, partition string) (flow.Transform, error) {
+	return s.TransformWith(ctx, r, partition, sink.InTarget)
+}
+
+// TransformWith is [Services.Transform] with a choice of where columns are added.
+func (s *Services) TransformWith(ctx context.Context, r config.Route, partition string, in sink.ColumnStore) (flow.Transform, error) {
 	options, err := s.transformOptions(r, partition)
 	if err != nil {
 		return nil, err
 	}
-	options.Auto = s.autoColumns(r, false)
+	options.Auto = s.autoColumns(r, in)
 	return blocking(ctx, r, options)
 }
 
@@ -31,7 +37,7 @@ func (s *Services) runTransform(r config.Route, host flow.Host, partition string
 		return nil, err
 	}
 	options.Report = func(e *flow.Error) { host.Report(flow.StageConvert, e, 1) }
-	if options.Auto = s.autoColumns(r, false); options.Auto != nil {
+	if options.Auto = s.autoColumns(r, sink.InTarget); options.Auto != nil {
 		options.Auto.Added = host.ColumnAdded
 	}
 	return SinkKind(r).Transform(options)
@@ -64,31 +70,21 @@ func unlessRaw(format string) string {
 }
 
 // autoColumns is nil for a route whose columns are fixed.
-func (s *Services) autoColumns(r config.Route, inMemory bool) *transform.AutoColumns {
+func (s *Services) autoColumns(r config.Route, in sink.ColumnStore) *transform.AutoColumns {
 	to := SinkKind(r)
 	if to.AutoColumns == nil {
 		return nil
 	}
-	auto := to.AutoColumns(sinkOptions(s.Pool, r), inMemory)
+	auto := to.AutoColumns(sinkOptions(s.Pool, r), in)
 	if auto != nil {
 		auto.CheckSize = to.CheckSize
 	}
 	return auto
 }
 
-// PreviewTransform is [Services.Transform], but it adds columns only to a table in memory, which starts with none for keys.
-func (s *Services) PreviewTransform(ctx context.Context, r config.Route, partition string) (flow.Transform, error) {
-	options, err := s.transformOptions(r, partition)
-	if err != nil {
-		return nil, err
-	}
-	options.Auto = s.autoColumns(r, true)
-	return blocking(ctx, r, options)
-}
-
-// PreviewedColumns returns those that a route's [Services.PreviewTransform] has added for keys.
+// PreviewedColumns returns those that a route's transforms have added for keys in [sink.InNewTable].
 func (s *Services) PreviewedColumns(r config.Route) []config.Column {
-	if auto := s.autoColumns(r, true); auto != nil {
+	if auto := s.autoColumns(r, sink.InNewTable); auto != nil {
 		return auto.Known.ForKeys(Columns(r))
 	}
 	return nil

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"cmp"
 	"slices"
 
 	"evsnow/config"
@@ -50,7 +51,7 @@ func (s *Services) Sink(r config.Route) sink.Client {
 
 func sinkOptions(pool *client.Pool, r config.Route) sink.Options {
 	return sink.Options{
-		Pool: pool, Route: r, Columns: Columns(r), Unwrap: unwrap(r, ""), HoldsItems: holdsItems(r), FromQueue: SourceKind(r).IsQueue,
+		Pool: pool, Route: r, Columns: Columns(r), Unwrap: unwrap(r, ""), HoldsItems: HoldsItems(r), FromQueue: SourceKind(r).IsQueue,
 	}
 }
 
@@ -77,6 +78,22 @@ func unwrap(r config.Route, partition string) transform.Unwrap {
 // DeadLetters returns where a mapping's dead letters are. Its streams share the place.
 func DeadLetters(cfg *config.Config, r config.Route) deadletter.Folder {
 	return deadletter.In(cfg.StateDir, r.ID, SourceKind(r).Encoding)
+}
+
+// CountLetters counts those of a mapping's letters that are a route's. A mapping that has streams leaves them to those.
+func CountLetters(r config.Route, ids []string) (count int64) {
+	if r.Stream == nil && !r.HasStreams() {
+		return int64(len(ids))
+	}
+	for _, topic := range cmp.Or(r.Stream, &config.Stream{}).Topics {
+		count += deadletter.CountIn(ids, topic+"/")
+	}
+	return count
+}
+
+// NewDeadLetters is [DeadLetters] for writing, which max_dead_letters_mb limits.
+func (s *Services) NewDeadLetters(r config.Route) deadletter.Folder {
+	return DeadLetters(s.Config, r).Within(s.letterQuota)
 }
 
 // Objects returns what a route needs in Snowflake, in the order in which it can be made.

@@ -42,6 +42,7 @@ var measures = []struct {
 	{"memory-limit", measureUnderLimit},
 	{"released-hub", compareHubCPU},
 	{"released-kafka", compareKafkaCPU},
+	{"verify", measureVerify},
 	{"latency", measureLatency},
 	{"idle", measureIdle},
 	{"console", measureConsole},

@@ -40,14 +40,19 @@ type setup struct {
 
 type setupOptions struct {
 	partitions, events, eventBytes int
-	tls                            bool
+	// With keepsRows, Snowflake keeps lean rows.
+	tls, keepsRows bool
 }
 
 func newSetup(o setupOptions) *setup {
-	s := &setup{Cloud: must(standin.Start(o.tls, snow.Options{KeepRows: -1})), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
+	account, columns := snow.Options{KeepRows: -1}, standin.WideColumns
+	if o.keepsRows {
+		account, columns = snow.Options{}, standin.LeanColumns
+	}
+	s := &setup{Cloud: must(standin.Start(o.tls, account)), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
 	s.evsnow = program("evsnow")
 	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions, Groups: []string{"second"}})
-	s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)
+	s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", columns...)
 	for name, value := range s.Variables(s.write("key.p8", s.KeyPEM)) {
 		s.env = append(s.env, name+"="+value)
 	}
@@ -145,6 +150,10 @@ func (c *child) kill() {
 // cpuMicros waits for the child, and counts all the CPU time of its life.
 func (c *child) cpuMicros() float64 {
 	c.wait()
+	return c.usedMicros()
+}
+
+func (c *child) usedMicros() float64 {
 	return float64((c.ProcessState.UserTime() + c.ProcessState.SystemTime()).Microseconds())
 }
 
@@ -198,6 +207,9 @@ var peakResident = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // peakMB does not use the child's rusage, which starts from this process's own peak.
 func (c *child) peakMB() float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid)))
+	return peakIn(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid))))
+}
+
+func peakIn(status []byte) float64 {
 	return must(strconv.ParseFloat(string(peakResident.FindSubmatch(status)[1]), 64)) * 1024 / 1e6
 }

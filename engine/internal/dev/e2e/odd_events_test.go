@@ -108,6 +108,8 @@ func TestATokenGetsItsOwnOffsetFromALinkThatStartsEarly(t *testing.T) {
 	r.produce(10)
 	r.catchUp()
 	_, want := r.checkpoint("0")
+	// A token does not say where the mapping began.
+	want = strings.Replace(want, `,"first_sequence_number":0`, "", 1)
 	r.produce(10)
 	must(0, os.RemoveAll(r.dir+"/.evsnow"))
 	r.hub.StartEarly(4)

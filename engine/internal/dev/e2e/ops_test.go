@@ -239,6 +239,7 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 	defer func() { _ = services.Close() }()
 	must(streamingClient(services, r.config().Routes[0]).Rejections(t.Context(), time.Now(), "", 1))
 	noteShapedStatements(t, &statements)
+	noteVerifyStatements(t, &statements)
 	export := newExportRigWithoutStream(alreadyParallel{t}, snow.Options{})
 	export.Snow.Inject(snow.Rule{Op: snow.Query, When: func(q snow.Request) bool { statements.Store(q.SQL, true); return false }})
 	export.evsnow(0, "apply")

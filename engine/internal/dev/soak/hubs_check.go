@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"evsnow/checkpoint"
 	"evsnow/engine/internal/source/eventhubs"
 	"evsnow/engine/internal/wire"
+	"evsnow/engine/ops"
 )
 
 // checkpoints returns nothing while the store is down, or not there yet.
@@ -131,15 +133,26 @@ func (w *hubWorkload) checkCounters() {
 
 func (w *hubWorkload) check() {
 	w.checkCounters()
+	w.restoreLetters()
+	verified := w.verify()
 	for _, l := range w.ledgers() {
 		if w.ctx.Err() == nil {
-			w.checkLedger(l)
+			w.wantVerified(l.mode, verified[l.mode], w.checkLedger(l))
 		}
 	}
 }
 
+// restoreLetters brings back those that a fault has moved away.
+func (w *hubWorkload) restoreLetters() {
+	state := filepath.Join(w.dir, ".evsnow")
+	for _, moved := range must(filepath.Glob(filepath.Join(state, "earlier-*", "*", "*.json"))) {
+		folder := filepath.Join(state, "dead-letters", filepath.Base(filepath.Dir(moved)))
+		must(0, errors.Join(os.MkdirAll(folder, 0o700), os.Rename(moved, filepath.Join(folder, filepath.Base(moved)))))
+	}
+}
+
 // checkLedger finds each event where its kind belongs, with its payload, and nothing else anywhere.
-func (w *hubWorkload) checkLedger(l *ledger) {
+func (w *hubWorkload) checkLedger(l *ledger) (tally ops.Tally) {
 	copies, last := map[position]int{}, map[string]int64{}
 	found := func(at position, fate eventKind, body []byte) {
 		kinds := l.kinds[at.Partition]
@@ -176,6 +189,9 @@ func (w *hubWorkload) checkLedger(l *ledger) {
 				must(0, json.Unmarshal(must(os.ReadFile(w.letterFiles(l, at)[0])), &letter))
 				found(at, huge, must(&message, message.UnmarshalBinary(letter.Record)).GetData())
 			}
+			if copies[at] > 1 && kind.outcome() == plain {
+				tally.Duplicated++
+			}
 			if copies[at] == 0 {
 				w.fail(fmt.Errorf("%s: %v is lost", l.mode, at))
 			}
@@ -186,4 +202,6 @@ func (w *hubWorkload) checkLedger(l *ledger) {
 		log.Printf("%s, %s: %d produced = %d landed + %d rejected + %d dead letters; %d rows came twice",
 			w.name, l.mode, l.hub.Produced(), counts[plain], counts[bad], counts[huge], landed+rejected-int64(counts[plain]+counts[bad]))
 	}
+	tally.Landed, tally.Rejected, tally.DeadLetters = int64(counts[plain]), int64(counts[bad]), int64(counts[huge])
+	return tally
 }

@@ -26,6 +26,9 @@ import (
 // recreatedTopic is the topic that is deleted and made again. Its stream must fail, and no other.
 const recreatedTopic = "remade"
 
+// recreatedStream has the rows of both topics in its table, at the same offsets.
+const recreatedStream = "named/named_" + recreatedTopic
+
 // A kafkaWorkload is a mapping on each route. Each reads the topics that begin with its name into tables of one schema.
 type kafkaWorkload struct {
 	*testbed

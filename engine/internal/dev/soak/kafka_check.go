@@ -9,6 +9,10 @@ import (
 	"log"
 	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"evsnow/engine/ops"
 )
 
 type landedRecord struct {
@@ -95,12 +99,43 @@ func (w *kafkaWorkload) check() {
 	if landed := w.landed(topic, 0); len(landed) != 13 {
 		w.fail(fmt.Errorf("after its reset, %s has %v", topic, landed))
 	}
+	verified := w.verify()
 	for _, topic := range w.topics {
-		w.checkTopic(topic)
+		route, _, _ := strings.Cut(topic, "_")
+		w.wantVerified(topic, verified[route+"/"+topic], w.tally(topic, w.checkTopic(topic)))
 	}
 }
 
-func (w *kafkaWorkload) checkTopic(topic string) {
+// tally counts the records that compaction has left in a topic, by the copies of each that have landed.
+func (w *kafkaWorkload) tally(topic string, copies map[string]map[int64]int) (tally ops.Tally) {
+	client := must(w.kafka.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted())))
+	defer client.Close()
+	// Compaction never takes a partition's last record, so each ends with one that the ledger knows.
+	last := map[string]int64{}
+	for name, records := range w.records {
+		for offset, r := range records {
+			if strings.HasPrefix(name, topic+"/") && !r.aborted {
+				last[name] = max(last[name], offset)
+			}
+		}
+	}
+	for len(last) > 0 && w.ctx.Err() == nil {
+		for r := range client.PollFetches(w.ctx).RecordsAll() {
+			name := fmt.Sprint(topic, "/", r.Partition)
+			tally.Landed += int64(min(copies[name][r.Offset], 1))
+			if copies[name][r.Offset] > 1 {
+				tally.Duplicated++
+			}
+			if r.Offset == last[name] {
+				delete(last, name)
+			}
+		}
+	}
+	return tally
+}
+
+// checkTopic returns how often each record has landed, by partition and offset.
+func (w *kafkaWorkload) checkTopic(topic string) map[string]map[int64]int {
 	copies, last, landed := map[string]map[int64]int{}, map[string]int64{}, w.landed(topic, 0)
 	for _, r := range landed {
 		name := fmt.Sprint(topic, "/", r.Partition)
@@ -131,4 +166,5 @@ func (w *kafkaWorkload) checkTopic(topic string) {
 	}
 	log.Printf("kafka, %s: %d committed = %d landed + %d compacted; %d rows came twice",
 		topic, distinct+compacted, distinct, compacted, len(landed)-distinct)
+	return copies
 }

@@ -23,6 +23,11 @@ const (
 	quietPartition = 2
 )
 
+var basketsWithPositions = strings.Replace(sample.BasketShaping, "columns = [\n", `columns = [
+  { name = "KAFKA_PARTITION", field = "partition", type = "NUMBER" },
+  { name = "KAFKA_OFFSET", field = "offset", type = "NUMBER" },
+`, 1)
+
 // A shapedWorkload is one topic of baskets, which a Named, an Elastic and a staged mapping each split, filter and cast.
 type shapedWorkload struct {
 	*testbed
@@ -65,7 +70,7 @@ include = [%[5]q]
 session_timeout_seconds = 4
 batch_timeout_seconds = 0.3
 checkpoint_interval_seconds = 0.2
-`, strings.ToUpper(route), how, sample.BasketShaping, s.kafka.Brokers(), basketTopic)
+`, strings.ToUpper(route), how, basketsWithPositions, s.kafka.Brokers(), basketTopic)
 	}
 	t.write("evsnow.toml", settings)
 	return t, func() error { s.kafka.Close(); return nil }, nil

@@ -16,6 +16,7 @@ import (
 
 	"evsnow/engine/internal/dev/sample"
 	"evsnow/engine/internal/dev/standin/snow"
+	"evsnow/engine/ops"
 )
 
 // basketsIn returns the rows of an append, by the ID of their basket.
@@ -136,15 +137,16 @@ func (w *shapedWorkload) caughtUp() bool {
 func (w *shapedWorkload) check() {
 	// By then the Elastic rows show.
 	sleep(w.ctx, commitDelay+time.Second)
+	verified := w.verify()
 	for _, route := range w.mappings {
 		if w.ctx.Err() == nil {
-			w.checkRoute(route)
+			w.wantVerified(route, verified[route+"/"+route], w.checkRoute(route))
 		}
 	}
 }
 
 // checkRoute finds each event whole and with its values, or as one dead letter, or nowhere if it is filtered. It finds nothing else.
-func (w *shapedWorkload) checkRoute(route string) {
+func (w *shapedWorkload) checkRoute(route string) (tally ops.Tally) {
 	landed, last := map[int][]string{}, map[int]int{}
 	rows := w.table(route).Rows()
 	for _, row := range rows {
@@ -166,6 +168,9 @@ func (w *shapedWorkload) checkRoute(route string) {
 			w.fail(fmt.Errorf("%s: %+v has %d rows, and landed as %d: %.500s", route, basket, len(want), len(got), fmt.Sprint(got)))
 		}
 		wanted += len(want)
+		if copies > 1 {
+			tally.Duplicated++
+		}
 		switch {
 		case basket.Misfit:
 			letters++
@@ -185,6 +190,8 @@ func (w *shapedWorkload) checkRoute(route string) {
 		log.Printf("%s, %s: %d produced = %d landed as %d rows + %d filtered + %d dead letters; %d rows came twice",
 			w.name, route, split+filtered+letters, split, wanted, filtered, letters, len(rows)-wanted)
 	}
+	tally.Landed, tally.Filtered, tally.DeadLetters = int64(split), int64(filtered), int64(letters)
+	return tally
 }
 
 func (w *shapedWorkload) checkLetter(route string, basket sample.Basket) {

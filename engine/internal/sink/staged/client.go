@@ -145,7 +145,7 @@ func (c tableClient) checkSnowpipe(ctx context.Context) client.Finding {
 	return client.Finding{Name: "Snowpipe", Detail: "the reports of " + c.Target.Pipe().Stored() + " can be read", Err: err}
 }
 
-func (tableClient) VisibleAfter() time.Duration { return table.CommitVisibleAfter }
+func (tableClient) VisibleAfter() time.Duration { return sink.CommitVisibleAfter }
 
 // Tokens finds none, since a folder has no token.
 func (tableClient) Tokens(context.Context, []string) (map[string]flow.Progress, error) {

@@ -23,7 +23,7 @@ var Kind = sink.Kind{
 	Items:     table.Items,
 	Objects:   func(o sink.Options) []catalog.Object { return tableOf(o).Objects },
 
-	AutoColumns: func(o sink.Options, inMemory bool) *transform.AutoColumns { return tableOf(o).AutoColumns(inMemory) },
+	AutoColumns: func(o sink.Options, in sink.ColumnStore) *transform.AutoColumns { return tableOf(o).AutoColumns(in) },
 
 	RequestBytes: rowBytes, Pack: packers.Pack,
 }

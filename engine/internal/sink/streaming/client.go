@@ -77,7 +77,7 @@ func (c Client) VisibleAfter() time.Duration {
 	if isElastic(c.Route) {
 		return elasticVisibleAfter
 	}
-	return table.CommitVisibleAfter
+	return sink.CommitVisibleAfter
 }
 
 // Tokens implements [sink.Resettable].

@@ -13,6 +13,7 @@ import (
 	"evsnow/engine/internal/client/catalog"
 	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/sink"
 	"evsnow/engine/internal/transform"
 )
 
@@ -53,12 +54,12 @@ func (t *Table) KnownColumns() *transform.KnownColumns {
 }
 
 // AutoColumns is [sink.Kind.AutoColumns].
-func (t *Table) AutoColumns(inMemory bool) *transform.AutoColumns {
+func (t *Table) AutoColumns(in sink.ColumnStore) *transform.AutoColumns {
 	if !t.Target.AutoColumns {
 		return nil
 	}
-	if inMemory {
-		m := t.inMemory()
+	if in != sink.InTarget {
+		m := t.inMemory(in == sink.InCopy)
 		return &transform.AutoColumns{Table: m, Known: m.known, Max: t.Target.MaxColumns}
 	}
 	return &transform.AutoColumns{Table: alterer{t}, Known: t.KnownColumns(), Max: t.Target.MaxColumns}
@@ -111,9 +112,7 @@ func (a alterer) Describe(ctx context.Context) (columns []transform.TableColumn,
 		if err != nil {
 			return err
 		}
-		for _, h := range have {
-			columns = append(columns, transform.TableColumn{Name: h.Name, Type: castType(h), Required: h.Required})
-		}
+		columns = tableColumns(have)
 		// The check at the start is skipped if SQL cannot be had then.
 		f, err := t.compareAuto(ctx, db, have)
 		if err != nil {
@@ -122,6 +121,13 @@ func (a alterer) Describe(ctx context.Context) (columns []transform.TableColumn,
 		return t.misfit(destination{Misfits: f.Misfits, Fix: f.Advice()})
 	})
 	return columns, t.Own().Explain(err)
+}
+
+func tableColumns(have []catalog.Column) (columns []transform.TableColumn) {
+	for _, h := range have {
+		columns = append(columns, transform.TableColumn{Name: h.Name, Type: castType(h), Required: h.Required})
+	}
+	return columns
 }
 
 // castType is empty for a virtual column, and for a structured type such as ARRAY(NUMBER), which would reject other shapes.

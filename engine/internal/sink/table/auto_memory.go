@@ -9,24 +9,36 @@ import (
 	"evsnow/engine/internal/transform"
 )
 
-// A memoryTable implements [transform.Table] for a preview. Its known columns let only one call be made at a time.
+// A memoryTable implements [transform.Table] for a command that must change nothing. Its known columns let only one call be made at a time.
 type memoryTable struct {
 	table   *Table
 	known   *transform.KnownColumns
 	columns []transform.TableColumn
+	// mustCopy says that it has yet to be given the real table's columns.
+	mustCopy bool
 }
 
-// A memoryKey is a table's name, and the key of its account.
-type memoryKey struct{ account, table string }
+// A memoryKey has a table's name, and the key of its account.
+type memoryKey struct {
+	account, table string
+	isCopy         bool
+}
 
-func (t *Table) inMemory() *memoryTable {
-	m, _ := client.Shared(t.Pool, memoryKey{t.Account, t.Name()}, func() (*memoryTable, error) {
-		return &memoryTable{table: t, known: transform.NewKnownColumns()}, nil
+func (t *Table) inMemory(isCopy bool) *memoryTable {
+	m, _ := client.Shared(t.Pool, memoryKey{t.Account, t.Name(), isCopy}, func() (*memoryTable, error) {
+		return &memoryTable{table: t, known: transform.NewKnownColumns(), mustCopy: isCopy}, nil
 	})
 	return m
 }
 
-func (m *memoryTable) Describe(context.Context) ([]transform.TableColumn, error) {
+func (m *memoryTable) Describe(ctx context.Context) ([]transform.TableColumn, error) {
+	if m.mustCopy {
+		have, err := m.table.lookUpColumns(ctx)
+		if err != nil {
+			return nil, err
+		}
+		m.columns, m.mustCopy = tableColumns(have), false
+	}
 	return slices.Clone(m.columns), nil
 }
 

@@ -4,16 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"evsnow/engine/internal/client"
 	"evsnow/engine/internal/client/catalog"
 	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/flow"
 )
-
-// CommitVisibleAfter is how long a row may take to show once its commit or load has been reported. That is mostly within a second.
-const CommitVisibleAfter = 5 * time.Second
 
 // Select runs a query, and calls scan for each row. It wakes the warehouse.
 func (t *Table) Select(ctx context.Context, scan func(*sql.Rows) error, statement string, values ...any) error {

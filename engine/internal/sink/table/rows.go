@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 
 	"evsnow/config"
 	"evsnow/engine/internal/client/catalog"
+	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/sink"
 )
 
@@ -27,7 +29,9 @@ type rowReader struct {
 }
 
 // Rows implements [sink.Readable]. A table that a run has yet to make is taken to be as it will be made.
-func (t *Table) Rows(ctx context.Context) (sink.RowReader, error) {
+func (t *Table) Rows(ctx context.Context) (sink.RowReader, error) { return t.rowReader(ctx) }
+
+func (t *Table) rowReader(ctx context.Context) (*rowReader, error) {
 	have, err := t.lookUpColumns(ctx)
 	if err != nil {
 		return nil, err
@@ -71,39 +75,52 @@ func (r *rowReader) Expect(line []byte) (sink.Row, error) {
 	return row, nil
 }
 
-func (r *rowReader) Containing(ctx context.Context, column int, text string, yield func(sink.Row)) error {
-	asText := "TO_VARCHAR(" + r.names[column] + ")"
-	return r.read(ctx, "0", "CONTAINS("+asText+", ?)", func(_ int64, row sink.Row) { yield(row) }, text)
-}
-
-func (r *rowReader) Between(ctx context.Context, column int, first, last int64, yield func(int64, sink.Row)) error {
-	number := "CAST(" + r.names[column] + " AS NUMBER)"
-	return r.read(ctx, number, number+" >= ? AND "+number+" <= ?", yield, first, last)
-}
-
-// read selects a number, and then the columns.
-func (r *rowReader) read(ctx context.Context, number, condition string, yield func(int64, sink.Row), values ...any) error {
-	var n int64
-	selected, cells, into := []string{number}, make([]any, len(r.columns)), []any{&n}
-	for i, kind := range r.types {
-		selected, into = append(selected, kind.selection(r.names[i])), append(into, &cells[i])
+func (r *rowReader) Containing(ctx context.Context, column int, texts []string, yield func(sink.Row)) error {
+	values := make([]any, len(texts))
+	for i, text := range texts {
+		values[i] = text
 	}
-	return r.table.Select(ctx, func(rows *sql.Rows) error {
-		if err := rows.Scan(into...); err != nil {
-			return err
+	conditions := slices.Repeat([]string{"CONTAINS(TO_VARCHAR(" + r.names[column] + "), ?)"}, len(texts))
+	err := r.table.Select(ctx, func(rows *sql.Rows) error {
+		row, err := r.scan(rows)
+		if err == nil {
+			yield(row)
 		}
-		row := make(sink.Row, len(cells))
-		for i, cell := range cells {
-			if at, isTime := cell.(time.Time); isTime {
-				cell = at.UTC().Format(r.types[i].layout())
-			}
-			if cell != nil {
-				row[i] = r.normal(i, fmt.Sprint(cell))
-			}
-		}
-		yield(n, row)
+		return err
+	}, "SELECT "+r.selections()+" FROM "+r.table.Name()+" WHERE "+strings.Join(conditions, " OR "), values...)
+	if snowflake.IsMissing(err) && r.table.MadeByRun() {
 		return nil
-	}, "SELECT "+strings.Join(selected, ", ")+" FROM "+r.table.Name()+" WHERE "+condition, values...)
+	}
+	return err
+}
+
+func (r *rowReader) selections() string {
+	selected := make([]string, len(r.types))
+	for i, kind := range r.types {
+		selected[i] = kind.selection(r.names[i])
+	}
+	return strings.Join(selected, ", ")
+}
+
+// scan reads some first values, and then the selections.
+func (r *rowReader) scan(rows *sql.Rows, into ...any) (sink.Row, error) {
+	cells := make([]any, len(r.columns))
+	for i := range cells {
+		into = append(into, &cells[i])
+	}
+	if err := rows.Scan(into...); err != nil {
+		return nil, err
+	}
+	row := make(sink.Row, len(cells))
+	for i, cell := range cells {
+		if at, isTime := cell.(time.Time); isTime {
+			cell = at.UTC().Format(r.types[i].layout())
+		}
+		if cell != nil {
+			row[i] = r.normal(i, fmt.Sprint(cell))
+		}
+	}
+	return row, nil
 }
 
 func (t sqlType) isSemiStructured() bool { return catalog.FamilyOf(t.name) == "variant" }
@@ -132,6 +149,10 @@ func (t sqlType) layout() string {
 // normal gives one text for all the ways to write a value of a column. The sign before it tells empty text from NULL.
 func (r *rowReader) normal(column int, text string) string {
 	switch kind := r.types[column]; {
+	case kind.isSemiStructured() && parseType(r.columns[column].Type).name == "VARCHAR":
+		// The text is stored as a string, unless the pipe parses it.
+		_ = json.Unmarshal([]byte(text), &text)
+		text = normalJSON(text)
 	case kind.isSemiStructured() || parseType(r.columns[column].Type).isSemiStructured():
 		text = normalJSON(text)
 	case kind.name == "NUMBER":
@@ -143,7 +164,8 @@ func (r *rowReader) normal(column int, text string) string {
 	case kind.isTimestamp() || kind.name == "TIME":
 		for _, layout := range []string{kind.layout(), "2006-01-02T15:04:05"} {
 			if t, err := time.Parse(layout, text); err == nil {
-				return "=" + t.UTC().Format(kind.layout())
+				lastDigit := time.Duration(math.Pow10(nanoDigits - kind.size))
+				return "=" + t.UTC().Truncate(lastDigit).Format(kind.layout())
 			}
 		}
 	}

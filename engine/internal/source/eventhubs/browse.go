@@ -13,6 +13,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/event"
 	"evsnow/engine/internal/flow"
+	"evsnow/engine/internal/source"
 )
 
 // expiryCheckInterval is how long a link may be silent before the hub is asked whether the rest of the range has expired.
@@ -34,16 +35,30 @@ type rangeReader struct {
 	acceptsGaps    bool
 }
 
+func (c *hubClient) rangeReader(r config.Route, partition string) *rangeReader {
+	hub := &Hub{
+		Namespace: c.Namespace, Name: c.Name, Group: cmp.Or(r.Hub.BrowseConsumerGroup, c.Group),
+		ConnectionString: c.ConnectionString, Credential: c.Credential, TLS: c.TLS, ApplicationID: c.ApplicationID,
+	}
+	return &rangeReader{hub: hub, client: c, route: r, partition: partition, confirmThrough: flow.Nowhere}
+}
+
+func (c *hubClient) Find(ctx context.Context, r config.Route, in flow.Extent, t time.Time) (int64, error) {
+	if endsBefore(in, t) {
+		return in.Newest.Sequence + 1, nil
+	}
+	reading := c.rangeReader(r, in.Partition)
+	first, err := reading.hub.firstFrom(ctx, in.Partition, t)
+	if errors.Is(err, errBeingRead) {
+		err = reading.errBusy()
+	}
+	return first.Sequence, err
+}
+
 func (c *hubClient) Browse(ctx context.Context, r config.Route, in flow.Extent, from, through int64) iter.Seq2[*event.Event, error] {
 	return func(yield func(*event.Event, error) bool) {
-		hub := &Hub{
-			Namespace: c.Namespace, Name: c.Name, Group: cmp.Or(r.Hub.BrowseConsumerGroup, c.Group),
-			ConnectionString: c.ConnectionString, Credential: c.Credential, TLS: c.TLS, ApplicationID: c.ApplicationID,
-		}
-		reading := &rangeReader{
-			hub: hub, client: c, route: r, partition: in.Partition,
-			last: max(from, in.Oldest) - 1, through: min(through, in.Newest.Sequence), confirmThrough: flow.Nowhere,
-		}
+		reading := c.rangeReader(r, in.Partition)
+		reading.last, reading.through = max(from, in.Oldest)-1, min(through, in.Newest.Sequence)
 		defer reading.close()
 		// A row has the mapping's own consumer group, as in a run.
 		current := record{hub: c.Hub}
@@ -120,18 +135,23 @@ func (r *rangeReader) read(ctx context.Context) ([]message, error) {
 	return nil, errSilent
 }
 
+func (r *rangeReader) setting() string { return r.route.SourcePath + ".browse_consumer_group" }
+
+func (r *rangeReader) errBusy() error {
+	return source.BusyError{Err: &flow.Error{
+		What: fmt.Sprintf("a running pipeline reads %s in the consumer group %s, so Event Hubs refuses a second reader there",
+			r.hub.Name, r.hub.Group),
+		Next: "Set " + r.setting() + " to a group that no pipeline reads",
+	}}
+}
+
 func (r *rangeReader) explain(err error) error {
-	setting := r.route.SourcePath + ".browse_consumer_group"
 	switch c := conditionOf(err); {
 	case c == stolen:
-		return &flow.Error{
-			What: fmt.Sprintf("a running pipeline reads %s in the consumer group %s, so Event Hubs refuses a second reader there",
-				r.hub.Name, r.hub.Group),
-			Next: "Set " + setting + " to a group that no pipeline reads",
-		}
+		return r.errBusy()
 	case c == linkNotFound && r.route.Hub.BrowseConsumerGroup != "":
 		return &flow.Error{
-			What: fmt.Sprintf("the hub %s has no consumer group %s", r.hub.Name, r.hub.Group), Next: "Create it, or correct " + setting,
+			What: fmt.Sprintf("the hub %s has no consumer group %s", r.hub.Name, r.hub.Group), Next: "Create it, or correct " + r.setting(),
 		}
 	case c == linkNotFound:
 		return r.hub.errNoGroup()

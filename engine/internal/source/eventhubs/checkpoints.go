@@ -46,7 +46,7 @@ func (c checkpoints) Check(ctx context.Context) error { return c.explain(c.store
 func checkpointOf(p checkpoint.Position) flow.Checkpoint {
 	return flow.Checkpoint{
 		Partition: p.Partition, Position: flow.Position{Sequence: p.Sequence, Offset: p.Offset},
-		SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel, Pipe: p.Pipe,
+		SourceCreated: p.HubCreated, Account: p.Account, Channel: p.Channel, Pipe: p.Pipe, First: p.First,
 	}
 }
 
@@ -55,7 +55,7 @@ func positionsOf(checkpoints []flow.Checkpoint) []checkpoint.Position {
 	for i, c := range checkpoints {
 		positions[i] = checkpoint.Position{
 			Partition: c.Partition, Sequence: c.Sequence, Offset: c.Offset,
-			HubCreated: c.SourceCreated, Account: c.Account, Channel: c.Channel, Pipe: c.Pipe,
+			HubCreated: c.SourceCreated, Account: c.Account, Channel: c.Channel, Pipe: c.Pipe, First: c.First,
 		}
 	}
 	return positions

@@ -54,6 +54,7 @@ func messageOf(encoded []byte) message {
 // A record is a decoded message. The fields read their values from it.
 type record struct {
 	event.Event
+	encoded []byte
 	decoded amqpmsg.Message
 	hub     *Hub
 	// decodedAt is what a row has as its time of ingestion.
@@ -63,7 +64,7 @@ type record struct {
 
 // decode reuses the record for another message.
 func (r *record) decode(partition string, m message) *event.Event {
-	r.decoded = amqpmsg.Decode(m.encoded)
+	r.encoded, r.decoded = m.encoded, amqpmsg.Decode(m.encoded)
 	r.decodedAt = time.Now()
 	r.Event = event.Event{
 		Partition: partition, Position: m.Position, Time: m.enqueued, Body: r.decoded.Body(), Record: r, Err: r.decoded.Err,
@@ -86,6 +87,9 @@ func (r *record) Details() event.Details {
 		SystemProperties: bytes.Clone(r.systemProperties().Bytes),
 	}
 }
+
+// Original implements [event.Original].
+func (r *record) Original() ([]byte, error) { return r.encoded, nil }
 
 // Header implements [event.Labeled].
 func (r *record) Header(name string) []byte { return r.decoded.Label(name) }

@@ -38,6 +38,7 @@ var fieldRoles = source.FieldRoles{
 	Known: []string{
 		"eventhub_namespace", "eventhub_name", "consumer_group", "partition_id", "content_type", "properties", "body", "event_body",
 	},
+	Changing:  []string{"timestamp_ns", "ingestion_timestamp", "consumer_group"},
 	Partition: []string{"eventhub_namespace", "eventhub_name", "partition_id"},
 	Sequence:  "sequence_number",
 }

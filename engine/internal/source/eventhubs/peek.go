@@ -67,25 +67,42 @@ func (h *Hub) checkGroup(ctx context.Context, extents []flow.Extent) error {
 	return err
 }
 
+// endsBefore reports whether a partition has no event from a time on.
+func endsBefore(in flow.Extent, t time.Time) bool {
+	return in.Oldest > in.Newest.Sequence || in.NewestAt.Before(t.Truncate(time.Millisecond))
+}
+
+func (h *Hub) firstFrom(ctx context.Context, partition string, t time.Time) (flow.Position, error) {
+	return h.peek(ctx, partition, azeventhubs.StartPosition{EnqueuedTime: &t, Inclusive: true}, callTimeout,
+		func(e *message) bool { return !e.enqueued.Before(t.Truncate(time.Millisecond)) })
+}
+
 // Before is as in [source.Seekable].
 func (h *Hub) Before(ctx context.Context, in flow.Extent, t time.Time) (flow.Position, error) {
 	oldest := flow.Position{Sequence: in.Oldest - 1, Offset: earliestOffset}
 	switch {
 	case t.IsZero():
 		return oldest, nil
-	case in.Oldest > in.Newest.Sequence || in.NewestAt.Before(t.Truncate(time.Millisecond)):
+	case endsBefore(in, t):
 		return in.Newest, nil
 	}
-	first, err := h.peek(ctx, in.Partition, azeventhubs.StartPosition{EnqueuedTime: &t, Inclusive: true}, callTimeout,
-		func(e *message) bool { return !e.enqueued.Before(t.Truncate(time.Millisecond)) })
-	if err != nil || first.Sequence <= in.Oldest {
+	first, err := h.firstFrom(ctx, in.Partition, t)
+	if err != nil {
 		return oldest, err
 	}
-	previous := azeventhubs.StartPosition{SequenceNumber: new(first.Sequence - 1), Inclusive: true}
-	before, err := h.peek(ctx, in.Partition, previous, callTimeout, func(e *message) bool { return e.Sequence >= first.Sequence-1 })
-	if before.Sequence != first.Sequence-1 {
+	return h.BeforeSequence(ctx, in, first.Sequence)
+}
+
+// BeforeSequence is as in [source.Seekable].
+func (h *Hub) BeforeSequence(ctx context.Context, in flow.Extent, sequence int64) (flow.Position, error) {
+	if sequence <= in.Oldest {
+		return flow.Position{Sequence: in.Oldest - 1, Offset: earliestOffset}, nil
+	}
+	previous := azeventhubs.StartPosition{SequenceNumber: new(sequence - 1), Inclusive: true}
+	before, err := h.peek(ctx, in.Partition, previous, callTimeout, func(e *message) bool { return e.Sequence >= sequence-1 })
+	if before.Sequence != sequence-1 {
 		// There is a gap, so no event has that number.
-		before = flow.Position{Sequence: first.Sequence - 1, Offset: earliestOffset}
+		before = flow.Position{Sequence: sequence - 1, Offset: earliestOffset}
 	}
 	return before, err
 }

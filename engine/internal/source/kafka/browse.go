@@ -56,6 +56,11 @@ func (c *cluster) Browse(ctx context.Context, _ config.Route, in flow.Extent, fr
 	}
 }
 
+func (c *cluster) Find(ctx context.Context, _ config.Route, in flow.Extent, t time.Time) (int64, error) {
+	before, err := c.Before(ctx, in, t)
+	return before.Sequence + 1, err
+}
+
 // read may return no records, as for an aborted transaction.
 func (r *rangeReader) read(ctx context.Context) ([]*kgo.Record, error) {
 	if r.large != nil {

@@ -27,10 +27,11 @@ type commitMetadata struct {
 	Table   string `json:"table"`
 	Channel string `json:"channel"`
 	Pipe    string `json:"pipe,omitempty"`
+	First   *int64 `json:"first,omitempty"`
 }
 
 func encodeMetadata(c flow.Checkpoint) string {
-	text, _ := json.Marshal(commitMetadata{metadataVersion, c.SourceID, c.Account, c.Table, c.Channel, c.Pipe}) // Strings always encode.
+	text, _ := json.Marshal(commitMetadata{metadataVersion, c.SourceID, c.Account, c.Table, c.Channel, c.Pipe, c.First}) // These always encode.
 	return string(text)
 }
 
@@ -80,7 +81,7 @@ func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow
 		}
 		checkpoint := flow.Checkpoint{
 			Partition: extent.Partition, Position: flow.Position{Sequence: commit.Offset - 1},
-			SourceID: meta.TopicID, Account: meta.Account, Table: meta.Table, Channel: meta.Channel, Pipe: meta.Pipe,
+			SourceID: meta.TopicID, Account: meta.Account, Table: meta.Table, Channel: meta.Channel, Pipe: meta.Pipe, First: meta.First,
 		}
 		c.remember(group, checkpoint)
 		saved = append(saved, checkpoint)

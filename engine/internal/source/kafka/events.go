@@ -95,8 +95,12 @@ type header struct {
 }
 
 func (e *events) Original(i int) ([]byte, error) {
-	r := e.all[i]
-	o := original{Timestamp: millisOf(r), TimestampType: r.Attrs.TimestampType(), Key: r.Key, Value: r.Value}
+	return (&record{Record: e.all[i], timestampType: e.all[i].Attrs.TimestampType()}).Original()
+}
+
+// Original implements [event.Original].
+func (r *record) Original() ([]byte, error) {
+	o := original{Timestamp: millisOf(r.Record), TimestampType: r.timestampType, Key: r.Key, Value: r.Value}
 	for _, h := range r.Headers {
 		o.Headers = append(o.Headers, header{[]byte(h.Key), h.Value})
 	}

@@ -52,6 +52,8 @@ var fieldRoles = source.FieldRoles{
 	Known:     []string{"topic", "partition", "key", "value", "headers", "null"},
 	Partition: []string{"topic", "partition"},
 	Sequence:  "offset",
+	Changing:  []string{"exported_at", "date", "metadata"},
+	Holder:    "metadata",
 }
 
 var fields = event.FieldsOf(map[string]func(*record) event.Value{

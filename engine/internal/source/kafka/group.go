@@ -48,8 +48,8 @@ func (c *cluster) Idle(ctx context.Context, r config.Route) error {
 		names[member.ClientID] = true
 	}
 	if len(names) > 0 {
-		return fmt.Errorf("%s %w, as %v (after a crash, its group lets it go within %s)",
-			r.Name, source.ErrRunning, slices.Sorted(maps.Keys(names)), r.Kafka.SessionTimeout.Duration())
+		return fmt.Errorf("%s %w, as %v in the group %s (after a crash, the group lets it go within %s)",
+			r.Name, source.ErrRunning, slices.Sorted(maps.Keys(names)), r.Stream.Group, r.Kafka.SessionTimeout.Duration())
 	}
 	return err
 }

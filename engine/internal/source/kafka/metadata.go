@@ -171,3 +171,7 @@ func (c *cluster) Before(ctx context.Context, in flow.Extent, t time.Time) (flow
 	}
 	return flow.Position{Sequence: first.offset - 1}, c.Explain(first.err)
 }
+
+func (c *cluster) BeforeSequence(_ context.Context, _ flow.Extent, sequence int64) (flow.Position, error) {
+	return flow.Position{Sequence: sequence - 1}, nil
+}

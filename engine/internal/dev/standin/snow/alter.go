@@ -19,17 +19,26 @@ type addition struct {
 	ifNotExists bool
 }
 
-// alter knows only ADD COLUMN. It adds all the columns or none, and needs no warehouse.
+// alter knows only how to add columns, all or none, and how to widen one. It needs no warehouse.
 func (s *session) alter(p *sqltext.Parser) {
 	iceberg := p.Take("ICEBERG")
 	p.Need("TABLE")
 	table := s.table(p)
-	p.Need("ADD")
-	p.Take("COLUMN")
-	additions := sqltext.List(p, func() addition {
-		ifNotExists := p.Take("IF NOT EXISTS")
-		return addition{Column{Name: p.Name(), Type: p.Type()}, ifNotExists}
-	})
+	var change func()
+	if p.Take("ALTER COLUMN") {
+		name := p.Name()
+		p.Need("SET DATA TYPE")
+		kind := p.Type()
+		change = func() { table.widen(name, kind) }
+	} else {
+		p.Need("ADD")
+		p.Take("COLUMN")
+		additions := sqltext.List(p, func() addition {
+			ifNotExists := p.Take("IF NOT EXISTS")
+			return addition{Column{Name: p.Name(), Type: p.Type()}, ifNotExists}
+		})
+		change = func() { table.addColumns(additions) }
+	}
 	p.End()
 	// Only a login has an account's parameters. Without one, this is the administrator.
 	if s.account != nil {
@@ -42,7 +51,7 @@ func (s *session) alter(p *sqltext.Parser) {
 	c := s.catalog
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	table.addColumns(additions)
+	change()
 	for _, pipe := range c.pipes {
 		if pipe.loader != nil && pipe.loader.table == table {
 			pipe.loader, _ = newLoader(table, pipe.paths) // Its paths were right before.
@@ -77,4 +86,22 @@ func (t *Table) addColumns(additions []addition) {
 		columns = append(columns, added)
 	}
 	t.columns = columns
+}
+
+func (t *Table) widen(name, kind string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == name })
+	if at < 0 {
+		noColumns("", name)
+	}
+	old := t.columns[at]
+	declared := old.Column
+	declared.Type = kind
+	wider, err := newColumn(declared)
+	if err != nil || wider.base != old.base || wider.scale != old.scale || wider.size < old.size || (old.base != "VARCHAR" && old.base != "NUMBER") {
+		sqltext.Fail("002108", "22000", "SQL compilation error: cannot change column %s from type %s to %s", name, old.described(), kind)
+	}
+	t.columns = slices.Clone(t.columns)
+	t.columns[at] = wider
 }
