@@ -157,6 +157,7 @@ linters:
           allow:
             - evsnow/config
             - evsnow/engine
+            - evsnow/internal/pipeline
             - evsnow/tui
           deny:
             - { pkg: evsnow/, desc: "the console is below the commands" }

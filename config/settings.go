@@ -111,7 +111,7 @@ type EventHub struct {
 	Namespace string `json:"namespace" env:"-" inherits:"eventhub_namespace" jsonschema:"format=eventhub-namespace"`
 	// The consumer group. Every hub has $Default; use one that no other program reads.
 	ConsumerGroup string `json:"consumer_group" jsonschema:"required"`
-	// The consumer group in which evsnow preview reads. Without it, that is consumer_group, which Event Hubs refuses while the mapping runs.
+	// The consumer group in which events, verify, preview and the event browser read. Without it, that is consumer_group, which Event Hubs refuses while the mapping runs.
 	BrowseConsumerGroup string `json:"browse_consumer_group"`
 
 	HubOptions

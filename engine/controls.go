@@ -37,12 +37,12 @@ func (e *Engine) Pause(mapping string, paused bool) error {
 	return nil
 }
 
-// Restart runs a mapping that has failed again, once its drain is over. It needs [Options.KeepGoing].
+// Restart runs a mapping that has failed again, once its drain is over. It needs [Options.KeepGoing], unless that is a stream.
 func (e *Engine) Restart(mapping string) error {
 	switch s := e.slot(mapping); {
 	case s == nil:
 		return errNoMapping(mapping)
-	case !e.options.KeepGoing || e.current(s).Status().State != Failed:
+	case !e.canRestart(s) || e.current(s).Status().State != Failed:
 		return fmt.Errorf("%s has not failed", mapping)
 	default:
 		select {

@@ -15,6 +15,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/observe/counts"
+	"evsnow/engine/internal/observe/history"
 	"evsnow/engine/internal/wire"
 )
 
@@ -44,6 +45,10 @@ type Engine struct {
 	// running counts the slots' goroutines, and polling those that read error tables.
 	running, polling sync.WaitGroup
 	stop             context.CancelFunc
+
+	// recording guards the recorder, and keeps snapshots in order for it. No mapping ever waits for it.
+	recording sync.Mutex
+	recorder  history.Recorder
 
 	mu sync.Mutex
 	// slots has each stream after its mapping. It is replaced, never changed.
@@ -129,6 +134,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	defer e.stop()
 	stopCounts := counts.Start(e.services.Config.StateDir, e.counts, e.options.Log)
 	stopWaiting := e.watchWaiting(ctx)
+	defer e.recordHistory()()
 	for _, s := range e.all() {
 		e.start(ctx, s)
 	}
@@ -183,7 +189,7 @@ func (e *Engine) run(ctx context.Context, s *slot) {
 			// Log it now, since Run will not return it for a long while, if ever.
 			s.config.Log.Error(err.Error(), "mapping", s.config.Name)
 		}
-		if !e.options.KeepGoing {
+		if !e.canRestart(s) || (err == nil && !e.options.KeepGoing) {
 			return
 		}
 		select {
@@ -195,8 +201,14 @@ func (e *Engine) run(ctx context.Context, s *slot) {
 		}
 		e.mu.Lock()
 		s.fill()
+		e.failures = slices.DeleteFunc(e.failures, func(failed *slot) bool { return failed == s })
 		e.mu.Unlock()
 	}
+}
+
+// canRestart reports whether the run outlasts a slot's failure. It does a stream's, unless it is to end by itself.
+func (e *Engine) canRestart(s *slot) bool {
+	return e.options.KeepGoing || (s.memberOf != nil && !e.options.UntilCaughtUp)
 }
 
 func (e *Engine) runOnce(ctx context.Context, s *slot) error {

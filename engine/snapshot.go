@@ -5,12 +5,15 @@ import (
 
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/observe/counts"
+	"evsnow/engine/internal/observe/history"
 )
 
 // A Snapshot is the engine at one moment. It shares no memory with it.
 type Snapshot struct {
 	Started, Taken time.Time
 	Mappings       []Mapping
+	// Incidents are the latest 200: the active ones first, and then the newest first.
+	Incidents []Incident
 }
 
 // The parts of a snapshot.
@@ -29,6 +32,10 @@ type (
 	AddedColumn = flow.AddedColumn
 	// A Problem is one cause of trouble, with its repeats.
 	Problem = flow.Problem
+	// An Incident is one cause of trouble, over all mappings, from when it began until it was over.
+	Incident = history.Incident
+	// A History is one mapping's rate, lag and ack time over a span of time.
+	History = history.History
 	// An Event is one that was read, with the start of its body.
 	Event = flow.RecentEvent
 	// A State says in a word how a mapping or a partition is doing.
@@ -65,6 +72,8 @@ const (
 // Snapshot never waits for a request or a disk, so however often it is called it cannot hold the engine up.
 // A Kafka mapping is there as its streams, and itself only while it has none or has trouble of its own.
 func (e *Engine) Snapshot() Snapshot {
+	e.recording.Lock()
+	defer e.recording.Unlock()
 	all := e.all()
 	snapshot := Snapshot{Started: e.started, Taken: time.Now(), Mappings: make([]Mapping, 0, len(all))}
 	for i, s := range all {
@@ -78,7 +87,38 @@ func (e *Engine) Snapshot() Snapshot {
 			snapshot.Mappings = append(snapshot.Mappings, m)
 		}
 	}
+	snapshot.Incidents = e.recorder.Observe(snapshot.Taken, snapshot.Mappings)
 	return snapshot
+}
+
+// History returns a mapping's figures for the last 3 minutes, 15 minutes, 3 hours or 24 hours: the shortest of those that covers a span.
+func (e *Engine) History(mapping string, span time.Duration) History {
+	e.recording.Lock()
+	defer e.recording.Unlock()
+	return e.recorder.History(mapping, span)
+}
+
+// recordHistory takes a snapshot in the middle of each second, so that no second is missed, until stop is called.
+func (e *Engine) recordHistory() (stop func()) {
+	stopping, done := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			select {
+			case <-time.After(time.Until(time.Now().Round(time.Second).Add(time.Second / 2))):
+			case <-stopping:
+				return
+			}
+			snapshot := e.Snapshot()
+			e.recording.Lock()
+			e.recorder.Sample(snapshot.Taken, snapshot.Mappings)
+			e.recording.Unlock()
+		}
+	}()
+	return func() {
+		close(stopping)
+		<-done
+	}
 }
 
 // counts returns what status shows. It leaves out a mapping that never connected, whose zeros would hide the counts of its last run.

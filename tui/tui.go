@@ -1,4 +1,4 @@
-// Package tui is the console: it runs the engine in this process, and shows where every event is.
+// Package tui is the console: it runs the engine in this process or attaches to a run, and shows where every event is.
 package tui
 
 import (
@@ -28,6 +28,8 @@ type Options struct {
 	Wizard bool
 	// Paused starts every mapping paused. Monitor runs nothing, and watches a pipeline that runs elsewhere.
 	Paused, Monitor bool
+	// Attach runs nothing, and is the whole console on a run that has the same state_dir. Quitting leaves that running.
+	Attach bool
 	// Capture also writes each event to a file. MetricsListen, if set, is where /metrics, /healthz and /readyz are served.
 	Capture       bool
 	MetricsListen string
@@ -35,8 +37,8 @@ type Options struct {
 	Theme string
 }
 
-// Run takes over the terminal until the user quits or ctx ends, and drains the
-// engine either way. It returns nil only if no mapping had failed and that drain was complete.
+// Run takes over the terminal until the user quits or ctx ends, and drains its
+// own engine either way. It returns nil only if no mapping had failed and that drain was complete.
 func Run(ctx context.Context, options Options) error {
 	if !term.IsTerminal(os.Stdin.Fd()) || !term.IsTerminal(os.Stdout.Fd()) {
 		return errors.New("the console needs a terminal; to run without one, use: evsnow run")
@@ -45,8 +47,8 @@ func Run(ctx context.Context, options Options) error {
 		lipgloss.SetHasDarkBackground(options.Theme == "dark")
 	}
 	model, err := console.New(console.Options{
-		Settings: options.Settings, Demo: options.Demo, Wizard: options.Wizard, Paused: options.Paused, Monitor: options.Monitor, Copy: termenv.Copy,
-		Capture: options.Capture, MetricsListen: options.MetricsListen,
+		Settings: options.Settings, Demo: options.Demo, Wizard: options.Wizard, Paused: options.Paused, Monitor: options.Monitor,
+		Attach: options.Attach, Copy: termenv.Copy, Capture: options.Capture, MetricsListen: options.MetricsListen,
 	})
 	if err != nil {
 		return err

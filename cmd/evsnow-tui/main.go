@@ -34,6 +34,7 @@ func newRoot() *cobra.Command {
 	root.Flags().BoolVar(&options.Demo, "demo", false, "run against local stand-ins with made-up traffic; no account is needed")
 	root.Flags().BoolVar(&options.Wizard, "wizard", false, "set up a pipeline, or edit its settings")
 	root.Flags().BoolVar(&options.Paused, "paused", false, "connect, but read nothing until resumed")
+	root.Flags().BoolVar(&options.Attach, "attach", false, "join an evsnow run with these settings, with every control; q leaves it running")
 	root.Flags().BoolVar(&options.Monitor, "monitor", false, "only watch a pipeline that runs elsewhere")
 	root.Flags().StringVar(&options.Theme, "theme", "auto", "auto, dark or light")
 	cli.RunFlags(root, settings, &options.Capture, &options.MetricsListen)
@@ -44,6 +45,9 @@ func newRoot() *cobra.Command {
 	root.MarkFlagsMutuallyExclusive("demo", "wizard", "monitor")
 	root.MarkFlagsMutuallyExclusive("paused", "monitor")
 	root.MarkFlagsMutuallyExclusive("demo", "env-file")
+	for _, ofItsOwnRun := range []string{"demo", "wizard", "paused", "monitor", "capture", "metrics-listen", "smart"} {
+		root.MarkFlagsMutuallyExclusive("attach", ofItsOwnRun)
+	}
 	root.RunE = func(c *cobra.Command, _ []string) error {
 		if !slices.Contains([]string{"auto", "dark", "light"}, options.Theme) {
 			return cli.UsageError("--theme must be auto, dark or light")

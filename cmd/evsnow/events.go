@@ -38,7 +38,9 @@ func (a *app) events() *cobra.Command {
 		}
 		list := &eventList{app: a, width: a.width(), isChecked: options.Check, whole: whole}
 		a.holdsEvents, options.Note = true, func(text string) { a.note("%s\n", text) }
-		var stop func()
+		var done, stop func()
+		options.Live, done = a.live(ctx, cfg)
+		defer done()
 		options.Progress, stop = a.showProgress("searching")
 		err := ops.Events(ctx, cfg, options, list.add)
 		stop()

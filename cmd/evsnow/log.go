@@ -22,14 +22,15 @@ type runLog struct {
 	json  bool
 }
 
-// startLog returns a log that never blocks. From then on, no other write to its file blocks for long.
-func (a *app) startLog(format string) (*runLog, error) {
+// startLog returns a log that never blocks, and that recent gets too. From then on, no other write to its file blocks for long.
+func (a *app) startLog(format string, recent io.Writer) (*runLog, error) {
+	to := io.MultiWriter(recent, os.Stderr)
 	var handler slog.Handler
 	switch format {
 	case "text":
-		handler = slog.NewTextHandler(os.Stderr, nil)
+		handler = slog.NewTextHandler(to, nil)
 	case "json":
-		handler = slog.NewJSONHandler(os.Stderr, nil)
+		handler = slog.NewJSONHandler(to, nil)
 	default:
 		return nil, cli.UsageError("--log-format must be text or json")
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"evsnow/cmd/internal/cli"
+	"evsnow/config"
 	"evsnow/engine"
+	"evsnow/internal/pipeline"
 )
 
 const progressInterval = 10 * time.Second
@@ -40,12 +42,13 @@ func (a *app) runEngine(ctx context.Context, f runFlags) error {
 	if f.maxDuration < 0 {
 		return cli.UsageError("--max-duration must not be negative")
 	}
-	log, err := a.startLog(f.logFormat)
+	local := &pipeline.Local{Settings: *a.settings}
+	log, err := a.startLog(f.logFormat, &local.Log)
 	if err != nil {
 		return err
 	}
 	defer log.flush()
-	err = a.runLogged(ctx, f, log)
+	err = a.runLogged(ctx, f, log, local)
 	if err != nil && log.json {
 		// Whatever reads this log expects JSON on every line.
 		log.Error(err.Error())
@@ -54,18 +57,24 @@ func (a *app) runEngine(ctx context.Context, f runFlags) error {
 	return err
 }
 
-func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog) error {
-	ctx, stop := untilHangUp(ctx)
-	defer stop()
+// loadToRun logs the settings' warnings.
+func (a *app) loadToRun(log *runLog) (*config.Config, error) {
 	cfg, err := a.load()
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning.String())
 	}
+	if err == nil && len(cfg.Routes) == 0 {
+		err = errors.New("the configuration has no mappings; name one that has with -c, or make one with evsnow-tui --wizard")
+	}
+	return cfg, err
+}
+
+func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog, local *pipeline.Local) error {
+	ctx, stop := untilHangUp(ctx)
+	defer stop()
+	cfg, err := a.loadToRun(log)
 	if err != nil {
 		return err
-	}
-	if len(cfg.Routes) == 0 {
-		return errors.New("the configuration has no mappings; name one that has with -c, or make one with evsnow-tui --wizard")
 	}
 	if f.dryRun {
 		log.flush()
@@ -79,32 +88,81 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog) error {
 	if f.maxDuration > 0 {
 		defer time.AfterFunc(f.maxDuration, stop).Stop()
 	}
-	e := engine.New(cfg, engine.Options{Log: log.Logger, UntilCaughtUp: f.untilCaughtUp, Capture: f.capture})
+	options := engine.Options{Log: log.Logger, UntilCaughtUp: f.untilCaughtUp, Capture: f.capture}
+	local.Set(cfg, engine.New(cfg, options))
 	if f.metricsListen != "" {
 		// They are served during the drain too.
 		serving, end := context.WithCancel(context.WithoutCancel(ctx))
 		defer end()
-		address, err := engine.ServeMetrics(serving, f.metricsListen, e.Snapshot)
+		address, err := engine.ServeMetrics(serving, f.metricsListen, func() engine.Snapshot { return local.Engine().Snapshot() })
 		if err != nil {
 			return err
 		}
 		log.Info("serving metrics", "address", address.String())
 	}
+	reruns := make(chan *config.Config, 1)
+	local.Rerun = func() error { return a.askForRerun(log, cfg.StateDir, reruns) }
+	if _, stopServing, err := local.Serve(cfg.StateDir); err != nil {
+		// This waits, so that a run which the same cause ends at once has only one message.
+		defer time.AfterFunc(progressInterval, func() {
+			log.Info("no console can attach to this run, since it cannot listen in state_dir", "detail", err.Error())
+		}).Stop()
+	} else {
+		defer stopServing()
+	}
+	for {
+		next, err := runUntilStopped(ctx, log, local.Engine(), reruns)
+		if next == nil || err != nil || ctx.Err() != nil {
+			log.flush()
+			return cmp.Or(err, a.summarise(local.Engine().Snapshot()))
+		}
+		logProgress(log.Logger, local.Engine().Snapshot())
+		local.Set(next, engine.New(next, options))
+	}
+}
+
+// askForRerun changes nothing unless the settings are valid.
+func (a *app) askForRerun(log *runLog, stateDir string, reruns chan<- *config.Config) error {
+	cfg, err := a.loadToRun(log)
+	if err != nil {
+		return err
+	}
+	if cfg.StateDir != stateDir {
+		return errors.New("state_dir has changed, which needs a new process")
+	}
+	select {
+	case reruns <- cfg:
+		return nil
+	default:
+		return errors.New("it is already draining")
+	}
+}
+
+// runUntilStopped returns the settings to run next, if a console has asked for that.
+func runUntilStopped(ctx context.Context, log *runLog, e *engine.Engine, reruns <-chan *config.Config) (next *config.Config, _ error) {
+	running, drain := context.WithCancel(ctx)
+	defer drain()
 	done := make(chan error)
-	go func() { done <- e.Run(ctx) }()
+	go func() { done <- e.Run(running) }()
 	progress := time.NewTicker(progressInterval)
 	defer progress.Stop()
 	for stopping := ctx.Done(); ; {
 		select {
 		case <-progress.C:
 			logProgress(log.Logger, e.Snapshot())
+		case next = <-reruns:
+			log.Info("draining, to run the settings as they now are; a console has asked for that")
+			drain()
 		case <-stopping:
 			stopping = nil
 			log.Info("draining; a second signal exits at once")
 		case err := <-done:
-			log.flush()
-			reported := a.summarise(e.Snapshot())
-			return cmp.Or(err, reported)
+			if err != nil && next != nil && ctx.Err() == nil {
+				// The new settings may be what mends it.
+				log.Error(err.Error())
+				err = nil
+			}
+			return next, err
 		}
 	}
 }

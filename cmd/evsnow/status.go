@@ -26,7 +26,7 @@ func (a *app) status() *cobra.Command {
 		a.warnOfControlStore(cfg)
 		watcher := ops.Watch(cfg)
 		defer watcher.Close()
-		standings, err := watcher.Status(ctx, mapping)
+		standings, err := a.look(ctx, cfg, watcher, mapping)
 		if err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ func (a *app) monitor() *cobra.Command {
 		watcher := ops.Watch(cfg)
 		defer watcher.Close()
 		for {
-			switch standings, err := watcher.Status(ctx, mapping); {
+			switch standings, err := a.look(ctx, cfg, watcher, mapping); {
 			case ctx.Err() != nil:
 				return nil
 			case err != nil:
@@ -73,6 +73,14 @@ func (a *app) monitor() *cobra.Command {
 	mappingFlag(c, &mapping)
 	c.Flags().DurationVar(&interval, "interval", 5*time.Second, "the time between looks")
 	return c
+}
+
+// look finds the runs again each time, since they come and go.
+func (a *app) look(ctx context.Context, cfg *config.Config, watcher *ops.Watcher, mapping string) ([]ops.Standing, error) {
+	var done func()
+	watcher.Running, done = a.live(ctx, cfg)
+	defer done()
+	return watcher.Status(ctx, mapping)
 }
 
 func optional(n *int64) string {
@@ -106,6 +114,7 @@ func (a *app) showStandings(standings []ops.Standing) {
 	}
 	a.showCounts(standings)
 	for _, s := range standings {
+		a.sayState(s)
 		a.sayWaiting(s.Mapping, s.WaitingLetters, s.WaitingRejected)
 		if s.Stream != nil {
 			a.say("%s: %s\n", s.Mapping, s.Stream)
@@ -113,6 +122,21 @@ func (a *app) showStandings(standings []ops.Standing) {
 		if trouble := cmp.Or(s.Error, s.Warning); trouble != "" {
 			a.note("%s: %s\n", s.Mapping, trouble)
 		}
+	}
+}
+
+// sayState says nothing unless a run has given it.
+func (a *app) sayState(s ops.Standing) {
+	if s.Since.IsZero() {
+		return
+	}
+	state := string(s.State)
+	if s.WaitingOn != "" {
+		state += " on " + string(s.WaitingOn)
+	}
+	a.say("%s: %s for %s\n", s.Mapping, state, time.Since(s.Since).Round(time.Second))
+	for _, incident := range s.Incidents {
+		a.say("  %s\n", incident)
 	}
 }
 

@@ -186,7 +186,7 @@ func (s *eventSearch) passKept(ctx context.Context) error {
 }
 
 func (s *eventSearch) pass(ctx context.Context, events []*foundEvent) error {
-	if s.EventsOptions.Check {
+	if s.Check {
 		if err := checkInTables(ctx, events); err != nil {
 			return err
 		}

@@ -45,7 +45,7 @@ func (s *mappingSearch) begin(ctx context.Context, b bounds) (err error) {
 	if s.err != nil {
 		return s.err
 	}
-	if s.EventsOptions.Check {
+	if s.Check {
 		if s.checker, err = newComparer(ctx, s.inspection); err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (s *mappingSearch) takeLive(m engine.Mapping) {
 }
 
 func (s *mappingSearch) readNew(ctx context.Context) error {
-	if err := s.readPositions(ctx, s.Range.Partition); err != nil {
+	if err := s.readPositions(ctx, s.Partition); err != nil {
 		return forCommand(ctx, err)
 	}
 	for _, p := range s.partitions {

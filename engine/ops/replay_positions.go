@@ -63,7 +63,7 @@ func (r *replay) findUnread(ctx context.Context, route config.Route) (map[string
 	if err != nil {
 		return nil, err
 	}
-	tokens, _ := (&Watcher{r.services}).tokens(ctx, route, extents) // Without them, more letters are held back.
+	tokens, _ := (&Watcher{services: r.services}).tokens(ctx, route, extents) // Without them, more letters are held back.
 	identity, checkpoints := wire.Identity(route), byPartition(saved)
 	partitions := make(map[string]unread, len(extents))
 	for _, extent := range extents {

@@ -32,9 +32,9 @@ type SmokeOptions struct {
 	// Timeout bounds the whole run. The default is two minutes more than the checkpoint interval and the batch timeout.
 	Timeout time.Duration
 	// Engine is the one that runs the mapping in this process, if any does.
-	Engine *engine.Engine `json:"-"`
+	Engine *engine.Engine
 	// Progress, if set, gets a copy of the report each time it changes.
-	Progress func(SmokeReport) `json:"-"`
+	Progress func(SmokeReport)
 }
 
 // A smoke is a run under way.

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"evsnow/config"
+	"evsnow/engine"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/observe/counts"
 	"evsnow/engine/internal/observe/rejected"
@@ -23,6 +24,12 @@ type Standing struct {
 	Source  string `json:"source"`
 	Target  string `json:"target"`
 	Mode    string `json:"mode"`
+	// State is "unknown" unless a run with this state_dir has the mapping. Then Since is when it entered that state, and
+	// Incidents are the causes of trouble that still go on.
+	State     engine.State `json:"state"`
+	WaitingOn engine.Stage `json:"waiting_on,omitempty"`
+	Since     time.Time    `json:"since,omitzero"`
+	Incidents []string     `json:"incidents,omitempty"`
 	// Group is the consumer group of a Kafka stream.
 	Group string `json:"group,omitempty"`
 	// Stream is the Snowflake stream of an event table.
@@ -118,7 +125,11 @@ func (p PartitionStanding) Durable() int64 {
 }
 
 // A Watcher looks at pipelines from outside. It joins no consumer group and opens no channel. It keeps its connections between looks.
-type Watcher struct{ services *wire.Services }
+type Watcher struct {
+	// Running, if set, is asked first. Of a mapping that it runs alone, it knows more, and nothing else is asked.
+	Running  Live
+	services *wire.Services
+}
 
 // Watch returns a watcher that has connected to nothing yet.
 func Watch(cfg *config.Config) *Watcher { return &Watcher{services: wire.New(cfg)} }
@@ -131,6 +142,10 @@ const maxParallel = 16
 
 // Status looks at one mapping, or with no name at all of them. A mapping that cannot be seen says so in its Error.
 func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error) {
+	var live engine.Snapshot
+	if w.Running != nil {
+		live = w.Running.Snapshot()
+	}
 	routes, failures, err := resolve(ctx, w.services, mapping)
 	standings := make([]Standing, len(routes))
 	recorded := counts.Read(w.services.Config.StateDir)
@@ -140,6 +155,10 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 		looks.Go(func() error {
 			standings[i] = standingOf(r)
 			standings[i].Counts = sumOf(recorded[counts.Key{ID: r.ID, Name: r.Name}])
+			defer standings[i].addLive(live)
+			if standings[i].takePositions(live, w.services.Config) {
+				return nil
+			}
 			if err := w.look(ctx, r, &standings[i]); err != nil {
 				standings[i].Error = err.Error()
 			}
@@ -162,6 +181,7 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 		} else {
 			standing.Error = f.err.Error()
 		}
+		standing.addLive(live)
 		standings = append(standings, standing)
 	}
 	return standings, err
@@ -184,7 +204,7 @@ func (w *Watcher) addWaiting(r config.Route, s *Standing) {
 }
 
 func standingOf(r config.Route) Standing {
-	s := Standing{Mapping: r.Name, Source: r.Facts().Name, Target: r.TargetName(), Mode: r.Mode(), Partitions: []PartitionStanding{}}
+	s := Standing{Mapping: r.Name, Source: r.Facts().Name, Target: r.TargetName(), Mode: r.Mode(), State: isUnknown, Partitions: []PartitionStanding{}}
 	if r.Stream != nil {
 		s.Group = r.Stream.Group
 	}

@@ -39,6 +39,7 @@ func (m *Mapping) watchHeads(ctx context.Context, r *retrier) error {
 			}
 			if p := m.partition(extent.Partition); p != nil {
 				p.head.Store(extent.Newest.Sequence)
+				p.oldest.Store(extent.Oldest)
 			}
 		}
 		m.mu.Lock()

@@ -25,9 +25,10 @@ type partition struct {
 
 	// Safe for any goroutine.
 	lifecycle
-	waits   waits
-	head    atomic.Int64
-	wakeups chan struct{}
+	waits waits
+	// head and oldest are the ends of what the source has.
+	head, oldest atomic.Int64
+	wakeups      chan struct{}
 
 	// Under mu.
 	mu         sync.Mutex

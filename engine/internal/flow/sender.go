@@ -232,6 +232,7 @@ func (p *partition) countRejected(progress Progress) {
 func (p *partition) finish(b *batch) {
 	p.mapping.Buffer.Release(len(b.Body))
 	p.mapping.counters.latency.Store(int64(max(time.Since(b.enqueued), 0)))
+	p.mapping.counters.ackTime.Store(int64(time.Since(b.sealed)))
 	b.state, b.Body = Acked, nil
 	p.traceBatch(b, nil)
 	if b == p.window.oldest() {

@@ -11,12 +11,17 @@ import (
 // shownPending bounds the batches listed for one partition.
 const shownPending = 32
 
+// minRetainedLag keeps a quiet partition, all of whose few events are new, from seeming to be at the end of its retention.
+const minRetainedLag = 100
+
 // A MappingStatus is a mapping at one moment. It shares no memory with the engine.
 type MappingStatus struct {
 	Name, Source, Target, Mode string
 	State                      State
 	// WaitingOn is the cause of a waiting or stalled state.
 	WaitingOn Stage
+	// Since is when it entered its state. Waiting and stalled count as one.
+	Since time.Time
 
 	// Counts of events in this run, each counted once however often it was read or sent. Durable includes rows that were then rejected.
 	Received, Durable, DeadLetters, Expired int64
@@ -38,6 +43,11 @@ type MappingStatus struct {
 	Lag                        int64
 	Behind                     time.Duration
 	BufferedBytes, BufferLimit int
+	// AckTime is how long the last batch took to become durable, or how long the oldest has waited if that is longer.
+	AckTime time.Duration
+	// RetentionUsed is the largest share, of what a partition still keeps, that is not durable. At 1, events expire unread.
+	// It is 0 until the source has begun to remove events, since only then is its retention known.
+	RetentionUsed float64
 
 	// AddedColumns are those that auto_columns has added to the target in this run, the latest last.
 	AddedColumns []AddedColumn
@@ -109,7 +119,7 @@ type PendingAck struct {
 }
 
 type counters struct {
-	received, bytes, rows, filtered, durable, rejected, deadLetters, expired, latency atomic.Int64
+	received, bytes, rows, filtered, durable, rejected, deadLetters, expired, latency, ackTime atomic.Int64
 }
 
 // Status never waits for a request or a disk, and holds nothing up for longer than a copy takes.
@@ -121,7 +131,7 @@ func (m *Mapping) Status() MappingStatus {
 		Durable: c.durable.Load(), Filtered: c.filtered.Load(), Rows: c.rows.Load(),
 		Received: c.received.Load(), DeadLetters: c.deadLetters.Load(), Expired: c.expired.Load(),
 		Rejected: c.rejected.Load(), RejectedChecked: m.rejectedChecked.Load(),
-		BufferedBytes: m.Buffer.Held(), BufferLimit: m.Buffer.Limit(),
+		BufferedBytes: m.Buffer.Held(), BufferLimit: m.Buffer.Limit(), AckTime: time.Duration(c.ackTime.Load()),
 	}
 	s.Problems, s.ProblemCount = m.problems.list()
 
@@ -152,6 +162,12 @@ func (m *Mapping) Status() MappingStatus {
 		s.Lag += ps.Lag
 		lagKnown = lagKnown && ps.Lag >= 0
 		s.Behind = max(s.Behind, ps.Behind)
+		if len(ps.Pending) > 0 {
+			s.AckTime = max(s.AckTime, now.Sub(ps.Pending[0].Since))
+		}
+		if oldest := p.oldest.Load(); oldest > 0 && ps.Lag >= minRetainedLag {
+			s.RetentionUsed = max(s.RetentionUsed, min(float64(ps.Lag)/float64(max(ps.Head-oldest+1, 1)), 1))
+		}
 		s.Partitions = append(s.Partitions, ps)
 	}
 	for id, owner := range owners {

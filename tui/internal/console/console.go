@@ -1,36 +1,27 @@
-// Package console is the program around the screens: it owns the engine, the stack of screens, and the keys that act.
+// Package console is the program around the screens: it owns the run or follows one, and has the stack of screens and the keys that act.
 package console
 
 import (
-	"context"
-	"errors"
-	"log/slog"
-	"os"
+	"cmp"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"evsnow/config"
-	"evsnow/engine"
 	"evsnow/engine/sandbox"
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/panes"
 	"evsnow/tui/internal/ui"
 )
 
-const (
-	refreshInterval = 250 * time.Millisecond
-	// idleInterval is for a pipeline with nothing on its way, where only the clock changes.
-	idleInterval = time.Second
-	flashTime    = 4 * time.Second
-)
+const flashTime = 4 * time.Second
 
 // Options say what the console opens with.
 type Options struct {
-	Settings                               config.Options
-	Demo, Wizard, Paused, Monitor, Capture bool
-	MetricsListen                          string
+	Settings                                       config.Options
+	Demo, Wizard, Paused, Attach, Monitor, Capture bool
+	MetricsListen                                  string
 	// Copy puts text on the clipboard.
 	Copy func(string)
 }
@@ -40,15 +31,17 @@ type Model struct {
 	options Options
 	log     logFile
 	session *session
-	// running is the latest engine, which the metrics server reads. stopServing ends that server.
-	running     atomic.Pointer[engine.Engine]
-	stopServing context.CancelFunc
+	// local is the run of this process, which outlasts its engines. stopSocket and stopMetrics end its servers.
+	local                   *pipeline.Local
+	stopSocket, stopMetrics func()
 	// demo is nil unless the sandbox runs, in demoDir.
 	demo    *sandbox.Sandbox
 	demoDir string
 
-	snapshot  engine.Snapshot
+	shown     observation
 	dashboard *panes.Dashboard
+	// asked is the history that the last refresh wanted.
+	asked pipeline.LookRequest
 	// screens lie over the dashboard, the top one last.
 	screens       []ui.Screen
 	width, height int
@@ -65,117 +58,47 @@ type Model struct {
 	leaving, abandoned bool
 }
 
-type refreshMsg struct{}
-
 // StopMsg drains and quits, with no question.
 type StopMsg struct{}
 
-// New starts the engine, if there is anything to run. The caller must call Finish.
+// New starts the engine if there is anything to run, or attaches to a run. Unless it fails, the caller must call Finish.
 func New(options Options) (*Model, error) {
-	m := &Model{options: options, dashboard: panes.New()}
-	m.dashboard.Actions, m.dashboard.Outside = m.actions, options.Monitor
+	m := newModel(options)
+	if options.Attach || options.Monitor {
+		return m, m.attach()
+	}
 	if err := m.serveMetrics(); err != nil {
 		return nil, err
 	}
-	if options.Demo {
+	switch {
+	case options.Demo:
 		return m, m.startDemo()
-	}
-	if options.Wizard {
+	case options.Wizard:
 		// Nothing runs until the settings have been looked at.
 		m.session = load(options.Settings)
+		m.refresh()
 		m.configure()
-	} else {
+	default:
 		m.start()
-		if m.session.isBlank() && !options.Monitor {
+		if m.session.isBlank() {
 			m.screens = []ui.Screen{m.welcome()}
 		}
 	}
-	m.refresh()
 	return m, nil
 }
 
-// serveMetrics serves across restarts of the engine. Settings that cannot be run show as a mapping that has failed.
-func (m *Model) serveMetrics() error {
-	serving, stop := context.WithCancel(context.Background())
-	m.stopServing = stop
-	if m.options.MetricsListen == "" {
-		return nil
-	}
-	_, err := engine.ServeMetrics(serving, m.options.MetricsListen, func() engine.Snapshot {
-		if e := m.running.Load(); e != nil {
-			return e.Snapshot()
-		}
-		return engine.Snapshot{Mappings: []engine.Mapping{{Name: "settings", State: engine.Failed, Lag: unknown}}}
-	})
-	return err
+func newModel(options Options) *Model {
+	m := &Model{options: options, dashboard: panes.New(), local: &pipeline.Local{Settings: options.Settings}}
+	m.stopSocket, m.stopMetrics, m.lastColumnAt = func() {}, func() {}, time.Now()
+	m.dashboard.Actions, m.width, m.height = m.actions, defaultWidth, defaultHeight
+	return m
 }
 
-// start loads the settings afresh and runs them. No engine may be running.
-func (m *Model) start() {
-	m.session = load(m.options.Settings)
-	switch {
-	case m.session.err != nil || m.session.isBlank():
-	case m.options.Monitor:
-		m.session.watch()
-	default:
-		m.log.keepIn(m.session.config.StateDir)
-		log := slog.New(slog.NewTextHandler(&m.log, nil))
-		m.session.start(engine.Options{Log: log, KeepGoing: true, Paused: m.options.Paused, Capture: m.options.Capture})
-	}
-	m.running.Store(m.session.engine)
-	m.refresh()
-}
-
-func (m *Model) startDemo() (err error) {
-	if m.demoDir, err = os.MkdirTemp("", "evsnow-demo-"); err != nil {
-		return err
-	}
-	m.demo, err = sandbox.Start(sandbox.Options{
-		Dir: m.demoDir, Rate: 1200, CommitDelay: 1200 * time.Millisecond, Seed: 1,
-		Faults: []sandbox.Fault{"bad-row", "slow-ack", "odd-events", "early-link", "new-field"},
-	})
-	if err != nil {
-		return errors.Join(err, os.RemoveAll(m.demoDir))
-	}
-	m.options.Settings = m.demo.AllSettings()
-	m.options.Settings.Environ = []string{"ERROR_POLL_SECONDS=5"}
-	m.start()
-	return nil
-}
+// isRemote reports whether the run is in another process.
+func (m *Model) isRemote() bool { return m.session.follower != nil }
 
 // Init implements [tea.Model].
 func (m *Model) Init() tea.Cmd { return m.nextRefresh() }
-
-func (m *Model) nextRefresh() tea.Cmd {
-	interval := idleInterval
-	if len(m.screens) > 0 || m.afterDrain != nil || slices.ContainsFunc(m.snapshot.Mappings, func(each engine.Mapping) bool {
-		return each.State == engine.Starting || each.Lag > 0 || each.EventsPerSecond > 0
-	}) {
-		interval = refreshInterval
-	}
-	return tea.Tick(interval, func(time.Time) tea.Msg { return refreshMsg{} })
-}
-
-func (m *Model) refresh() {
-	m.snapshot = m.session.snapshot()
-	m.announceColumns()
-	m.dashboard.Note = m.demoNote()
-	m.dashboard.Show(m.snapshot, m.session.problems)
-}
-
-// announceColumns flashes those that were added since the last refresh. A mapping's page lists them all.
-func (m *Model) announceColumns() {
-	since := m.lastColumnAt
-	for _, each := range m.snapshot.Mappings {
-		if i := slices.IndexFunc(each.AddedColumns, func(c engine.AddedColumn) bool { return c.At.After(since) }); i >= 0 {
-			added := each.AddedColumns[i:]
-			m.run(ui.Flash(ui.Good, "Added to "+each.Target+": "+addedColumns(added)))
-			if at := added[len(added)-1].At; at.After(m.lastColumnAt) {
-				m.lastColumnAt = at
-			}
-		}
-	}
-}
 
 func (m *Model) top() ui.Screen {
 	if len(m.screens) == 0 {
@@ -187,6 +110,9 @@ func (m *Model) top() ui.Screen {
 // Update implements [tea.Model].
 func (m *Model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	m.run(m.update(msg))
+	if m.wanted() != m.asked {
+		m.refresh()
+	}
 	background := tea.Batch(m.background...)
 	m.background = nil
 	return m, background
@@ -219,17 +145,20 @@ func (m *Model) update(msg tea.Msg) tea.Cmd {
 			m.closeFrom(0)
 			return then()
 		}
+		return m.poll()
 	case tea.WindowSizeMsg:
-		m.width, m.height = msg.Width, msg.Height
+		// A serial line, and some containers, report no size.
+		m.width, m.height = cmp.Or(msg.Width, defaultWidth), cmp.Or(msg.Height, defaultHeight)
 	case tea.KeyMsg:
 		return m.press(msg)
 	case tea.MouseMsg:
-		msg.Y-- // the header
+		msg.Y -= headerLines
 		return m.top().Update(msg)
 	case StopMsg:
 		return m.leave()
 	case ui.PushMsg:
 		m.screens = append(m.screens, msg.Screen)
+		return m.poll()
 	case ui.PopMsg:
 		if i := slices.Index(m.screens, msg.Screen); i >= 0 {
 			m.closeFrom(i)
@@ -255,9 +184,16 @@ func (m *Model) press(press tea.KeyMsg) tea.Cmd {
 		return nil
 	}
 	if key, ok := ui.Find(m.keys(), press); ok {
-		return key.Do()
+		return key.Press()
 	}
 	return m.top().Update(press)
+}
+
+func (m *Model) poll() tea.Cmd {
+	if poller, ok := m.top().(ui.Poller); ok {
+		return poller.Poll()
+	}
+	return nil
 }
 
 func (m *Model) typing() bool {

@@ -20,12 +20,16 @@ func TestTheDemoHasSomethingTrueInEachPane(t *testing.T) {
 	u.program.Send(tea.WindowSizeMsg{Width: 80, Height: 24})
 	u.see("Set up a pipeline")
 	u.choose("Try the demo")
-	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "awaiting commit",
-		"rejected +Failed to cast", `sandbox: [\d,]+ produced`)
+	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "1 not landed", `sandbox: [\d,]+ produced`)
+	u.press("3")
+	u.see("awaiting commit")
+	u.press("4")
+	u.see("orders +Failed to cast")
+	u.press("1")
 	u.see(`shop/carts +named +running +[1-9]`)
 	u.press("f")
 	u.choose("throttle")
-	u.see("waiting on append", "Snowflake is throttling")
+	u.see("waited .* for Snowflake. Nothing is lost", "Snowflake is throttling")
 	u.see(`orders +named +running`, `payments +elastic +running`)
 	u.press("q")
 	if summary, err := u.finish(); err != nil || len(summary) < 4 || !strings.Contains(summary[0], " rejected") {
@@ -39,7 +43,7 @@ func TestARetainedAppendShowsAndQuittingWaitsForIt(t *testing.T) {
 	u := open(t, Options{Settings: b.settings("SNOWFLAKE_ACK_TIMEOUT_SECONDS=0.05")})
 	u.see(`payments .* running .* not checked`)
 	b.send("payments", 1)
-	u.see(`payments/0 .* timed out, retained`, "waiting on ack", "no acknowledgement in 50ms")
+	u.see(`payments/0 .* timed out, retained`, "payments has waited", "no acknowledgement in 50ms")
 	u.press("3", "enter")
 	u.see("Range +0 to 0: 1 row", "Attempts +1", "Holds back +the checkpoint")
 	u.press("q")
@@ -63,7 +67,7 @@ func TestAFailureIsInTheErrorsPaneAndTheOthersGoOn(t *testing.T) {
 
 func TestBadSettingsAndABusyFolderLeaveTheConsoleUp(t *testing.T) {
 	b := newTestSandbox(t)
-	open(t, Options{Settings: b.settings("SNOWFLAKE_PRIVATE_KEY_FILE=evsnow.toml")}).see("not running", "is not a PEM", "Press c")
+	open(t, Options{Settings: b.settings("SNOWFLAKE_PRIVATE_KEY_FILE=evsnow.toml")}).see("not running", "settings have errors", "is not a PEM", "Press c")
 	open(t, Options{Settings: b.settings()}).see("orders .* running")
 	open(t, Options{Settings: b.settings()}).see("in use by another run", "its own state_dir")
 }
@@ -80,35 +84,38 @@ func TestAPanicOnAScreenStillDrains(t *testing.T) {
 }
 
 func TestMovingAbout(t *testing.T) {
-	b := newTestSandbox(t)
-	u := open(t, Options{Settings: b.settings()})
-	u.see("┏━ 1 Mappings", "▸ orders .* running")
-	u.press("j")
-	u.see("▸ payments", "Partitions: payments", "\n│   1 ")
-	u.press("tab", "G")
-	u.see("┏━ 2 Partitions", "▸ 1 ")
-	u.press("1", "o", "O")
-	u.see("(?s)▸ payments.*orders", "by source, reversed")
-	u.press("/", "quit")
-	u.see("Nothing matches", "filter: quit")
-	u.press("esc", "/", "ORD", "enter", "y")
-	u.neverSee("payments")
-	if row := <-u.copied; !strings.HasPrefix(row, "orders\tINGESTION.SALES.ORDERS\tnamed") {
-		t.Errorf("copied %q", row)
-	}
-	u.press("esc", "4", "z")
-	u.neverSee("Mappings")
-	u.press("z", "?")
-	u.see("sort by the next column", "1-4 +go to a pane", "CHECKPOINT +saved")
-	u.press("?", "L")
-	u.see("msg=connected mapping=orders")
-	u.press("esc")
-	u.see("┏━ 4 Errors")
-	u.program.Send(tea.MouseMsg{X: 5, Y: 3, Button: tea.MouseButtonLeft})
-	u.see("┏━ 1 Mappings", "▸ payments")
-	u.program.Send(tea.MouseMsg{X: 5, Y: 3, Button: tea.MouseButtonWheelDown})
-	u.see("▸ orders")
-	if log := read(b.config.StateDir, "console.log"); !strings.Contains(log, "msg=connected") {
-		t.Errorf("the log file holds %q", log)
-	}
+	bothWays(t, func(t *testing.T, b testSandbox, open func(config.Options) *user) {
+		u := open(b.settings())
+		u.see("┏━ 1 Mappings", "▸ orders .* running")
+		u.press("j")
+		u.see("▸ payments", "Partitions: payments", "\n│   1 ")
+		u.press("tab", "G")
+		u.see("┏━ 2 Partitions", "▸ 1 ")
+		u.press("1", "o", "O")
+		u.see("(?s)▸ payments.*orders", "by source, reversed")
+		u.press("/", "quit")
+		u.see("Nothing matches", "filter: quit")
+		u.press("esc", "/", "ORD", "enter", "y")
+		u.neverSee("payments")
+		if row := <-u.copied; !strings.HasPrefix(row, "orders\tINGESTION.SALES.ORDERS\tnamed") {
+			t.Errorf("copied %q", row)
+		}
+		u.press("esc", "4", "z")
+		u.neverSee("Mappings")
+		u.press("z", "?")
+		u.see("(?s)The selected mapping.*browse its events.*In any pane")
+		u.press("G")
+		u.see("4 +go to the errors", "CHECKPOINT +saved")
+		u.press("q", "L")
+		u.see("connected.* mapping=orders")
+		u.press("esc")
+		u.see("┏━ 4 Errors")
+		u.program.Send(tea.MouseMsg{X: 5, Y: 4, Button: tea.MouseButtonLeft})
+		u.see("┏━ 1 Mappings", "▸ payments")
+		u.program.Send(tea.MouseMsg{X: 5, Y: 4, Button: tea.MouseButtonWheelDown})
+		u.see("▸ orders")
+		if log := read(b.config.StateDir, "console.log"); !u.model.options.Attach && !strings.Contains(log, "msg=connected") {
+			t.Errorf("the log file holds %q", log)
+		}
+	})
 }

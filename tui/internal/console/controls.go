@@ -2,53 +2,124 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"evsnow/engine"
-	"evsnow/engine/sandbox"
+	"evsnow/internal/pipeline"
+	"evsnow/tui/internal/inspect"
 	"evsnow/tui/internal/ui"
 )
 
-// actions are the dashboard's keys that act on the engine or open another screen.
-func (m *Model) actions() []ui.Key {
-	keys := []ui.Key{ui.On("details", "details of the row", m.details, "enter")}
+// cannotAsk says why the run cannot be asked anything now, if that is so.
+func (m *Model) cannotAsk() string {
+	switch {
+	case m.shown.lost != nil:
+		return "Not now: " + m.shown.lost.Error() + "."
+	case m.shown.run == nil:
+		return "That needs a run with this state_dir, and none is there."
+	}
+	return ""
+}
+
+// cannotAct is cannotAsk for what changes something, or wakes a warehouse.
+func (m *Model) cannotAct() string {
 	if m.options.Monitor {
-		return keys
+		return "This console only watches. evsnow-tui --attach has the controls."
+	}
+	return m.cannotAsk()
+}
+
+// actions are the dashboard's keys that act on the run or open another screen.
+func (m *Model) actions() []ui.Key {
+	draining := ui.If(m.afterDrain != nil, "Not while the run drains.")
+	keys := slices.Concat(m.mappingKeys(draining), ui.Grouped("The whole run",
+		ui.On("not landed", "what has not landed (wakes a warehouse)", m.notLanded(inspect.Outstanding{Letters: true, Rejected: true}), "n").
+			Unless(m.cannotAct()),
+		ui.On("", "pause all, or resume all", m.pauseAll, "P").Unless(m.cannotAct(), draining, ui.If(len(m.shown.Mappings) == 0, noMapping)),
+		ui.On("configure", "edit the settings", m.configure, "c").Unless(m.cannotConfigure(), draining),
+		ui.On("", "doctor: test everything", m.doctor, "d").Unless(m.cannotAct()),
+		ui.On("", "plan and apply", m.plan, "a").Unless(m.cannotAct()),
+		withoutHint(m.lettersKey()),
+		ui.On("", "drain, reload, run again", m.restart, "R").Unless(m.cannotAct(), draining),
+		ui.On("", "the log", m.showLog, "L").Unless(m.cannotAsk()),
+		withoutHint(m.reportKey()),
+	))
+	if m.isRemote() {
+		keys = append(keys, ui.Grouped("The whole run", ui.On("", "choose among several runs", m.chooseRun, "i"))...)
 	}
 	if m.demo != nil {
-		keys = append(keys, ui.On("faults", "inject a fault", m.faults, "f"))
+		keys = slices.Insert(keys, 0, ui.Grouped("The whole run", ui.On("faults", "inject a fault", m.faults, "f"))...)
 	}
-	if selected := m.dashboard.Mapping(); selected != nil && m.afterDrain == nil {
-		name, paused := selected.Name, selected.State == engine.Paused
-		restart := ui.On("", "restart if it has failed", func() tea.Cmd { return flashError(m.session.engine.Restart(name)) }, "r")
-		if selected.State == engine.Failed {
-			restart.Hint = "restart"
-		}
-		rejected := m.rejectedKey(name)
-		rejected.Hint = ""
-		pauseHint := "pause"
-		if paused {
-			pauseHint = "resume"
-		}
-		keys = append(keys, restart, rejected,
-			ui.On("smoke run", "smoke run: prove it", func() tea.Cmd { return m.askSmoke(name) }, "s"),
-			ui.On(pauseHint, "pause or resume it", ui.Just(func() { m.pause(!paused, name) }), "p"),
-			ui.On("", "pause or resume all", ui.Just(m.pauseAll), "P"),
-		)
+	details := ui.On("", "details of the row", m.details, "enter").Unless(ui.If(m.dashboard.Selection() == nil, "This pane has no row."))
+	return append(keys, ui.Grouped("In any pane", details)...)
+}
+
+const noMapping = "No mapping is running."
+
+func withoutHint(key ui.Key) ui.Key {
+	key.Hint = ""
+	return key
+}
+
+func (m *Model) mappingKeys(draining string) []ui.Key {
+	var selected engine.Mapping
+	if row := m.dashboard.Mapping(); row != nil {
+		selected = *row
 	}
-	letters := m.lettersKey()
-	letters.Hint = ""
-	return append(keys,
-		ui.On("configure", "edit the settings", m.configure, "c"),
-		ui.On("", "doctor: test everything", m.doctor, "d"),
-		ui.On("", "plan and apply", m.plan, "a"),
-		letters,
-		ui.On("", "drain, reload, run again", m.restart, "R"),
-		ui.On("", "the log", m.showLog, "L"),
+	name, isPaused := selected.Name, selected.State == engine.Paused
+	none := ui.If(name == "", "No mapping is selected.")
+	keepsNothing := ui.If(slices.ContainsFunc(selected.Partitions, func(p engine.Partition) bool { return p.Link != nil || p.Poll != nil }),
+		name+" reads a queue or an event table, which keeps no event once it is delivered.")
+	pause := ui.On("pause", "pause or resume it", func() tea.Cmd { return m.pause(name, !isPaused) }, "p")
+	if isPaused {
+		pause.Hint = "resume"
+	}
+	restart := func() tea.Cmd { return control(m, pipeline.Restart, name) }
+	return ui.Grouped("The selected mapping",
+		ui.On("restart", "restart it after a failure", restart, "r").
+			Unless(m.cannotAct(), none, draining, ui.If(selected.State != engine.Failed, name+" has not failed. R restarts the whole run.")),
+		ui.On("events", "browse its events", m.browse, "v").Unless(m.cannotAsk(), none, keepsNothing),
+		ui.On("verify", "verify its table, and repair it", func() tea.Cmd { return inspect.Verify(m.inspected(), name) }, "V").
+			Unless(m.cannotAct(), none, keepsNothing),
+		pause.Unless(m.cannotAct(), none, draining, ui.If(selected.State == engine.Failed, name+" has failed. r restarts it.")),
+		ui.On("smoke run", "smoke run: prove it", func() tea.Cmd { return m.askSmoke(name) }, "s").Unless(m.cannotAct(), none, draining),
+		withoutHint(m.rejectedKey(name)).Unless(none),
 	)
+}
+
+func (m *Model) inspected() inspect.Run {
+	run := m.shown.run
+	return inspect.Run{Mapping: m.mapping, Pipeline: func() pipeline.Pipeline {
+		// A monitor may have no run by now. The last one then says that it has ended.
+		if m.shown.run != nil {
+			run = m.shown.run
+		}
+		return run
+	}}
+}
+
+// browse shows only the selected partition while that pane has the focus.
+func (m *Model) browse() tea.Cmd {
+	var partition string
+	if p, ok := m.dashboard.Selection().(*engine.Partition); ok {
+		partition = p.ID
+	}
+	return inspect.Browse(m.inspected(), m.dashboard.Mapping().Name, partition)
+}
+
+func (m *Model) notLanded(which inspect.Outstanding) func() tea.Cmd {
+	return func() tea.Cmd { return inspect.NotLanded(m.inspected(), which) }
+}
+
+func (m *Model) lettersKey() ui.Key {
+	return ui.On("dead letters", "dead letters", m.notLanded(inspect.Outstanding{Letters: true}), "D").Unless(m.cannotAct())
+}
+
+func (m *Model) rejectedKey(mapping string) ui.Key {
+	list := m.notLanded(inspect.Outstanding{Mapping: mapping, Rejected: true})
+	return ui.On("read ERROR_TABLE", "read its ERROR_TABLE (wakes a warehouse)", list, "e").Unless(m.cannotAct())
 }
 
 func flashError(err error) tea.Cmd {
@@ -58,39 +129,42 @@ func flashError(err error) tea.Cmd {
 	return ui.Flash(ui.Warn, err.Error())
 }
 
-func (m *Model) pause(paused bool, names ...string) {
-	for _, name := range names {
-		_ = m.session.engine.Pause(name, paused) // The names are the engine's own.
-	}
-	m.refresh()
+// calling returns a task's work that calls a method of the run.
+func calling[Request, Step, Result any](
+	m *Model, method pipeline.Method[Request, Step, Result], request Request,
+) func(context.Context) (Result, error) {
+	run := m.inspected().Pipeline()
+	return func(ctx context.Context) (Result, error) { return method.Call(ctx, run, request) }
 }
 
-func (m *Model) pauseAll() {
-	var names []string
-	for _, mapping := range m.snapshot.Mappings {
-		names = append(names, mapping.Name)
+// control calls a method that takes no time, and shows its effect at once. Only another process is waited for in the background.
+func control[Request, Result any](m *Model, method pipeline.Method[Request, pipeline.None, Result], request Request) tea.Cmd {
+	call := calling(m, method, request)
+	if !m.isRemote() {
+		_, err := call(context.Background())
+		m.refresh()
+		return flashError(err)
 	}
-	m.pause(!slices.ContainsFunc(m.snapshot.Mappings, func(each engine.Mapping) bool { return each.State == engine.Paused }), names...)
+	var task ui.Task[Result]
+	return task.StartThen(func(ctx context.Context) (Result, error) {
+		ctx, cancel := context.WithTimeout(ctx, pipeline.AnswerTimeout)
+		defer cancel()
+		return call(ctx)
+	}, func() tea.Cmd {
+		m.session.follower.lookSoon()
+		return flashError(task.Err)
+	})
 }
 
-func (m *Model) rejectedKey(mapping string) ui.Key {
-	return ui.On("read ERROR_TABLE", "read its ERROR_TABLE", func() tea.Cmd {
-		e := m.session.engine
-		var task ui.Task[struct{}]
-		page := taskPage("Rejected rows of "+mapping, &task, func(width int) []string {
-			s := m.mapping(mapping)
-			lines := []string{ui.Count(s.Rejected, "row") + " rejected since the mapping started."}
-			for _, p := range s.Problems {
-				if p.Stage == "rejected" && p.Payload != "" {
-					lines = slices.Concat(lines, ui.Heading(ui.Number(p.Count)+" like this"),
-						ui.Wrap(ui.Warn, p.Detail, width), ui.Payload(p.Payload, len(p.Payload), width))
-				}
-			}
-			return lines
-		})
-		check := func(ctx context.Context) (struct{}, error) { return struct{}{}, e.CheckRejected(ctx, mapping) }
-		return tea.Batch(ui.Push(page), task.Start(check))
-	}, "e")
+func (m *Model) pause(mapping string, paused bool) tea.Cmd {
+	return control(m, pipeline.Pause, pipeline.PauseRequest{Mapping: mapping, Paused: paused})
+}
+
+// pauseAll resumes only if nothing is left to pause.
+func (m *Model) pauseAll() tea.Cmd {
+	return m.pause("", slices.ContainsFunc(m.shown.Mappings, func(each engine.Mapping) bool {
+		return each.State != engine.Paused && each.State != engine.Failed
+	}))
 }
 
 // taskPage shows a task's error, or once it is done its result. Leaving the page cancels the task.
@@ -104,38 +178,4 @@ func taskPage[T any](title string, task *ui.Task[T], result func(width int) []st
 		}
 		return result(width)
 	}}
-}
-
-func (m *Model) faults() tea.Cmd {
-	menu := &ui.Menu{Title: "Inject a fault", Intro: func(width int) []string {
-		lines := ui.Wrap(ui.Plain, "Choose one, and watch the panes. The sandbox keeps its own count:", width)
-		for _, c := range m.demo.Counts() {
-			lines = append(lines, fmt.Sprintf("  %-10s%s produced, %s landed, %s rejected",
-				c.Source, ui.Number(c.Produced), ui.Number(c.Landed), ui.Number(c.Rejected)))
-		}
-		return lines
-	}}
-	menu.Items = func() (items []ui.Item) {
-		for _, fault := range sandbox.Faults() {
-			items = append(items, ui.Item{Label: string(fault), Detail: fault.About(), Do: func() tea.Cmd {
-				return tea.Batch(ui.Pop(menu), ui.Flash(ui.Warn, "Injected: "+fault.About()+"."), flashError(m.demo.Inject(fault)))
-			}})
-		}
-		return items
-	}
-	return ui.Push(menu)
-}
-
-// demoNote is the sandbox's own count, by which the console can be checked.
-func (m *Model) demoNote() string {
-	if m.demo == nil {
-		return ""
-	}
-	var produced, landed, rejected int64
-	for _, c := range m.demo.Counts() {
-		produced += c.Produced
-		landed += c.Landed
-		rejected += c.Rejected
-	}
-	return fmt.Sprintf("sandbox: %s produced, %s landed, %s rejected", ui.Number(produced), ui.Number(landed), ui.Number(rejected))
 }

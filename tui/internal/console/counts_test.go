@@ -27,8 +27,8 @@ func TestFilteredEventsAndRowsShowInThePaneAndTheDetails(t *testing.T) {
 	want(details(), "1,234 filtered", "7,654,321 made")
 	want(summarise(snapshot)[0], "1,234 filtered", "7,654,321 rows made")
 
-	m.options.Monitor = true
+	m.shown.isOutside = true
 	want(details(), "not known: no run")
-	m.session.standings.Store(&[]ops.Standing{{Mapping: "orders", Counts: &ops.Counts{Time: noon, Filtered: 5, Rows: 6}}})
+	m.shown.standings = []ops.Standing{{Mapping: "orders", Counts: &ops.Counts{Time: noon, Filtered: 5, Rows: 6}}}
 	want(details(), "5 filtered", "as of 2026-", "6 made")
 }

@@ -9,11 +9,11 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"evsnow/config"
 	"evsnow/engine"
-	"evsnow/engine/ops"
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/panes"
 	"evsnow/tui/internal/ui"
+	"evsnow/tui/internal/verdict"
 )
 
 type fact = [2]string
@@ -27,8 +27,8 @@ func (m *Model) details() tea.Cmd {
 		return ui.Push(m.partitionPage(m.dashboard.Mapping().Name, *row))
 	case *panes.Ack:
 		return ui.Push(m.ackPage(*row))
-	case *engine.Problem:
-		return ui.Push(m.problemPage(*row))
+	case *engine.Incident:
+		return ui.Push(m.incidentPage(*row))
 	}
 	return nil
 }
@@ -41,7 +41,7 @@ func find[T any](items []T, match func(T) bool) (item T, found bool) {
 }
 
 func (m *Model) mapping(name string) engine.Mapping {
-	mapping, _ := find(m.snapshot.Mappings, func(each engine.Mapping) bool { return each.Name == name })
+	mapping, _ := find(m.shown.Mappings, func(each engine.Mapping) bool { return each.Name == name })
 	return mapping
 }
 
@@ -66,43 +66,6 @@ var explanations = map[string]string{
 	"dead letter": "Dead letters have reached max_dead_letters_mb, or state_dir cannot be written. Nothing is lost; D replays them.",
 }
 
-// catchUp judges by how the lag has moved, which allows for what keeps arriving.
-func catchUp(m engine.Mapping) string {
-	const span = 10
-	samples := m.LagHistory[max(len(m.LagHistory)-span, 0):]
-	switch {
-	case m.Lag == 0:
-		return "caught up"
-	case len(samples) < 3:
-		return "too early to tell"
-	case m.State == engine.Running && float64(m.Lag) <= span*m.EventsPerSecond && m.Behind < span*time.Second:
-		return "keeping up: the lag is what is on its way"
-	}
-	shrinking := (samples[0] - samples[len(samples)-1]) / float64(len(samples)-1)
-	if shrinking <= 0 {
-		return "not catching up: the lag grows by " + ui.Rate(-shrinking) + " a second"
-	}
-	if m.State != engine.Running {
-		return "no estimate while it is " + string(m.State)
-	}
-	return "in about " + ui.Duration(time.Duration(float64(m.Lag)/shrinking*float64(time.Second)))
-}
-
-func plot(title string, samples []float64, format func(float64) string, width int) []string {
-	const height, most = 3, 120
-	lines, peak := ui.Plot(samples, min(width, most), height)
-	heading := ui.Strong.Paint(title)
-	if n := len(samples); n > 0 {
-		heading += ui.Faint.Paint(fmt.Sprintf("  now %s, peak %s in the last %ds", format(samples[n-1]), format(peak), min(n, width)))
-	}
-	for i, line := range lines {
-		lines[i] = ui.Accent.Paint(line[len(ui.Spaces(min(width, most)-len(samples))):])
-	}
-	return slices.Concat([]string{"", heading}, lines)
-}
-
-func seconds(value float64) string { return fmt.Sprintf("%.1fs", value) }
-
 // stateFact gives a state, with the explanation of any wait.
 func stateFact(state engine.State, waitingOn engine.Stage) fact {
 	return fact{"State", strings.TrimSuffix(panes.StateText(state, waitingOn)+". "+explanations[string(waitingOn)], ". ")}
@@ -121,55 +84,65 @@ func addedColumns(columns []engine.AddedColumn) string {
 	return strings.Join(texts, ", ")
 }
 
-func (m *Model) mappingPage(name string) *ui.Page {
-	settings := settingsOf(m.session.config, m.session.route(name))
-	return &ui.Page{Title: "Mapping " + name, Content: func(width int) []string {
-		s := m.mapping(name)
-		events := eventCounts(s.Received, s.Durable, s.Filtered, s.DeadLetters) + ", " + ui.Number(s.Expired) + " expired"
-		rows := ui.Number(s.Rows) + " made"
-		if s.RejectedChecked {
-			rows += ", " + ui.Number(s.Rejected) + " rejected"
-		}
-		buffer := ui.Bytes(s.BufferedBytes) + " of " + ui.Bytes(s.BufferLimit)
-		if m.options.Monitor {
-			events, rows = m.session.recordedCounts(name)
-			buffer = ""
-		}
-		lag, lags := ui.Count(s.Lag, "event")+"; "+catchUp(s), plot("Lag", s.LagHistory, ui.Rate, width)
-		if s.Lag < 0 {
-			lag, lags = "not known: the source has not said how much waits", nil
-		}
-		return slices.Concat(
-			ui.Facts(width,
-				fact{"Route", s.Source + " → " + s.Target + ", " + s.Mode},
-				stateFact(s.State, s.WaitingOn),
-				fact{"Lag", lag},
-				fact{"Events", events}, fact{"Rows", rows}, fact{"Added", addedColumns(s.AddedColumns)}, fact{"Buffer", buffer},
-			),
-			plot("Events a second", s.History, ui.Rate, width),
-			lags,
-			plot("Latency, source to durable", s.LatencyHistory, seconds, width),
-			ui.Heading("Settings"), ui.Facts(width, settings...),
-		)
-	}}
+// notLandedText says what waits, whenever it came.
+func notLandedText(s engine.Mapping) string {
+	letters, rows := "dead letters not known", "rejected rows not checked"
+	if s.WaitingLetters >= 0 {
+		letters = ui.Count(s.WaitingLetters, "dead letter")
+	}
+	if s.WaitingRejected >= 0 {
+		rows = ui.Count(s.WaitingRejected, "rejected row")
+	}
+	return letters + ", " + rows
 }
 
-// settingsOf lists every setting that applies to a route, each with where it was set.
-func settingsOf(cfg *config.Config, route config.Route) (facts []fact) {
-	tables := []string{
-		route.SourcePath, route.SourcePath + ".naming", route.SourcePath + ".registry",
-		route.TargetPath, route.TargetPath + ".s3", route.ConnectionPath, "control", "",
+func (m *Model) mappingFacts(s engine.Mapping) []fact {
+	events := eventCounts(s.Received, s.Durable, s.Filtered, s.DeadLetters) + ", " + ui.Number(s.Expired) + " expired"
+	rows := ui.Number(s.Rows) + " made" + ui.If(s.RejectedChecked, ", "+ui.Number(s.Rejected)+" rejected")
+	buffer := ui.Bytes(s.BufferedBytes) + " of " + ui.Bytes(s.BufferLimit)
+	lag := ui.Count(s.Lag, "event")
+	if m.shown.isOutside {
+		events, rows = recordedCounts(m.shown.standings, s.Name)
+		buffer = ""
+	} else {
+		lag += "; " + verdict.Pace(s)
 	}
-	shorten := strings.NewReplacer(route.SourcePath, "source", route.TargetPath, "target", route.ConnectionPath, "snowflake")
-	for _, table := range tables {
-		for _, field := range config.Fields(table) {
-			if v := cfg.Values[field.Path]; v.Value != nil && !field.Deprecated {
-				label := shorten.Replace(field.Path)
-				facts = append(facts, fact{label, fmt.Sprint(v.Value, "  ← ", v.From)})
-			}
+	if s.Lag < 0 {
+		lag = "not known: the source has not said how much waits"
+	}
+	var latency string
+	if n := len(s.LatencyHistory); n > 0 && s.LatencyHistory[n-1] > 0 {
+		latency = fmt.Sprintf("%.1fs from the source to durable", s.LatencyHistory[n-1])
+	}
+	return []fact{
+		{"Route", s.Source + " → " + s.Target + ", " + s.Mode},
+		stateFact(s.State, s.WaitingOn),
+		{"Since", ui.If(!s.Since.IsZero(), s.Since.Local().Format(time.DateTime))},
+		{"Lag", lag},
+		{"Retention", ui.If(s.RetentionUsed > 0, fmt.Sprintf("%.0f%% of what the source keeps is not durable yet", 100*s.RetentionUsed))},
+		{"Latency", latency},
+		{"Events", events}, {"Rows", rows}, {"Not landed", notLandedText(s)}, {"Added", addedColumns(s.AddedColumns)}, {"Buffer", buffer},
+	}
+}
+
+// mappingPage is for the selected mapping, whose charts the dashboard has.
+func (m *Model) mappingPage(name string) *ui.Page {
+	const chartWidth, chartHeight = 140, 7
+	page := &ui.Page{Title: "Mapping " + name, Actions: func() []ui.Key {
+		span := m.dashboard.SpanKey()
+		span.Hint = "span"
+		return []ui.Key{span}
+	}}
+	page.Content = func(width int) []string {
+		lines := ui.Facts(width, m.mappingFacts(m.mapping(name))...)
+		_, span := m.dashboard.Span()
+		for _, c := range m.dashboard.Charts() {
+			title := span + " of " + c.Name + ui.If(c.Now != "", ", now "+c.Now)
+			lines = slices.Concat(lines, ui.Heading(title), c.Draw(min(width, chartWidth), chartHeight))
 		}
+		return slices.Concat(lines, ui.Heading("Settings"), ui.Facts(width, m.shown.about.Mapping(name).Settings...))
 	}
-	return facts
+	return page
 }
 
 func position(sequence int64) string {
@@ -194,40 +167,39 @@ func progressOf(p engine.Partition, now time.Time) fact {
 }
 
 func (m *Model) partitionPage(mapping string, p engine.Partition) *ui.Page {
-	var events []engine.Event
-	peek := func() {
-		if e := m.session.engine; e != nil {
-			events = e.Recent(mapping, p.ID)
+	var task ui.Task[pipeline.Peeked]
+	page := &ui.Page{Title: "Partition " + p.ID + " of " + mapping, OnClose: task.Cancel}
+	peek := func() tea.Cmd {
+		return task.Start(calling(m, pipeline.Peek, pipeline.PeekRequest{Mapping: mapping, Partition: p.ID}))
+	}
+	page.Actions = func() []ui.Key {
+		return []ui.Key{ui.On("peek again", "fetch the newest events", peek, "r").Unless(m.cannotAsk())}
+	}
+	page.OnPoll = func() tea.Cmd {
+		if task.Running || task.Done || m.cannotAsk() != "" {
+			return nil
 		}
+		return peek()
 	}
-	peek()
-	description := ops.Describe(m.session.route(mapping))
-	defaultOwner := "this process"
-	if m.options.Monitor {
-		defaultOwner = "not known"
-	}
-	page := &ui.Page{Title: "Partition " + p.ID + " of " + mapping}
-	page.Actions = func() []ui.Key { return []ui.Key{ui.On("peek again", "fetch the newest events", ui.Just(peek), "r")} }
 	page.Content = func(width int) []string {
 		if now, ok := m.partition(mapping, p.ID); ok {
 			p = now
 		}
-		var token string
-		if p.Durable >= 0 {
-			token = description.Token(p.ID, p.Durable)
-		}
 		lines := ui.Facts(width,
 			stateFact(p.State, p.WaitingOn),
-			fact{"Owner", cmp.Or(p.Owner, defaultOwner)},
-			fact{"Channel", p.Channel}, fact{"Token", token},
-			progressOf(p, m.snapshot.Taken),
+			fact{"Owner", cmp.Or(p.Owner, ui.If(m.shown.isOutside, "not known"), "this run")},
+			fact{"Channel", p.Channel}, fact{"Token", task.Result.Token},
+			progressOf(p, m.shown.Taken),
 		)
-		if len(events) == 0 {
-			return append(lines, "", ui.Faint.Paint("This process has read no event of it."))
+		switch {
+		case task.Err != nil:
+			lines = append(lines, ui.Wrap(ui.Bad, "\n"+task.Err.Error(), width)...)
+		case task.Done && len(task.Result.Events) == 0:
+			lines = append(lines, "", ui.Faint.Paint("This run has read no event of it."))
 		}
-		for _, e := range events {
+		for _, e := range task.Result.Events {
 			heading := ui.Heading("Event " + ui.Number(e.Sequence) + ", enqueued " + e.Enqueued.Local().Format(time.DateTime))
-			lines = slices.Concat(lines, heading, ui.Payload(e.Body, e.Size, width))
+			lines = slices.Concat(lines, heading, ui.Payload(string(e.Body), e.Size, width))
 		}
 		return lines
 	}
@@ -242,7 +214,7 @@ func (m *Model) ackPage(a panes.Ack) *ui.Page {
 		if i := slices.IndexFunc(p.Pending, func(each engine.PendingAck) bool { return each.ID == a.ID }); i >= 0 {
 			a.PendingAck, a.Behind = p.Pending[i], p.Pending[0].ID
 			state = a.Describe().Text
-			waited = ui.Duration(m.snapshot.Taken.Sub(a.Since))
+			waited = ui.Duration(m.shown.Taken.Sub(a.Since))
 			held = "nothing: it is durable"
 			if a.State != engine.Acked {
 				notAcked := func(each engine.PendingAck) bool { return each.State != engine.Acked }
@@ -258,31 +230,4 @@ func (m *Model) ackPage(a panes.Ack) *ui.Page {
 			fact{"Attempts", ui.Number(a.Attempts)}, fact{"Holds back", held}, fact{"Request ID", a.ID}, fact{"File", a.File},
 		)
 	}}
-}
-
-func (m *Model) problemPage(p engine.Problem) *ui.Page {
-	page := &ui.Page{Title: "Error"}
-	page.Actions = func() []ui.Key {
-		actions := map[string][]ui.Key{"rejected": {m.rejectedKey(p.Mapping)}, "dead letter": {m.lettersKey()}}
-		if m.options.Monitor {
-			return nil
-		}
-		return actions[string(p.Stage)]
-	}
-	page.Content = func(width int) []string {
-		sameCause := func(each engine.Problem) bool { return each.Stage == p.Stage && each.What == p.What }
-		if now, ok := find(m.mapping(p.Mapping).Problems, sameCause); ok {
-			p = now
-		}
-		where := slices.DeleteFunc([]string{p.Mapping, p.Partition, string(p.Stage)}, func(part string) bool { return part == "" })
-		lines := slices.Concat(ui.Wrap(panes.ProblemTone(&p), p.What, width), []string{""}, ui.Facts(width,
-			fact{"What to do", p.Next}, fact{"Where", strings.Join(where, " / ")}, fact{"Count", ui.Number(p.Count)},
-			fact{"First", p.First.Format(time.DateTime)}, fact{"Last", p.Last.Format(time.DateTime)}, fact{"Detail", p.Detail},
-		))
-		if p.Payload != "" {
-			lines = slices.Concat(lines, ui.Heading("Payload"), ui.Payload(p.Payload, max(p.PayloadSize, len(p.Payload)), width))
-		}
-		return lines
-	}
-	return page
 }

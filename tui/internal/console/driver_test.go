@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -40,7 +41,7 @@ type user struct {
 }
 
 func open(t testing.TB, options Options) *user {
-	u := &user{t: t, ended: make(chan struct{}), copied: make(chan string, 1)}
+	u := &user{t: t, ended: make(chan struct{}), copied: make(chan string, 4)}
 	options.Copy = func(text string) { u.copied <- text }
 	u.model = must(New(options))
 	u.program = tea.NewProgram(u.model, tea.WithInput(nil), tea.WithOutput(io.Discard), tea.WithoutSignalHandler())
@@ -198,4 +199,24 @@ func write(t testing.TB, path, content string) {
 func read(path ...string) string {
 	content, _ := os.ReadFile(filepath.Join(path...))
 	return string(content)
+}
+
+// leanColumns take the place of the line with the orders' pipe. They send the body once, and no content type.
+const leanColumns = `pipe_name = "EVENTS_PIPE"
+columns = [
+{name = "body", field = "body", type = "VARCHAR"},
+{name = "partition_id", field = "partition_id", type = "VARCHAR"},
+{name = "sequence_number", field = "sequence_number", type = "NUMBER"},
+]`
+
+// keepInjecting makes a fault last until some seconds after stop is called.
+func (b testSandbox) keepInjecting(fault sandbox.Fault) (stop func()) {
+	b.inject(fault)
+	ctx, stop := context.WithCancel(b.t.Context())
+	go func() {
+		for ticks := time.Tick(time.Second); ctx.Err() == nil; <-ticks {
+			_ = b.Inject(fault) // It has been accepted once.
+		}
+	}()
+	return stop
 }

@@ -1,36 +1,36 @@
 package console
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"evsnow/engine"
+	"evsnow/config"
 	"evsnow/engine/ops"
 )
 
 func TestASmokeRunPassesAndThenFailsThoughTheCountMatches(t *testing.T) {
-	b := newTestSandbox(t)
-	u := open(t, Options{Settings: b.settings()})
-	u.see("orders .* running")
-	u.press("s")
-	u.see("sandbox.servicebus.windows.net/orders", "INGESTION.SALES.ORDERS")
-	u.press("n", "s", "y")
-	u.see("✓ sent", "✓ checkpointed .* 100 of 100", "✓ visible", "PASS")
-	u.press("w")
-	u.see("Saved as")
-	saved := must(filepath.Glob(filepath.Join(b.config.StateDir, "smoke-*.json")))
-	if len(saved) != 1 || !strings.Contains(read(saved[0]), `"result": "PASS"`) {
-		t.Errorf("saved %v", saved)
-	}
+	bothWays(t, func(t *testing.T, b testSandbox, open func(config.Options) *user) {
+		u := open(b.settings())
+		u.see("orders .* running")
+		u.press("s")
+		u.see("sandbox.servicebus.windows.net/orders", "INGESTION.SALES.ORDERS")
+		u.press("n", "s", "y")
+		u.see("✓ sent", "✓ checkpointed .* 100 of 100", "✓ visible", "PASS")
+		u.press("w")
+		u.see("Saved as")
+		saved := must(filepath.Glob(filepath.Join(b.config.StateDir, "smoke-*.json")))
+		if len(saved) != 1 || !strings.Contains(read(saved[0]), `"result": "PASS"`) {
+			t.Errorf("saved %v", saved)
+		}
 
-	b.inject("swapped-row")
-	u.press("esc", "s", "y")
-	u.see("✗ visible .* 99 of 100", "FAIL", "1 missing: smoke-", "1 duplicated: smoke-")
-	if c := b.Counts()[0]; c.Produced != 200 || c.Landed != 200 {
-		t.Errorf("%+v", c)
-	}
+		b.inject("swapped-row")
+		u.press("esc", "s", "y")
+		u.see("✗ visible .* 99 of 100", "FAIL", "1 missing: smoke-", "1 duplicated: smoke-")
+		if c := b.Counts()[0]; c.Produced != 200 || c.Landed != 200 {
+			t.Errorf("%+v", c)
+		}
+	})
 }
 
 func TestPausingAndResuming(t *testing.T) {
@@ -45,10 +45,11 @@ func TestPausingAndResuming(t *testing.T) {
 	if c := b.Counts(); c[0].Landed == 0 || c[1].Landed != 0 {
 		t.Errorf("%+v", c)
 	}
+	u.see("1 of 2 paused for .*: payments")
 	u.press("P")
-	u.see(`payments .* running`)
+	u.see(`orders .* paused`, `payments .* paused`, "2 of 2 paused")
 	u.press("P")
-	u.see(`orders .* paused`, `payments .* paused`)
+	u.see(`orders .* running`, `payments .* running`)
 }
 
 func TestAMissingTableIsMadeAndTheMappingRestartedWithoutLeaving(t *testing.T) {
@@ -67,7 +68,7 @@ func TestAMissingTableIsMadeAndTheMappingRestartedWithoutLeaving(t *testing.T) {
 	u.press("y")
 	u.see("created +table INGESTION.SALES.NEW")
 	u.press("esc", "r")
-	u.see("orders .* running", `▸ 0 +9 +9 +9 +9 +9 `, `Errors \(0\)`)
+	u.see("orders .* running", `▸ 0 +9 +9 +9 +9 +9 `, "Errors: 0 active")
 	u.press("q")
 	if _, err := u.finish(); err != nil {
 		t.Error(err)
@@ -75,82 +76,65 @@ func TestAMissingTableIsMadeAndTheMappingRestartedWithoutLeaving(t *testing.T) {
 }
 
 func TestDrillingDown(t *testing.T) {
-	b := newTestSandbox(t)
-	must(ops.Send(t.Context(), b.config, ops.SendOptions{
-		Mapping: "orders", Lines: strings.NewReader("{\"a\":[1]}\n\x1b]0;title\a\x1b[2J\n\xff\xfebinary"),
-	}))
-	must(ops.Send(t.Context(), b.config, ops.SendOptions{Mapping: "payments", Count: 1}))
-	u := open(t, Options{Settings: b.settings()})
-	u.see(`▸ 0 +2 +2 +2 +2 +2 `)
-	u.press("enter")
-	u.see("Mapping orders", "caught up", "Buffer +0 B of", "Events a second +now", "Latency")
-	u.press("y")
-	page := <-u.copied
-	if !strings.Contains(page, "0.02  ← environment (EVENTHUB_BATCH_TIMEOUT_SECONDS)") || strings.Contains(page, "SharedAccessKey") {
-		t.Errorf("copied:\n%s", page)
-	}
-	u.press("esc", "2", "enter")
-	u.see("Token +0_2", "Channel +ORDERS-", `ff fe 62 69`, `\\x1b\]0;title\\a\\x1b\[2J`, `┃   "a": \[`)
+	bothWays(t, func(t *testing.T, b testSandbox, open func(config.Options) *user) {
+		must(ops.Send(t.Context(), b.config, ops.SendOptions{
+			Mapping: "orders", Lines: strings.NewReader("{\"a\":[1]}\n\x1b]0;title\a\x1b[2J\n\xff\xfebinary"),
+		}))
+		must(ops.Send(t.Context(), b.config, ops.SendOptions{Mapping: "payments", Count: 1}))
+		u := open(b.settings())
+		u.see(`▸ 0 +2 +2 +2 +2 +2 `)
+		u.press("enter")
+		u.see("Mapping orders", "caught up", "Buffer +0 B of", "3 min of lag, now 0", "0 dead letters, 0 rejected rows")
+		u.press("y")
+		page := <-u.copied
+		if !strings.Contains(page, "0.02  ← environment (EVENTHUB_BATCH_TIMEOUT_SECONDS)") || strings.Contains(page, "SharedAccessKey") {
+			t.Errorf("copied:\n%s", page)
+		}
+		u.press("esc", "2", "enter")
+		u.see("Token +0_2", "Channel +ORDERS-", `ff fe 62 69`, `\\x1b\]0;title\\a\\x1b\[2J`, `┃   "a": \[`)
 
-	b.inject("bad-row")
-	u.press("esc", "4")
-	u.see("rejected +Failed to cast")
-	u.press("enter", "e")
-	u.see("1 row rejected", "column CONTENT_TYPE", `"eventhub_name": "orders"`)
-	u.press("esc")
-	u.see("Count +1 ", "First +20", "Payload")
-	u.press("esc", "1", "j")
-	u.see("not checked")
-	u.press("e")
-	u.see("0 rows rejected")
-	u.press("esc")
-	u.see(`payments .* 0 +0 `)
-	u.neverSee("not checked")
+		b.inject("bad-row")
+		u.press("esc", "4")
+		u.see("rejected +Failed to cast")
+		u.press("enter", "e")
+		u.see("of orders: 1 rejected row", "Column: CONTENT_TYPE", `"eventhub_name"`)
+		u.press("esc")
+		u.see("Count +1 ", "First +20", "Payload")
+		u.press("esc", "1", "j")
+		u.see("not checked")
+		u.press("e")
+		u.see("of payments: 0 rejected rows", "There are none")
+		u.press("esc")
+		u.see(`payments .* 0 +0 `)
+		u.neverSee("not checked")
+	})
 }
 
 func TestADeadLetterStaysUntilItsReplayIsDurable(t *testing.T) {
-	b := newTestSandbox(t)
-	b.inject("huge-event")
-	settings := b.settings()
-	u := open(t, Options{Settings: settings})
-	u.see("dead letter +an event cannot be sent")
-	u.press("4", "enter")
-	u.see("Payload")
-	u.press("G")
-	u.see("00000000  ", "the first 192 of 3,145,728 bytes")
-	u.press("D")
-	u.see("▸ orders 0_0_")
-	u.press("r", "y")
-	u.see("kept: its row is still")
-	u.press("enter")
-	u.see("sequence number 0", "columns that send the body once")
+	bothWays(t, func(t *testing.T, b testSandbox, open func(config.Options) *user) {
+		b.inject("huge-event")
+		settings := b.settings()
+		u := open(settings)
+		u.see("dead letter +an event cannot be sent")
+		u.press("4", "enter")
+		u.see("Payload")
+		u.press("G")
+		u.see("00000000  ", "the first 192 of 3,145,728 bytes")
+		u.press("D")
+		u.see("▸ dead letter +orders +0/0 ")
+		u.press("r", "y")
+		u.see("kept: its row is still")
+		u.press("enter")
+		u.see("Event +0/0", "columns that send the body once")
 
-	write(t, settings.File, strings.Replace(read(settings.File), `pipe_name = "EVENTS_PIPE"`, `pipe_name = "EVENTS_PIPE"
-columns = [{name = "body", field = "body", type = "VARCHAR"}, {name = "partition_id", field = "partition_id", type = "VARCHAR"}, {name = "sequence_number", field = "sequence_number", type = "NUMBER"}]`, 1))
-	u.press("esc", "A", "y")
-	u.see("0_0_\\d+ +replayed")
-	u.press("esc", "D")
-	u.see("There are none")
-	u.press("esc", "esc")
-	for b.Counts()[0].Landed != 1 {
-		u.see("Mappings")
-	}
-}
-
-func TestMonitorWatchesAnotherProcessAndCanChangeNothing(t *testing.T) {
-	b := newTestSandbox(t)
-	ctx, stop := context.WithCancel(t.Context())
-	done := make(chan error)
-	elsewhere := engine.New(b.config, engine.Options{})
-	go func() { done <- elsewhere.Run(ctx) }()
-	b.send("orders", 10)
-	u := open(t, Options{Settings: b.settings(), Monitor: true})
-	u.see("read-only", "orders .* running", `▸ 0 +9 +– +– +9 +9 +0 .*local`, "Not visible from here")
-	u.press("s", "p", "c", "a", "D", "R")
-	u.see("┏━ 1 Mappings")
-	stop()
-	if <-done != nil || elsewhere.Snapshot().Mappings[0].ProblemCount != 0 {
-		t.Error("the pipeline was disturbed")
-	}
-	u.see("orders .* stopped")
+		write(t, settings.File, strings.Replace(read(settings.File), `pipe_name = "EVENTS_PIPE"`, leanColumns, 1))
+		u.press("esc", "A", "y")
+		u.see("0/0 .* ✓ landed")
+		u.press("esc", "D")
+		u.see("There are none")
+		u.press("esc", "esc")
+		for b.Counts()[0].Landed != 1 {
+			u.see("Mappings")
+		}
+	})
 }

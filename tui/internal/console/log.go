@@ -1,27 +1,27 @@
 package console
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"evsnow/internal/pipeline"
+	"evsnow/tui/internal/ui"
 )
 
-const (
-	keptLogLines = 1000
-	// A log file that reaches maxLogBytes becomes console.log.1, and a new one begins.
-	maxLogBytes = 10 << 20
-)
+// A log file that reaches maxLogBytes becomes console.log.1, and a new one begins.
+const maxLogBytes = 10 << 20
 
-// A logFile takes the engine's log, which must not reach the terminal. It keeps
-// the newest lines for the log view, and writes all of them to a file if it can.
+// A logFile takes the engine's log, which must not reach the terminal.
 type logFile struct {
-	mu    sync.Mutex
-	lines []string
-	path  string
-	file  *os.File
-	size  int64
+	mu   sync.Mutex
+	path string
+	file *os.File
+	size int64
 }
 
 // keepIn starts the file. If that fails, the engine reports what is wrong with the folder.
@@ -45,11 +45,10 @@ func (l *logFile) reopen() {
 	}
 }
 
-// Write takes one record. A full disk is no reason to lose it from the view as well.
+// Write takes one record. A full disk is no reason to stop the run.
 func (l *logFile) Write(record []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lines = append(l.lines[max(len(l.lines)+1-keptLogLines, 0):], strings.TrimSuffix(string(record), "\n"))
 	written, _ := l.file.Write(record)
 	l.size += int64(written)
 	if l.size >= maxLogBytes {
@@ -58,14 +57,33 @@ func (l *logFile) Write(record []byte) (int, error) {
 	return len(record), nil
 }
 
-func (l *logFile) recent() []string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return slices.Clone(l.lines)
-}
-
 func (l *logFile) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_ = l.file.Close()
+}
+
+func (m *Model) showLog() tea.Cmd {
+	var task ui.Task[[]string]
+	var records []string
+	title := "Log: " + cmp.Or(m.shown.name, m.log.path)
+	page := &ui.Page{Title: title, Follow: true, OnClose: task.Cancel, Content: func(width int) (lines []string) {
+		for _, record := range records {
+			lines = append(lines, ui.Wrap(ui.Plain, record, width)...)
+		}
+		return lines
+	}}
+	var read time.Time
+	page.OnPoll = func() tea.Cmd {
+		if task.Running || m.shown.run == nil || time.Since(read) < followInterval {
+			return nil
+		}
+		read = time.Now()
+		return task.StartThen(calling(m, pipeline.ReadLog, pipeline.None{}), ui.Just(func() {
+			if task.Err == nil {
+				records = task.Result
+			}
+		}))
+	}
+	return ui.Push(page)
 }

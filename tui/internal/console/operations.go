@@ -8,27 +8,15 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"evsnow/config"
 	"evsnow/engine/ops"
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
 )
-
-// withSettings returns a task that loads the settings again and then calls work. They may be newer than those that the engine runs.
-func withSettings[T any](m *Model, work func(context.Context, *config.Config) (T, error)) func(context.Context) (T, error) {
-	options := m.options.Settings
-	return func(ctx context.Context) (result T, err error) {
-		s := load(options)
-		if s.err != nil {
-			return result, s.err
-		}
-		return work(ctx, s.config)
-	}
-}
 
 var verdictTones = map[ops.Verdict]ui.Tone{ops.Passed: ui.Good, ops.Warned: ui.Warn, ops.Failed: ui.Bad, ops.Skipped: ui.Faint}
 
 func (m *Model) doctor() tea.Cmd {
-	var task ui.Task[struct{}]
+	var task ui.Task[pipeline.None]
 	var checks atomic.Pointer[[]ops.Check]
 	checks.Store(new([]ops.Check))
 	page := taskPage("Doctor", &task, func(int) []string {
@@ -47,9 +35,10 @@ func (m *Model) doctor() tea.Cmd {
 		}
 		return lines
 	}
-	return tea.Batch(ui.Push(page), task.Start(withSettings(m, func(ctx context.Context, cfg *config.Config) (struct{}, error) {
-		return struct{}{}, ops.Doctor(ctx, cfg, func(c ops.Check) { checks.Store(new(append(slices.Clip(*checks.Load()), c))) })
-	})))
+	run := m.shown.run
+	return tea.Batch(ui.Push(page), task.Start(func(ctx context.Context) (pipeline.None, error) {
+		return pipeline.Doctor.Watch(ctx, run, pipeline.None{}, func(c ops.Check) { checks.Store(new(append(slices.Clip(*checks.Load()), c))) })
+	}))
 }
 
 var stepTones = map[ops.StepState]ui.Tone{
@@ -61,15 +50,12 @@ func (m *Model) plan() tea.Cmd {
 	page := taskPage("Plan", &task, func(width int) []string { return planLines(task.Result, width) })
 	page.Actions = func() []ui.Key {
 		missing := slices.DeleteFunc(slices.Clone(task.Result.Steps), func(s ops.Step) bool { return s.State != ops.Missing })
-		if len(missing) == 0 {
-			return nil
-		}
 		question := "Create " + ui.Count(len(missing), "missing object") + "? Nothing is replaced or altered."
-		return []ui.Key{ui.On("apply", "create what is missing", func() tea.Cmd {
-			return ui.Push(ui.Ask("Apply", question, "create them", func() tea.Cmd { return task.Start(withSettings(m, ops.Apply)) }))
-		}, "a")}
+		apply := func() tea.Cmd { return task.Start(calling(m, pipeline.Apply, pipeline.None{})) }
+		ask := func() tea.Cmd { return ui.Push(ui.Ask("Apply", question, "create them", apply)) }
+		return []ui.Key{ui.On("apply", "create what is missing", ask, "a").Unless(ui.If(len(missing) == 0, "Nothing is known to be missing."))}
 	}
-	return tea.Batch(ui.Push(page), task.Start(withSettings(m, ops.MakePlan)))
+	return tea.Batch(ui.Push(page), task.Start(calling(m, pipeline.Plan, pipeline.None{})))
 }
 
 func planLines(plan ops.Plan, width int) (lines []string) {

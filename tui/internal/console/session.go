@@ -3,76 +3,51 @@ package console
 import (
 	"context"
 	"errors"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"evsnow/config"
 	"evsnow/engine"
-	"evsnow/engine/ops"
+	"evsnow/internal/pipeline"
 )
 
-// A session is one configuration, and the engine that runs it if it is valid.
+// A session is one configuration, and what runs it or follows its run.
 type session struct {
 	config *config.Config
-	// problems are the configuration's errors and warnings.
-	problems []engine.Problem
-	engine   *engine.Engine
-	// watched is the last look at a pipeline that runs elsewhere.
-	watched   atomic.Pointer[engine.Snapshot]
-	standings atomic.Pointer[[]ops.Standing]
+	about  pipeline.About
+	// loaded is when the settings were read. invalid has their errors.
+	loaded  time.Time
+	invalid error
+	// follower is nil unless the run is in another process.
+	follower *follower
 
 	stop context.CancelFunc
 	done chan struct{}
-	// err is the configuration's error or, once done is closed, the engine's.
+	// err is the engine's, once done is closed.
 	err error
 }
 
 // load returns a session with the settings as they now are. It starts nothing.
 func load(options config.Options) *session {
-	s := &session{stop: func() {}, done: make(chan struct{})}
+	s := &session{loaded: time.Now(), stop: func() {}, done: make(chan struct{})}
 	close(s.done)
-	s.config, s.err = config.Load(options)
-	if s.err == nil {
-		s.err = s.config.Export()
+	s.config, s.invalid = config.Load(options)
+	if s.invalid == nil {
+		s.invalid = s.config.Export()
 	}
-	note := func(problems config.Problems, fatal bool) {
-		for _, p := range problems {
-			s.problems = append(s.problems, engine.Problem{
-				Stage: "settings", What: p.String(), Next: "Press c to edit the settings", Count: 1, Fatal: fatal,
-			})
-		}
-	}
-	problems, _ := errors.AsType[config.Problems](s.err)
-	note(problems, true)
-	note(s.config.Warnings, false)
-	for i, now := 0, time.Now(); i < len(s.problems); i++ {
-		s.problems[i].First, s.problems[i].Last = now, now
-	}
+	s.about = pipeline.AboutSettings(s.config)
 	return s
 }
 
-// route returns a mapping's route, or for a stream that of its mapping. It is the zero Route if there is none.
-func (s *session) route(name string) config.Route {
-	// Not config.Select, which also takes keys: one mapping's name may be the key of another's source.
-	route, _ := find(s.config.Routes, func(r config.Route) bool {
-		return r.Name == name || (r.HasStreams() && strings.HasPrefix(name, r.Name+"/"))
-	})
-	return route
-}
-
 // isBlank reports whether nothing has been set up at all.
-func (s *session) isBlank() bool {
-	return s.err == nil && s.config.IsEmpty()
-}
+func (s *session) isBlank() bool { return s.invalid == nil && s.config.IsEmpty() }
 
-func (s *session) start(options engine.Options) {
+// start calls run in the background, until stop is called.
+func (s *session) start(run func(context.Context) error) {
 	ctx, stop := context.WithCancel(context.Background())
-	s.engine = engine.New(s.config, options)
 	s.stop, s.done = stop, make(chan struct{})
 	go func() {
 		defer close(s.done)
-		s.err = s.engine.Run(ctx)
+		s.err = run(ctx)
 	}()
 }
 
@@ -85,12 +60,25 @@ func (s *session) isDone() bool {
 	}
 }
 
-func (s *session) snapshot() engine.Snapshot {
-	if watched := s.watched.Load(); watched != nil {
-		return *watched
+// settingsStage is the stage of an incident that is about the settings. No engine has it.
+const settingsStage = "settings"
+
+// settingsIncidents makes incidents of the settings' errors and warnings, so that the errors pane has everything that is wrong.
+func settingsIncidents(invalid error, warnings []string, since time.Time) (incidents []engine.Incident) {
+	add := func(what string, fatal bool) {
+		incidents = append(incidents, engine.Incident{ID: int64(-1 - len(incidents)), Active: true, Problem: engine.Problem{
+			Stage: settingsStage, What: what, Next: "Press c to edit the settings", Count: 1, First: since, Last: since, Fatal: fatal,
+		}})
 	}
-	if s.engine == nil {
-		return engine.Snapshot{Taken: time.Now()}
+	problems, areListed := errors.AsType[config.Problems](invalid)
+	for _, p := range problems {
+		add(p.String(), true)
 	}
-	return s.engine.Snapshot()
+	if invalid != nil && !areListed {
+		add(invalid.Error(), true)
+	}
+	for _, warning := range warnings {
+		add(warning, false)
+	}
+	return incidents
 }

@@ -1,8 +1,13 @@
 package console
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
+
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
 	"evsnow/tui/internal/wizard"
 )
@@ -29,10 +34,16 @@ func (m *Model) welcome() ui.Screen {
 	}
 }
 
-func (m *Model) configure() tea.Cmd {
-	if m.afterDrain != nil {
-		return nil
+// cannotConfigure says why the wizard would not edit the settings of the run that is shown, if that is so.
+func (m *Model) cannotConfigure() string {
+	sameName := func(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
+	if files := m.shown.about.Files; !m.options.Monitor && !slices.EqualFunc(files, m.session.config.Files, sameName) {
+		return "The run has other settings (" + strings.Join(files, ", ") + "). Attach with the same -c and -e to edit them."
 	}
+	return ui.If(m.options.Monitor, m.cannotAct())
+}
+
+func (m *Model) configure() tea.Cmd {
 	m.screens = append(m.screens, wizard.Open(m.options.Settings, m.saved)...)
 	return nil
 }
@@ -46,21 +57,15 @@ func (m *Model) saved() tea.Cmd {
 		if !m.session.isDone() {
 			start.Label, start.Detail = "Restart with them", "The running pipeline drains first."
 		}
-		return []ui.Item{
+		items := []ui.Item{
 			start,
 			{Label: "Plan and apply", Detail: "Do this first if its tables, pipes or stream are not there yet.", Do: m.plan},
 			{Label: "Doctor", Detail: "Test each connection, object and grant.", Do: m.doctor},
-			{Label: "Smoke run", Detail: "Run with them, and prove the newest mapping.", Do: func() tea.Cmd {
-				return m.drain(func() tea.Cmd {
-					m.start()
-					if m.session.engine == nil || len(m.snapshot.Mappings) == 0 {
-						return nil
-					}
-					return m.askSmoke(m.snapshot.Mappings[len(m.snapshot.Mappings)-1].Name)
-				})
-			}},
-			{Label: "Not now", Detail: "R on the main screen runs them later.", Do: ui.Back(menu).Do},
 		}
+		if !m.isRemote() {
+			items = append(items, ui.Item{Label: "Smoke run", Detail: "Run with them, and prove the newest mapping.", Do: m.restartAndSmoke})
+		}
+		return append(items, ui.Item{Label: "Not now", Detail: "R on the main screen runs them later.", Do: ui.Back(menu).Do})
 	}
 	m.screens = []ui.Screen{menu}
 	return nil
@@ -68,8 +73,18 @@ func (m *Model) saved() tea.Cmd {
 
 // restart drains the engine, and runs the settings as they now are.
 func (m *Model) restart() tea.Cmd {
-	if m.afterDrain != nil {
-		return nil
+	if !m.isRemote() {
+		return m.drain(ui.Just(m.start))
 	}
-	return m.drain(ui.Just(m.start))
+	m.closeFrom(0)
+	return control(m, pipeline.Rerun, pipeline.None{})
+}
+
+func (m *Model) restartAndSmoke() tea.Cmd {
+	return m.drain(func() tea.Cmd {
+		if m.start(); len(m.shown.Mappings) == 0 {
+			return nil
+		}
+		return m.askSmoke(m.shown.Mappings[len(m.shown.Mappings)-1].Name)
+	})
 }

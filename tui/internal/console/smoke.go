@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,15 +12,20 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"evsnow/engine/ops"
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
 )
 
-const smokeEvents = 100
-
 func (m *Model) askSmoke(mapping string) tea.Cmd {
-	route, shown := m.session.route(mapping), m.mapping(mapping)
-	leaves, also := ops.Describe(route).SmokeNotice(smokeEvents, route.Facts().Server+"/"+shown.Source, shown.Target)
-	question := leaves + " " + also
+	// A Kafka mapping that is asked for as a whole sends to each of its streams.
+	var sources, targets []string
+	for _, each := range m.shown.Mappings {
+		if each.Name == mapping || strings.HasPrefix(each.Name, mapping+"/") {
+			sources, targets = append(sources, each.Source), append(targets, each.Target)
+		}
+	}
+	named := strings.NewReplacer("{source}", strings.Join(sources, ", "), "{target}", strings.Join(targets, ", "))
+	question := named.Replace(m.shown.about.Mapping(mapping).SmokeNotice)
 	return ui.Push(ui.Ask("Smoke run", question, "send them", func() tea.Cmd { return m.smoke(mapping) }))
 }
 
@@ -29,10 +33,7 @@ func (m *Model) smoke(mapping string) tea.Cmd {
 	var task ui.Task[ops.SmokeReport]
 	var latest atomic.Pointer[ops.SmokeReport]
 	latest.Store(&ops.SmokeReport{})
-	cfg := m.session.config
-	options := ops.SmokeOptions{
-		Mapping: mapping, Count: smokeEvents, Engine: m.session.engine, Progress: func(r ops.SmokeReport) { latest.Store(&r) },
-	}
+	run, stateDir := m.shown.run, m.session.config.StateDir
 
 	page := &ui.Page{Title: "Smoke run: " + mapping, OnClose: task.Cancel, Content: func(width int) []string {
 		if task.Err != nil {
@@ -41,25 +42,20 @@ func (m *Model) smoke(mapping string) tea.Cmd {
 		return checklist(*latest.Load(), width)
 	}}
 	page.Actions = func() []ui.Key {
-		if latest.Load().Result == "" {
-			return nil
-		}
-		save := func() tea.Cmd { return saveReport(cfg.StateDir, latest.Load()) }
-		return []ui.Key{ui.On("save the report", "save the report as JSON", save, "w")}
+		saveIt := func() tea.Cmd { return saveSmokeReport(stateDir, latest.Load()) }
+		return []ui.Key{ui.On("save the report", "save the report as JSON", saveIt, "w").Unless(ui.If(latest.Load().Result == "", "There is no result yet."))}
 	}
-	return tea.Batch(ui.Push(page), task.Start(func(ctx context.Context) (ops.SmokeReport, error) { return ops.Smoke(ctx, cfg, options) }))
+	return tea.Batch(ui.Push(page), task.Start(func(ctx context.Context) (ops.SmokeReport, error) {
+		return pipeline.Smoke.Watch(ctx, run, mapping, func(r ops.SmokeReport) { latest.Store(&r) })
+	}))
 }
 
-func saveReport(dir string, report *ops.SmokeReport) tea.Cmd {
-	path := filepath.Join(dir, report.Tag+".json")
+func saveSmokeReport(dir string, report *ops.SmokeReport) tea.Cmd {
 	content, err := json.MarshalIndent(report, "", "  ")
-	if err == nil {
-		err = os.WriteFile(path, append(content, '\n'), 0o644)
-	}
 	if err != nil {
 		return flashError(err)
 	}
-	return ui.Flash(ui.Good, "Saved as "+path)
+	return save(filepath.Join(dir, report.Tag+".json"), append(content, '\n'))
 }
 
 func checklist(r ops.SmokeReport, width int) []string {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -30,7 +31,11 @@ func (m *Model) quit() tea.Cmd {
 	return m.leave()
 }
 
+// leave never stops a run in another process.
 func (m *Model) leave() tea.Cmd {
+	if m.isRemote() {
+		return tea.Quit
+	}
 	if m.leaving {
 		m.abandoned = true
 		return tea.Quit
@@ -49,11 +54,18 @@ func (m *Model) Finish() (summary []string, err error) {
 		<-m.session.done
 		err = m.session.err
 	}
-	if !m.options.Monitor {
-		summary = summarise(m.session.snapshot())
+	m.refresh()
+	switch {
+	case !m.isRemote():
+		summary, err = summarise(m.shown.Snapshot), cmp.Or(m.session.invalid, err)
+	case m.shown.isOutside:
+		err = m.session.invalid
+	case m.shown.lost == nil && m.options.Attach:
+		summary = []string{"The run " + ui.Safe(m.shown.name) + " goes on."}
 	}
+	m.stopSocket()
 	m.log.close()
-	m.stopServing()
+	m.stopMetrics()
 	if m.demo != nil {
 		err = errors.Join(err, m.demo.Close(), os.RemoveAll(m.demoDir))
 	}

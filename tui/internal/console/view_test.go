@@ -17,6 +17,7 @@ import (
 	"evsnow/config"
 	"evsnow/engine"
 	"evsnow/engine/ops"
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/panes"
 	"evsnow/tui/internal/ui"
 	"evsnow/tui/internal/wizard"
@@ -24,7 +25,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden screens")
 
-var noon = time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
+var noon = time.Date(2026, 1, 31, 12, 0, 0, 0, time.Local)
 
 // busySnapshot makes up a snapshot in which each name and message ends in text.
 func busySnapshot(mappings, partitions, problems int, text string) engine.Snapshot {
@@ -33,7 +34,7 @@ func busySnapshot(mappings, partitions, problems int, text string) engine.Snapsh
 		name := []string{"orders", "payments"}[n%2] + strings.Repeat("x", n/2) + text
 		m := engine.Mapping{
 			Name: name, Source: name, Target: "INGESTION.SALES." + strings.ToUpper(name),
-			Mode: []string{"named", "elastic"}[n%2], State: engine.Running,
+			Mode: []string{"named", "elastic"}[n%2], State: engine.Running, Since: noon.Add(-64 * time.Second), WaitingRejected: 3,
 			Durable: 2_480_113, EventsPerSecond: 9870, BytesPerSecond: 6.1e6,
 			Lag: 7904, Behind: 1800 * time.Millisecond, RejectedChecked: n%2 == 0,
 			History: []float64{2, 3, 5, 6, 7, 7, 6, 7, 8, 7}, LagHistory: []float64{3, 2, 1}, ProblemCount: int64(problems),
@@ -60,12 +61,15 @@ func busySnapshot(mappings, partitions, problems int, text string) engine.Snapsh
 		}
 		for i := range problems {
 			at := noon.Add(-time.Duration((i*7919+n*31)%3600) * time.Second)
-			m.Problems = append(m.Problems, engine.Problem{
-				Mapping: name,
-				Stage:   "rejected",
-				What:    fmt.Sprint("Failed to cast variant value ", i, text),
-				Next:    "The other rows were loaded" + text,
-				Detail:  text, Payload: text, Count: 3, First: at, Last: at,
+			snapshot.Incidents = append(snapshot.Incidents, engine.Incident{
+				ID: int64(len(snapshot.Incidents) + 1), Mappings: []string{name}, Active: n+i == 0,
+				Problem: engine.Problem{
+					Mapping: name,
+					Stage:   "rejected",
+					What:    fmt.Sprint("Failed to cast variant value ", i, text),
+					Next:    "The other rows were loaded" + text,
+					Detail:  text, Payload: text, Count: 3, First: at, Last: at,
+				},
 			})
 		}
 		snapshot.Mappings = append(snapshot.Mappings, m)
@@ -79,15 +83,21 @@ func staticConsole(t testing.TB, snapshot engine.Snapshot, width, height int) *M
 		EVENTHUB_NAMESPACE=eventhub1.servicebus.windows.net EVENTHUBNAME_1=orders
 		EVENTHUBNAME_1_CONSUMER_GROUP=g SNOWFLAKE_1_DATABASE=D SNOWFLAKE_1_SCHEMA=S SNOWFLAKE_1_TABLE=T
 		SNOWFLAKE_ACCOUNT=myorg-acct SNOWFLAKE_USER=u SNOWFLAKE_TOKEN=t CONTROL_TABLE_BACKEND=sqlite`)}
-	m := &Model{options: Options{Settings: options}, dashboard: panes.New(), session: load(options), width: width, height: height}
-	m.dashboard.Actions = m.actions
-	m.session.watched.Store(&snapshot)
-	m.refresh()
+	m := newModel(Options{Settings: options})
+	m.session, m.width, m.height = load(options), width, height
+	m.shown = observation{View: pipeline.View{Snapshot: snapshot}, about: m.session.about, run: m.local}
+	m.shown.History = engine.History{End: noon, Step: time.Second}
+	for second := range 180 {
+		h, rise := &m.shown.History, float64(max(second-116, 0))
+		h.Rate, h.Lag, h.AckSeconds = append(h.Rate, 9000+float64(second%7*100)), append(h.Lag, 900+110*rise), append(h.AckSeconds, 1+rise)
+	}
+	m.shown.For = pipeline.LookRequest{Mapping: snapshot.Mappings[0].Name, Span: 3 * time.Minute}
+	m.show()
 	return m
 }
 
 func TestGoldenScreens(t *testing.T) {
-	for _, size := range [][2]int{{80, 24}, {160, 50}} {
+	for _, size := range [][2]int{{80, 24}, {120, 35}, {160, 50}} {
 		got := ansi.Strip(staticConsole(t, busySnapshot(2, 4, 1, ""), size[0], size[1]).View()) + "\n"
 		path := fmt.Sprintf("testdata/%dx%d.txt", size[0], size[1])
 		if *update {
@@ -105,15 +115,14 @@ func TestGoldenScreens(t *testing.T) {
 
 // everyScreen opens each view on hostile text. None of them starts any work.
 func everyScreen(m *Model, text string) []ui.Screen {
-	mapping := m.snapshot.Mappings[1]
+	mapping := m.shown.Mappings[1]
 	report := ops.SmokeReport{
 		Source: text, Tag: text, Events: 1, Stages: []ops.Stage{{Name: "sent"}},
 		Rejected: []ops.Rejected{{ID: text, Reason: text}}, Result: "FAIL",
 	}
 	plan := ops.Plan{Steps: []ops.Step{{Name: text, State: ops.Missing, SQL: text, Error: text}}, Grants: map[string][]string{text: {text}}}
-	_, _ = m.log.Write([]byte(text))
 	m.run(m.help())
-	m.run(m.showLog())
+	m.run(m.palette())
 	blank := config.Options{Dir: m.options.Settings.Dir, Environ: []string{"EVENTHUB_NAMESPACE=" + text}}
 	invalid := config.Options{
 		Dir:     blank.Dir,
@@ -122,11 +131,12 @@ func everyScreen(m *Model, text string) []ui.Screen {
 	screens := append(m.screens, m.dashboard, m.welcome(),
 		m.mappingPage(mapping.Name), m.partitionPage(mapping.Name, mapping.Partitions[0]),
 		m.ackPage(panes.Ack{PendingAck: mapping.Partitions[0].Pending[0], Mapping: mapping.Name, Partition: "0"}),
-		m.problemPage(mapping.Problems[0]),
-		letterPage(ops.DeadLetter{ID: text, Reason: text, Body: []byte(text), Size: 1 << 20}), ui.Ask(text, text, "yes", nil),
+		m.incidentPage(m.shown.Incidents[0]), &ui.Page{Content: m.report}, ui.Ask(text, text, "yes", nil),
 		&ui.Page{Content: func(width int) []string { return append(checklist(report, width), planLines(plan, width)...) }})
 	return append(append(screens, wizard.Open(blank, nil)...), wizard.Open(invalid, nil)...)
 }
+
+var withoutBar = strings.NewReplacer("\x1b[7m", "", "\x1b[0m", "")
 
 func TestNoViewExceedsTheTerminalOrPassesOnAControlCharacter(t *testing.T) {
 	pieces := []string{
@@ -144,10 +154,10 @@ func TestNoViewExceedsTheTerminalOrPassesOnAControlCharacter(t *testing.T) {
 			for range 4 {
 				m.screens, m.width, m.height = []ui.Screen{screen}, 1+random.IntN(220), 1+random.IntN(70)
 				if screen == m.dashboard {
-					m.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{rune("1234zGo"[random.IntN(7)])}})
+					m.run(m.press(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{rune("1234zGo"[random.IntN(7)])}}))
 				}
-				// Tests have no colour, so any control character is from the text.
-				lines := strings.Split(m.View(), "\n")
+				// Tests have no colour, so any control character but the selection bar's is from the text.
+				lines := strings.Split(withoutBar.Replace(m.View()), "\n")
 				for _, line := range lines {
 					if len(lines) > m.height || ui.Width(line) > m.width ||
 						strings.ContainsFunc(line, unicode.IsControl) || strings.Contains(line, "\u202e") {
@@ -160,13 +170,30 @@ func TestNoViewExceedsTheTerminalOrPassesOnAControlCharacter(t *testing.T) {
 	}
 }
 
-// A frame is a new snapshot, sorted and drawn in colour.
+// A frame is a new snapshot of 2,000 partitions and 200 incidents, sorted and drawn in colour with its charts.
 func BenchmarkFrame(b *testing.B) {
 	defer lipgloss.SetColorProfile(lipgloss.ColorProfile())
 	lipgloss.SetColorProfile(termenv.ANSI256)
-	m := staticConsole(b, busySnapshot(50, 40, 200, ""), 160, 50)
+	m := staticConsole(b, busySnapshot(50, 40, 4, ""), 200, 55)
 	for b.Loop() {
-		m.refresh()
+		m.show()
 		m.View()
+	}
+}
+
+func TestATerminalThatReportsNoSizeIsDrawnAt80x24(t *testing.T) {
+	m := staticConsole(t, busySnapshot(2, 4, 1, ""), 120, 35)
+	m.Update(tea.WindowSizeMsg{})
+	if got := ansi.Strip(m.View()) + "\n"; got != read("testdata/80x24.txt") {
+		t.Error(got)
+	}
+}
+
+func TestSevenMappingsAndAnErrorAllShowAt80x24(t *testing.T) {
+	got := staticConsole(t, busySnapshot(7, 4, 1, ""), 80, 24).View()
+	for _, want := range []string{"ordersxxx", "Failed to cast", "412,906", "3 mappings have waited 64s for Snowflake. Nothing is lost"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
 	}
 }

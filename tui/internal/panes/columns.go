@@ -15,6 +15,9 @@ const barWidth = 10
 // none stands for a position before the first event, or a figure that is not known.
 var none = ui.Cell{Text: "–", Tone: ui.Faint}
 
+// Unknown is the state of what runs elsewhere, and cannot be seen.
+const Unknown engine.State = "unknown"
+
 // ToneOf is the colour of a state.
 func ToneOf(state engine.State) ui.Tone {
 	switch state {
@@ -73,8 +76,14 @@ func (d *Dashboard) mappingColumns() []ui.Column[engine.Mapping] {
 	return []ui.Column[row]{
 		{Title: "SOURCE", Width: 8, Shrinks: true, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Name} }},
 		{Title: "TARGET", Spare: 5, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Target, Tone: ui.Faint} }},
-		{Title: "MODE", Width: 7, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Mode} }},
-		{Title: "STATE", Width: 8, Cell: func(m *row) ui.Cell { return ui.Cell{Text: string(m.State), Tone: ToneOf(m.State)} }},
+		{Title: "MODE", Width: 7, Spare: 1, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Mode} }},
+		{Title: "STATE", Width: 11, Cell: func(m *row) ui.Cell {
+			state := string(m.State)
+			if m.State != engine.Running && !m.Since.IsZero() {
+				state += " " + ui.Age(d.now.Sub(m.Since))
+			}
+			return ui.Cell{Text: state, Tone: ToneOf(m.State)}
+		}},
 		counter("EV/S", 6, 0, func(m *row) int64 { return int64(m.EventsPerSecond + 0.5) }),
 		{Width: barWidth, Spare: 4, Cell: func(m *row) ui.Cell {
 			lines, _ := ui.Plot(m.History, barWidth, 1)
@@ -87,16 +96,24 @@ func (d *Dashboard) mappingColumns() []ui.Column[engine.Mapping] {
 		onlyIf(func() bool { return d.filters || d.splits }, counter("ROWS", 9, 7, func(m *row) int64 { return m.Rows })),
 		counter("LAG", 6, 0, func(m *row) int64 { return m.Lag }),
 		drawn(counter("BEHIND", 6, 2, func(m *row) int64 { return int64(m.Behind) }), func(m *row) ui.Cell { return age(m.Behind) }),
-		drawn(counter("REJECTED", 11, 3, func(m *row) int64 { return m.Rejected }), func(m *row) ui.Cell {
-			if !m.RejectedChecked {
-				return ui.Cell{Text: "not checked", Tone: ui.Faint}
+		drawn(counter("NOT LANDED", 11, 0, func(m *row) int64 { n, _ := NotLanded(m); return n }), func(m *row) ui.Cell {
+			switch n, isKnown := NotLanded(m); {
+			case isKnown:
+				return alarming(n)
+			case n > 0:
+				return ui.Cell{Text: ui.Number(n) + "+", Tone: ui.Warn}
 			}
-			return alarming(m.Rejected)
+			return ui.Cell{Text: "not checked", Tone: ui.Faint}
 		}),
-		drawn(counter("ERRORS", 6, 1, func(m *row) int64 { return m.ProblemCount }), func(m *row) ui.Cell {
+		drawn(counter("ERRORS", 6, 3, func(m *row) int64 { return m.ProblemCount }), func(m *row) ui.Cell {
 			return alarming(m.ProblemCount)
 		}),
 	}
+}
+
+// NotLanded counts a mapping's dead letters and rejected rows, whenever they came. Unless that is known, there may be more.
+func NotLanded(m *engine.Mapping) (count int64, isKnown bool) {
+	return max(m.WaitingLetters, 0) + max(m.WaitingRejected, 0), m.WaitingLetters >= 0 && m.WaitingRejected >= 0
 }
 
 func age(d time.Duration) ui.Cell {
@@ -233,31 +250,5 @@ func (d *Dashboard) ackColumns() []ui.Column[Ack] {
 			return ui.Cell{Text: ui.Bar(float64(waited(a))/float64(longWait), barWidth), Tone: max(a.Describe().Tone, ui.Accent)}
 		}},
 		{Title: "STATE", Width: 19, Shrinks: true, Cell: (*Ack).Describe},
-	}
-}
-
-// ProblemTone is red for what ended a mapping.
-func ProblemTone(p *engine.Problem) ui.Tone {
-	if p.Fatal {
-		return ui.Bad
-	}
-	return ui.Warn
-}
-
-func problemColumns() []ui.Column[engine.Problem] {
-	type row = engine.Problem
-	return []ui.Column[row]{
-		drawn(counter("LAST", 8, 2, func(p *row) int64 { return p.Last.UnixNano() }), func(p *row) ui.Cell {
-			return ui.Cell{Text: p.Last.Format(time.TimeOnly), Tone: ui.Faint}
-		}),
-		counter("COUNT", 5, 0, func(p *row) int64 { return p.Count }),
-		{Title: "MAPPING", Width: 8, Shrinks: true, Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.Mapping} }},
-		{Title: "STAGE", Width: 8, Spare: 1, Cell: func(p *row) ui.Cell { return ui.Cell{Text: string(p.Stage), Tone: ProblemTone(p)} }},
-		{Title: "WHAT", Width: 30, Shrinks: true, Cell: func(p *row) ui.Cell {
-			if p.Fatal {
-				return ui.Cell{Text: p.What, Tone: ui.Bad}
-			}
-			return ui.Cell{Text: p.What}
-		}},
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -34,23 +33,29 @@ type table interface {
 	Reverse()
 	SelectedText() string
 	Note(height int) string
+	Scroll() ui.Scroll
 	View(width, height int, focused bool) []string
 }
 
 // A Dashboard is a [ui.Screen]. It only shows: what acts on the engine comes in through Actions.
 type Dashboard struct {
 	Actions func() []ui.Key
-	// Note stands under the mappings. Outside says that the pipeline runs in another process.
+	// Note stands under the mappings. Outside says that only what the pipeline has stored can be seen.
 	Note    string
 	Outside bool
+	// History is that of the selected mapping, over [Dashboard.Span].
+	History engine.History
 
 	mappings   ui.Table[engine.Mapping]
 	partitions ui.Table[engine.Partition]
 	acks       ui.Table[Ack]
-	problems   ui.Table[engine.Problem]
+	incidents  ui.Table[engine.Incident]
 	tables     [paneCount]table
 
 	now time.Time
+	// all has every incident, whatever the filter, and active counts those that go on.
+	all    []engine.Incident
+	active int
 	// fullLag is the lag that fills a partition's bar, and pending counts the acks beyond those listed too.
 	fullLag int64
 	pending int
@@ -63,7 +68,9 @@ type Dashboard struct {
 
 	focus          int
 	zoomed, typing bool
+	span           int
 	areas          [paneCount]area
+	chartArea      area
 }
 
 // New returns an empty dashboard.
@@ -72,40 +79,21 @@ func New() *Dashboard {
 	d.mappings.Columns, d.mappings.ID = d.mappingColumns(), func(m *engine.Mapping) string { return m.Name }
 	d.partitions.Columns, d.partitions.ID = d.partitionColumns(), func(p *engine.Partition) string { return p.ID }
 	d.acks.Columns, d.acks.ID = d.ackColumns(), func(a *Ack) string { return a.ID }
-	d.problems.Columns, d.problems.ID = problemColumns(), ProblemID
+	d.incidents.Columns, d.incidents.ID = d.incidentColumns(), func(in *engine.Incident) string { return strconv.FormatInt(in.ID, 10) }
 	d.acks.Order = func(a, b *Ack) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID)) }
-	// What ended a mapping stays on top, whatever has happened since.
-	d.problems.Order = func(a, b *engine.Problem) int {
-		// This is written out for speed, since it may sort ten thousand rows for each frame.
-		switch x, y := a.Last.UnixNano(), b.Last.UnixNano(); {
-		case a.Fatal != b.Fatal:
-			return cmp.Compare(ProblemTone(b), ProblemTone(a))
-		case x > y:
-			return -1
-		case x < y:
-			return 1
-		}
-		return strings.Compare(a.What, b.What)
-	}
-	d.tables = [...]table{&d.mappings, &d.partitions, &d.acks, &d.problems}
+	d.tables = [...]table{&d.mappings, &d.partitions, &d.acks, &d.incidents}
 	return d
 }
 
-// ProblemID tells one cause from the others.
-func ProblemID(p *engine.Problem) string {
-	return p.Mapping + "\x00" + string(p.Stage) + "\x00" + p.What
-}
-
-// Show replaces what is shown. Others are problems that the engine does not know of.
-func (d *Dashboard) Show(snapshot engine.Snapshot, others []engine.Problem) {
+// Show replaces what is shown.
+func (d *Dashboard) Show(snapshot engine.Snapshot) {
 	d.now, d.pending, d.live = snapshot.Taken, 0, false
 	d.filters, d.splits = false, false
 	// No caller keeps a row, so the rows' memory is reused.
-	acks, problems := d.acks.Spare(), append(d.problems.Spare(), others...)
+	acks := d.acks.Spare()
 	for _, m := range snapshot.Mappings {
 		d.live = d.live || m.State != engine.Failed
 		d.filters, d.splits = d.filters || m.Filtered > 0, d.splits || m.Rows > m.Received-m.Filtered
-		problems = append(problems, m.Problems...)
 		for _, p := range m.Partitions {
 			d.pending += p.PendingCount
 			for _, pending := range p.Pending {
@@ -115,7 +103,13 @@ func (d *Dashboard) Show(snapshot engine.Snapshot, others []engine.Problem) {
 	}
 	d.mappings.Set(snapshot.Mappings)
 	d.acks.Set(acks)
-	d.problems.Set(problems)
+	d.all, d.active = snapshot.Incidents, 0
+	for _, in := range d.all {
+		if in.Active {
+			d.active++
+		}
+	}
+	d.incidents.Set(d.all)
 	d.showPartitions()
 }
 
@@ -139,12 +133,20 @@ func (d *Dashboard) showPartitions() {
 // Mapping returns the selected mapping, or nil.
 func (d *Dashboard) Mapping() *engine.Mapping { return d.mappings.Selected() }
 
-// Selection returns the focused pane's row: an *engine.Mapping, *engine.Partition, *Ack or *engine.Problem. It is nil if there is none.
+// GoTo selects a mapping.
+func (d *Dashboard) GoTo(mapping string) {
+	d.focus = mappingsPane
+	d.mappings.SetFilter("")
+	d.mappings.Select(mapping)
+	d.showPartitions()
+}
+
+// Selection returns the focused pane's row: an *engine.Mapping, *engine.Partition, *Ack or *engine.Incident. It is nil if there is none.
 func (d *Dashboard) Selection() any {
 	if d.tables[d.focus].Len() == 0 {
 		return nil
 	}
-	return [...]any{d.mappings.Selected(), d.partitions.Selected(), d.acks.Selected(), d.problems.Selected()}[d.focus]
+	return [...]any{d.mappings.Selected(), d.partitions.Selected(), d.acks.Selected(), d.incidents.Selected()}[d.focus]
 }
 
 // Typing implements [ui.Typist].
@@ -162,26 +164,26 @@ func (d *Dashboard) Keys() []ui.Key {
 	turn := func(by int) func() tea.Cmd {
 		return ui.Just(func() { d.focus = (d.focus + by + paneCount) % paneCount })
 	}
-	keys := slices.Concat(
-		[]ui.Key{ui.On("pane", "next pane", turn(1), "tab", "right", "l")},
+	var numbers []ui.Key
+	for pane, name := range [...]string{"mappings", "partitions", "pending acks", "errors"} {
+		numbers = append(numbers, ui.On("", "go to the "+name, ui.Just(func() { d.focus = pane }), strconv.Itoa(pane+1)))
+	}
+	copyRow := ui.On("", "copy the row", func() tea.Cmd { return ui.Send(ui.CopyMsg(t.SelectedText())) }, "y")
+	return slices.Concat(
 		d.Actions(),
-		[]ui.Key{
+		ui.Grouped("In any pane",
 			ui.On("filter", "filter the pane", ui.Just(func() { d.typing = true }), "/"),
 			ui.On("zoom", "zoom the pane, or stop", ui.Just(func() { d.zoomed = !d.zoomed }), "z"),
 			ui.On("", "sort by the next column", ui.Just(t.SortNext), "o"),
 			ui.On("", "reverse the order", ui.Just(t.Reverse), "O"),
-			ui.On("", "copy the row", func() tea.Cmd { return ui.Send(ui.CopyMsg(t.SelectedText())) }, "y"),
+			copyRow.Unless(ui.If(t.Len() == 0, "This pane has no row to copy.")),
 			ui.On("", "clear filter and zoom", ui.Just(func() { d.zoomed = false; d.filter("") }), "esc"),
-			ui.On("", "previous pane", turn(-1), "shift+tab", "left", "h"),
-		},
+			d.SpanKey(),
+		),
+		ui.Grouped("Moving", append(numbers,
+			ui.On("pane", "next pane", turn(1), "tab", "right", "l"), ui.On("", "previous pane", turn(-1), "shift+tab", "left", "h"))...),
 		ui.Moves(d.areas[d.focus].height-chrome, d.move),
 	)
-	for pane := range paneCount {
-		keys = append(keys, ui.Key{
-			Presses: []string{strconv.Itoa(pane + 1)}, Label: "1-4", Help: "go to a pane", Do: ui.Just(func() { d.focus = pane }),
-		})
-	}
-	return keys
 }
 
 func (d *Dashboard) move(by int) {

@@ -84,9 +84,13 @@ func (m *Menu) View(width, height int) []string {
 		if i == m.Cursor {
 			label = Accent.Bold("▸" + label[1:])
 		}
-		lines = append(lines, label+"   "+max(item.Tone, Faint).Paint(Safe(item.Detail)))
+		line := label + "   " + max(item.Tone, Faint).Paint(Safe(item.Detail))
+		if i == m.Cursor {
+			line = Highlight(line, width-BoxMargin)
+		}
+		lines = append(lines, line)
 	}
-	box := Box{Title: m.Title, Focused: true}
+	box := Box{Title: m.Title, Focused: true, Scroll: Scroll{m.top, room, len(items)}}
 	if len(items) > room {
 		box.Note = Number(m.Cursor+1) + " of " + Number(len(items))
 	}

@@ -21,6 +21,8 @@ type Page struct {
 	Bare bool
 	// OnClose cancels whatever the page was waiting for.
 	OnClose func()
+	// OnPoll, if set, is called at each refresh.
+	OnPoll func() tea.Cmd
 
 	top, last, height int
 }
@@ -54,6 +56,14 @@ func (p *Page) Update(msg tea.Msg) tea.Cmd {
 	return nil
 }
 
+// Poll implements [Poller].
+func (p *Page) Poll() tea.Cmd {
+	if p.OnPoll == nil {
+		return nil
+	}
+	return p.OnPoll()
+}
+
 // Close implements [Closer].
 func (p *Page) Close() {
 	if p.OnClose != nil {
@@ -71,7 +81,7 @@ func (p *Page) View(width, height int) []string {
 	if following {
 		p.top = p.last
 	}
-	box := Box{Title: p.Title, Focused: true, Open: p.Bare}
+	box := Box{Title: p.Title, Focused: true, Open: p.Bare, Scroll: Scroll{p.top, p.height, len(lines)}}
 	if p.last > 0 {
 		box.Note = fmt.Sprintf("lines %d–%d of %d", p.top+1, p.top+p.height, len(lines))
 	}

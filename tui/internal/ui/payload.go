@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -25,7 +27,7 @@ func Payload(start string, size, width int) []string {
 		return []string{Faint.Paint("(empty)")}
 	case !utf8.ValidString(text):
 		shown = min(len(start), hexBytes)
-		text = strings.TrimSpace(hex.Dump([]byte(start[:shown])))
+		text = hexOf([]byte(start[:shown]), width)
 	case json.Indent(&indented, []byte(text), "", "  ") == nil:
 		text = indented.String()
 	}
@@ -38,4 +40,16 @@ func Payload(start string, size, width int) []string {
 		lines = append(lines, Faint.Paint("… the first "+Number(shown)+" of "+Count(size, "byte")))
 	}
 	return lines
+}
+
+func hexOf(data []byte, width int) string {
+	const dumpWidth = 78
+	if width >= dumpWidth {
+		return strings.TrimSpace(hex.Dump(data))
+	}
+	var lines []string
+	for some := range slices.Chunk(data, max((width+1)/12*4, 1)) {
+		lines = append(lines, fmt.Sprintf("% x", some))
+	}
+	return strings.Join(lines, "\n")
 }

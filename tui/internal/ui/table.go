@@ -41,9 +41,11 @@ type Table[T any] struct {
 	all  []T
 	rows []*T // those that pass the filter, in order
 	// selected is empty until the cursor is moved, so that it stays on whichever row is first.
-	selected    string
-	cursor, top int
-	filter      string
+	selected string
+	cursor   int
+	// top and shown are those of the last view.
+	top, shown int
+	filter     string
 	// sortBy counts columns from 1; 0 is the order given.
 	sortBy   int
 	reversed bool
@@ -186,6 +188,18 @@ func (t *Table[T]) Note(height int) string {
 	return strings.Join(notes, ", ")
 }
 
+// Scroll is that of the last view.
+func (t *Table[T]) Scroll() Scroll { return Scroll{t.top, t.shown, len(t.rows)} }
+
+// CursorLine is the line of the last view that has the selected row.
+func (t *Table[T]) CursorLine() int { return 1 + t.cursor - t.top }
+
+// Select moves the selection to a row, once there is one with that ID. With none, it stays on whichever row is first.
+func (t *Table[T]) Select(id string) {
+	t.selected, t.cursor = id, 0
+	t.arrange()
+}
+
 const (
 	marker = "▸ "
 	gap    = 2
@@ -196,6 +210,7 @@ func (t *Table[T]) View(width, height int, focused bool) []string {
 	room := max(height-1, 1)
 	t.top = max(min(max(t.top, t.cursor-room+1), t.cursor, len(t.rows)-room), 0)
 	rows := t.rows[t.top:min(t.top+room, len(t.rows))]
+	t.shown = len(rows)
 
 	grid, widths := make([][]Cell, 1+len(rows)), make([]int, len(t.Columns))
 	for line := range grid {
@@ -238,7 +253,9 @@ func (t *Table[T]) View(width, height int, focused bool) []string {
 		} else if chosen {
 			lead = Faint.Paint(marker)
 		}
-		lines[line] = lead + strings.Join(parts, spacing)
+		if lines[line] = lead + strings.Join(parts, spacing); chosen && focused {
+			lines[line] = Highlight(lines[line], width)
+		}
 	}
 	return lines
 }
@@ -258,6 +275,7 @@ func (t *Table[T]) fit(widths []int, room int) int {
 		}
 		return sum - gap, shown
 	}
+	var dropped [][2]int
 	for least, _ := total(true); least > room; least, _ = total(true) {
 		spare := -1
 		for i, c := range t.Columns {
@@ -268,7 +286,13 @@ func (t *Table[T]) fit(widths []int, room int) int {
 		if spare < 0 {
 			break
 		}
-		widths[spare] = 0
+		dropped, widths[spare] = append(dropped, [2]int{spare, widths[spare]}), 0
+	}
+	// A wide column that has gone may have left room for narrow ones that went before it.
+	for _, column := range slices.Backward(dropped) {
+		if sum, _ := total(false); sum+gap+column[1] <= room {
+			widths[column[0]] = column[1]
+		}
 	}
 	sum, shown := total(false)
 	for i, c := range slices.Backward(t.Columns) {

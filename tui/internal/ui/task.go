@@ -23,18 +23,24 @@ type Task[T any] struct {
 }
 
 // Start cancels any earlier run.
-func (t *Task[T]) Start(work func(context.Context) (T, error)) tea.Cmd {
+func (t *Task[T]) Start(work func(context.Context) (T, error)) tea.Cmd { return t.StartThen(work, nil) }
+
+// StartThen calls then, unless that is nil, once the result is there.
+func (t *Task[T]) StartThen(work func(context.Context) (T, error), then func() tea.Cmd) tea.Cmd {
 	t.Cancel()
 	ctx, cancel := context.WithCancel(context.Background())
 	*t = Task[T]{Running: true, cancel: cancel}
 	return Send(WorkMsg(func() tea.Msg {
 		result, err := work(ctx)
 		return ApplyMsg(func() tea.Cmd {
-			if ctx.Err() == nil {
-				*t = Task[T]{Done: true, Result: result, Err: err}
+			defer cancel()
+			if ctx.Err() != nil {
+				return nil
 			}
-			cancel()
-			return nil
+			if *t = (Task[T]{Done: true, Result: result, Err: err}); then == nil {
+				return nil
+			}
+			return then()
 		})
 	}))
 }

@@ -164,3 +164,11 @@ func Bar(share float64, width int) string {
 	eighths := int(math.Ceil(min(share, 1) * float64(8*width)))
 	return Fit(strings.Repeat("█", eighths/8)+strings.TrimSpace(string(widths[eighths%8])), width)
 }
+
+// Age is a [Duration] in whole seconds, for a clock that runs.
+func Age(d time.Duration) string {
+	if d < 10*time.Second {
+		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
+	}
+	return Duration(d)
+}

@@ -1,6 +1,12 @@
 package ui
 
-import "github.com/charmbracelet/lipgloss"
+import (
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/muesli/termenv"
+)
 
 // A Tone is what a piece of text means. It is never the only sign of that, since colour may be off.
 type Tone int
@@ -41,3 +47,20 @@ func (t Tone) Paint(text string) string {
 
 // Bold is Paint in a heavier weight.
 func (t Tone) Bold(text string) string { return styles[t].Bold(true).Render(text) }
+
+const reset = termenv.CSI + termenv.ResetSeq + "m"
+
+// Highlight makes a bar of a painted line, across a width. With few colours or none it is in reverse video, which is no colour.
+func Highlight(line string, width int) string {
+	line = Fit(line, width)
+	profile := lipgloss.ColorProfile()
+	if profile == termenv.Ascii || profile == termenv.ANSI {
+		return termenv.CSI + termenv.ReverseSeq + "m" + ansi.Strip(line) + reset
+	}
+	colour := "254"
+	if lipgloss.HasDarkBackground() {
+		colour = "237"
+	}
+	start := termenv.CSI + profile.Color(colour).Sequence(true) + "m"
+	return start + strings.ReplaceAll(line, reset, reset+start) + reset
+}

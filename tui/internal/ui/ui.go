@@ -3,6 +3,7 @@
 package ui
 
 import (
+	"cmp"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -21,6 +22,9 @@ type Screen interface {
 // A Typist is a screen that at times takes text, so that letters must not be commands.
 type Typist interface{ Typing() bool }
 
+// A Poller is a screen that has work to start as time passes. It is called when it opens, and at each refresh while it is on top.
+type Poller interface{ Poll() tea.Cmd }
+
 // A Closer is a screen with work to cancel when it leaves.
 type Closer interface{ Close() }
 
@@ -33,7 +37,41 @@ type Key struct {
 	// Hint is its word in the footer; without one it is only in the help.
 	Hint string
 	Help string
-	Do   func() tea.Cmd
+	// Group says where it works, for the help.
+	Group string
+	// Why, if it is not empty, says why it cannot act now. That is shown in place of acting.
+	Why string
+	Do  func() tea.Cmd
+}
+
+// Press acts, or says why not.
+func (k Key) Press() tea.Cmd {
+	if k.Why != "" {
+		return Flash(Warn, k.Why)
+	}
+	return k.Do()
+}
+
+// Unless returns the key with the first of some reasons why it cannot act, unless it has one. Empty ones do not count.
+func (k Key) Unless(reasons ...string) Key {
+	k.Why = cmp.Or(k.Why, cmp.Or(reasons...))
+	return k
+}
+
+// If returns a reason if a condition holds, and otherwise "".
+func If(condition bool, reason string) string {
+	if condition {
+		return reason
+	}
+	return ""
+}
+
+// Grouped puts keys into a group.
+func Grouped(group string, keys ...Key) []Key {
+	for i := range keys {
+		keys[i].Group = group
+	}
+	return keys
 }
 
 // On returns a key that is listed in the footer, unless hint is empty.
@@ -89,7 +127,7 @@ func Back(s Screen) Key { return On("back", "go back", func() tea.Cmd { return P
 func Moves(page int, move func(by int)) []Key {
 	const far = 1 << 30
 	key := func(label, help string, by int, presses ...string) Key {
-		return Key{Presses: presses, Label: label, Help: help, Do: Just(func() { move(by) })}
+		return Key{Presses: presses, Label: label, Help: help, Group: "Moving", Do: Just(func() { move(by) })}
 	}
 	return []Key{
 		key("↓ j", "down", 1, "down", "j"),

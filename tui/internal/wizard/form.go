@@ -162,7 +162,7 @@ func (f *form) line(r *row, labelWidth, width int) string {
 
 // flagged spares a field that is merely not filled in yet.
 func (f *form) flagged(r *row) bool {
-	return r.trouble(f.w) != "" && (f.strict || r.editor.Value() != "")
+	return r.trouble(f.w) != "" && (f.strict || r.editor.Text() != "")
 }
 
 func (f *form) help(width int) (lines []string) {

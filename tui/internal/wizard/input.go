@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/bubbles/cursor"
-	"github.com/charmbracelet/bubbles/textinput"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"evsnow/config"
@@ -26,7 +24,7 @@ type row struct {
 	// blames is another setting whose problems are mended in this row.
 	blames string
 
-	editor textinput.Model
+	editor ui.Input
 	// dirty text has not reached the draft, because it is still being typed or because it is wrong.
 	dirty bool
 	wrong error
@@ -34,13 +32,7 @@ type row struct {
 
 func setting(path string) *row {
 	field, _ := describe(path)
-	r := &row{Field: field, label: field.Key, editor: textinput.New()}
-	r.editor.Prompt, r.editor.CharLimit, r.editor.EchoCharacter = "", 8192, '•'
-	r.editor.Cursor.SetMode(cursor.CursorStatic)
-	// Its own paste would run a program; the terminal's works as typing does.
-	r.editor.KeyMap.Paste.SetEnabled(false)
-	r.editor.Focus()
-	return r
+	return &row{Field: field, label: field.Key, editor: ui.NewInput("")}
 }
 
 func button(label, help string, press func() tea.Cmd) *row {
@@ -60,30 +52,27 @@ func (r *row) when(shown func() bool) *row {
 // sync shows what the draft has, unless that would wipe out what the user typed.
 func (r *row) sync(w *wizard) {
 	if r.press == nil && !r.dirty {
-		r.editor.SetValue(w.draft.Text(r.Path))
-		r.editor.CursorEnd()
+		r.editor.Set(w.draft.Text(r.Path))
 	}
 }
 
 func (r *row) edit(press tea.KeyMsg) {
-	before := r.editor.Value()
-	r.editor, _ = r.editor.Update(press)
-	if r.editor.Value() != before {
-		r.dirty, r.wrong = true, config.Check(r.Path, r.editor.Value())
+	if r.editor.Edit(press) {
+		r.dirty, r.wrong = true, config.Check(r.Path, r.editor.Text())
 	}
 }
 
 // cycle moves through the choices, among which is leaving the setting unset.
 func (r *row) cycle(by int) {
 	choices := append([]string{""}, r.Choices...)
-	i := max(slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, r.editor.Value()) }), 0)
-	r.editor.SetValue(choices[(i+by+len(choices))%len(choices)])
+	i := max(slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, r.editor.Text()) }), 0)
+	r.editor.Set(choices[(i+by+len(choices))%len(choices)])
 	r.dirty, r.wrong = true, nil
 }
 
 func (r *row) commit(w *wizard) {
 	if r.dirty && r.wrong == nil {
-		r.wrong = w.set(r.Path, r.editor.Value())
+		r.wrong = w.set(r.Path, r.editor.Text())
 		r.dirty = r.wrong != nil
 	}
 }
@@ -95,7 +84,7 @@ func (r *row) trouble(w *wizard) string {
 		return r.wrong.Error()
 	case r.dirty || r.press != nil:
 		return ""
-	case r.Required && cmp.Or(w.config.Values[r.Path].Value, any("")) == "" && r.editor.Value() == "":
+	case r.Required && cmp.Or(w.config.Values[r.Path].Value, any("")) == "" && r.editor.Text() == "":
 		return "This is required."
 	case r.blames != "":
 		return cmp.Or(w.problem(r.Path), w.problem(r.blames))
@@ -105,12 +94,12 @@ func (r *row) trouble(w *wizard) string {
 
 // hidden also covers a connection string or a key that was pasted into some other field.
 func (r *row) hidden() bool {
-	text := strings.ToLower(r.editor.Value())
+	text := strings.ToLower(r.editor.Text())
 	return r.Secret || strings.Contains(text, "sharedaccess") || strings.Contains(text, "private key-") || len(text) > 1000
 }
 
 func (r *row) value(w *wizard, width int, selected bool) string {
-	text := r.editor.Value()
+	text := r.editor.Text()
 	var fallback string
 	if text == "" {
 		fallback = ui.Faint.Paint(ui.Safe(fmt.Sprint(cmp.Or(w.config.Values[r.Path].Value, any(r.hint)))))
@@ -128,12 +117,7 @@ func (r *row) value(w *wizard, width int, selected bool) string {
 	case !selected:
 		return ui.Safe(text) + fallback
 	}
-	runes, at := []rune(text), r.editor.Position()
-	before := []rune(ui.Safe(string(runes[max(at-width, 0):at])))
-	for len(before) > 0 && ui.Width(string(before)) > width-2 {
-		before = before[1:]
-	}
-	return string(before) + ui.Accent.Paint("▏") + ui.Safe(string(runes[at:])) + fallback
+	return r.editor.View(width) + fallback
 }
 
 // origin says where the value comes from, when that is not where a change would seem to go.

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -135,24 +134,6 @@ func measureIdle() {
 		showWithGoal("% of a core, 32 idle partitions, "+side.name, fmt.Sprintf("%.2f", percent),
 			percent < side.most, fmt.Sprint("under ", side.most))
 	}
-}
-
-func measureConsole() {
-	s := newSetup(setupOptions{partitions: 8, events: 200_000, eventBytes: kib})
-	defer s.close()
-	untilLanded := func(start func() *child) func() float64 {
-		return func() float64 {
-			goal, c := s.landed()+s.hub.Produced(), start()
-			for s.landed() < goal {
-				time.Sleep(20 * time.Millisecond)
-			}
-			check(c.Process.Signal(syscall.SIGTERM))
-			return s.microsPerEvent(c)
-		}
-	}
-	r := interleave(untilLanded(func() *child { return s.start(nil) }), untilLanded(s.startConsole))
-	ratio := r[1].dividedBy(r[0])
-	showWithGoal("CPU for each event, the console against evsnow run", ratio, ratio.median() <= 1.05, "at most 1.05")
 }
 
 //go:embed receive.py

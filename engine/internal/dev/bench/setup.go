@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"log"
 	mathrand "math/rand/v2"
 	"os"
@@ -20,7 +19,6 @@ import (
 	"time"
 
 	"github.com/Azure/go-amqp"
-	"github.com/creack/pty"
 
 	"evsnow/engine/internal/dev/sample"
 	"evsnow/engine/internal/dev/standin"
@@ -96,7 +94,7 @@ type child struct {
 func (s *setup) command(env []string, program string, args ...string) *child {
 	c := &child{Cmd: exec.Command(program, args...)}
 	run := rand.Text()
-	c.Dir, c.Env = s.dir, slices.Concat(s.env, env, []string{"EVSNOW_STATE_DIR=" + run, "EVSNOW_CLIENT_ID=" + run})
+	c.Dir, c.Env = s.dir, slices.Concat(s.env, []string{"EVSNOW_STATE_DIR=" + run, "EVSNOW_CLIENT_ID=" + run}, env)
 	c.Stdout, c.Stderr = &c.output, &c.output
 	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return c
@@ -107,18 +105,6 @@ func program(name string) string { return must(filepath.Abs(filepath.Join(*binDi
 func (s *setup) start(env []string, args ...string) *child {
 	c := s.command(env, s.evsnow, append([]string{"run"}, args...)...)
 	check(c.Start())
-	return c
-}
-
-// startConsole starts the console, and keeps reading its output as a terminal would.
-func (s *setup) startConsole() *child {
-	c := s.command([]string{"TERM=screen-256color"}, program("evsnow-tui"))
-	c.Stdout, c.Stderr = nil, nil
-	terminal := must(pty.StartWithSize(c.Cmd, &pty.Winsize{Cols: 160, Rows: 50}))
-	go func() {
-		_, _ = io.Copy(io.Discard, terminal) // It ends in an error, with the child.
-		_ = terminal.Close()
-	}()
 	return c
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,26 +18,31 @@ func measureVerify() {
 	const events, partitions, holes = 1_000_000, 32, 10
 	s := newSetup(setupOptions{partitions: partitions, eventBytes: kib, keepsRows: true})
 	defer s.close()
-	s.fill(events/4, kib)
-	quarter := time.Now().Add(time.Millisecond)
-	time.Sleep(2 * time.Millisecond)
-	s.fill(events-events/4, kib)
-	run := s.start(nil, "-c", "lean.toml", "--until-caught-up")
-	run.wait()
-
-	whole, part := s.verify(run, events, 0), s.verify(run, events/4, 0, "--to", quarter.Format(time.RFC3339Nano))
+	// All the commands have one state folder.
+	env := s.command(nil, s.evsnow).Env
+	deliver := func(events int) (cpuMicros float64) {
+		s.fill(events, kib)
+		c := s.command(nil, s.evsnow, "run", "-c", "lean.toml", "--until-caught-up")
+		c.Env = env
+		check(c.Start())
+		return c.cpuMicros()
+	}
+	moving := deliver(events / 4)
+	part := s.verify(env, events/4, 0)
+	moving += deliver(events - events/4)
+	whole := s.verify(env, events, 0)
 	showWithGoal("SQL statements, 1,000,000 events, whole", whole.statements, whole.statements <= 20, "at most 20")
 	reportPeak("verifying them", whole.peakMB, smallEventsMB)
 	show("CPU for four times the range", fmt.Sprintf("%.2f times", whole.cpuMicros/part.cpuMicros))
 	show("time for four times the range, with the stand-ins'", fmt.Sprintf("%.2f times", whole.seconds/part.seconds))
-	show("CPU beside that of the run that moved them", fmt.Sprintf("%.2f times", whole.cpuMicros/run.usedMicros()))
+	show("CPU beside that of the run that moved them", fmt.Sprintf("%.2f times", whole.cpuMicros/moving))
 
 	var conditions []string
 	for n := range holes {
 		conditions = append(conditions, fmt.Sprintf("(PARTITION_ID = '%d' AND SEQUENCE_NUMBER = %d)", 3*n, 3000*n+7))
 	}
 	s.Snow.Exec("DELETE FROM DB.PUBLIC.ORDERS WHERE " + strings.Join(conditions, " OR "))
-	holed := s.verify(run, events, holes)
+	holed := s.verify(env, events, holes)
 	showWithGoal("SQL statements, with ten holes in ten partitions", holed.statements, holed.statements <= 60, "at most 60")
 	reportPeak("finding them", holed.peakMB, smallEventsMB)
 }
@@ -49,9 +53,9 @@ type verifyCost struct {
 }
 
 // verify looks at what a run has delivered, and makes sure of the result.
-func (s *setup) verify(run *child, checked, missing int64, flags ...string) (cost verifyCost) {
-	c := s.command(nil, s.evsnow, slices.Concat([]string{"verify", "-c", "lean.toml", "--json"}, flags)...)
-	c.Env, c.Stderr = run.Env, nil
+func (s *setup) verify(env []string, checked, missing int64) (cost verifyCost) {
+	c := s.command(nil, s.evsnow, "verify", "-c", "lean.toml", "--json")
+	c.Env, c.Stderr = env, nil
 	before, began := s.Snow.Requests(snow.Query), time.Now()
 	check(c.Start())
 	for ; ; time.Sleep(20 * time.Millisecond) {

@@ -122,7 +122,7 @@ func TestPromisedSettings(t *testing.T) {
 	wantPromised(t, "settings", present)
 }
 
-// keysOf lists the paths in a JSON value. The keys under "settings", and those of a row, are a user's own.
+// keysOf lists the paths in a JSON value. The keys under "settings", and those of a row or a body, are a user's own.
 func keysOf(path string, value any) (paths []string) {
 	switch value := value.(type) {
 	case []any:
@@ -135,7 +135,7 @@ func keysOf(path string, value any) (paths []string) {
 				key = "*"
 			}
 			paths = append(paths, path+"."+key)
-			if key != "value" {
+			if key != "value" && key != "body" {
 				paths = append(paths, keysOf(path+"."+key, member)...)
 			}
 		}
@@ -155,7 +155,8 @@ func TestPromisedJSONKeysMetricsAndRoutes(t *testing.T) {
 	}
 	for _, command := range []string{
 		"version", "validate-config --show-rbac", "run --dry-run", "tables", "plan", "apply", "send --count 5", "run --until-caught-up",
-		"preview --mapping orders", "smoke --yes", "doctor", "status", "reset --mapping orders --to earliest --yes",
+		"preview --mapping orders", "smoke --yes", "doctor", "status", "verify --mapping orders", "events --mapping orders --count 1 --check",
+		"rejected --mapping orders", "reset --mapping orders --to earliest --yes",
 	} {
 		name := regexp.MustCompile(`^\S+( --dry-run)?`).FindString(command)
 		note(name, r.evsnow(0, append(strings.Fields(command), "--json", "-c", "all.toml")...))
@@ -181,6 +182,9 @@ func TestPromisedJSONKeysMetricsAndRoutes(t *testing.T) {
 		served = append(served, fmt.Sprint("GET ", route, " ", status))
 	}
 	wantPromised(t, "metrics", served)
+	for _, command := range []string{"pause", "resume"} {
+		note(command, r.evsnow(0, command, "--json", "-c", "evsnow.toml"))
+	}
 
 	box.signal(os.Interrupt)
 	box.wantStatus(0)

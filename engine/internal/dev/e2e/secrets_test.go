@@ -144,7 +144,7 @@ func TestNoSecretIsShownOrSent(t *testing.T) {
 	r.produce(1)
 	commands := map[string]*process{}
 	for _, command := range []string{
-		"validate-config", "run --dry-run", "doctor", "check-credentials", "plan", "status", "tables",
+		"validate-config", "run --dry-run", "doctor", "check-credentials", "plan", "status", "tables", "events", "verify", "rejected",
 		"smoke --mapping q2 --yes --report report.json",
 	} {
 		for _, form := range []string{"", " --json"} {
@@ -172,7 +172,12 @@ func TestNoSecretIsShownOrSent(t *testing.T) {
 		return strings.Count(seen["/readyz"], "failed") == 10
 	})
 	_, seen["/metrics"] = get(free.Addr(), "/metrics")
-	for _, screen := range [][2]string{{"4z", "refused the login"}, {"c", "Review"}} {
+	listening := r.awaitSocket(p)
+	for _, method := range []string{"about", "look", "log", "doctor", "plan", "verify", "rejected", "dead-letters"} {
+		seen["the socket's "+method] = must(ask(listening, method, "{}"))
+	}
+	wantText(t, seen["the socket's look"]+seen["the socket's about"], "refused the login", "sasl_password")
+	for _, screen := range [][2]string{{"4z", "refused the login"}, {"w", "Saved as"}, {"c", "Review"}} {
 		before := len(p.stdout.String())
 		must(terminal.WriteString(screen[0]))
 		eventually(t, "the console shows "+screen[1], func() bool { return strings.Contains(p.stdout.String()[before:], screen[1]) })
@@ -187,7 +192,8 @@ func TestNoSecretIsShownOrSent(t *testing.T) {
 			t.Errorf("nothing was sent to %s", to)
 		}
 	}
-	for _, file := range append(r.captured(), filepath.Join(r.dir, ".evsnow", "console.log"), filepath.Join(r.dir, "report.json")) {
+	ticket := must(filepath.Glob(filepath.Join(r.dir, ".evsnow", "report-*.txt")))[0]
+	for _, file := range append(r.captured(), ticket, filepath.Join(r.dir, ".evsnow", "console.log"), filepath.Join(r.dir, "report.json")) {
 		seen[file] = string(must(os.ReadFile(file)))
 	}
 	for where, text := range seen {

@@ -1,0 +1,53 @@
+// Package inspect has the screens that find events and prove tables: the event browser, what has not landed, and verify.
+package inspect
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"evsnow/engine"
+	"evsnow/internal/pipeline"
+	"evsnow/tui/internal/ui"
+)
+
+// A Run is what the screens look at. Both functions give what is true now, since an attached run can be restarted.
+type Run struct {
+	Pipeline func() pipeline.Pipeline
+	Mapping  func(name string) engine.Mapping
+}
+
+const placeHelp = "A time such as -90m, -2d or 2026-01-31T08:00:00Z; earliest; or"
+
+// clock has the date only if that is not today.
+func clock(at time.Time) string {
+	if at = at.Local(); at.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return at.Format(time.TimeOnly)
+	}
+	return at.Format(time.DateTime)
+}
+
+// words turns a word of the JSON output into one for people.
+func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// withoutFlags rewords an error of ops, which names the command's flags, for a screen.
+func withoutFlags(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(flagWords.Replace(err.Error()))
+}
+
+var flagWords = strings.NewReplacer("--where: ", "", "--from", "From", "--to", "To", "with --partition", "too")
+
+// drawList draws a table in a box, with lines below it that say how the work is going.
+func drawList[T any](t *ui.Table[T], box ui.Box, status []string, width, height int) []string {
+	if t.Len() == 0 {
+		return box.Draw(status, width, height)
+	}
+	status = status[:min(len(status), (height-2)/2)]
+	room := height - 2 - len(status)
+	lines := t.View(width-ui.BoxMargin, room, box.Focused)
+	box.Scroll, box.Note = t.Scroll(), strings.TrimSpace(box.Note+"  "+t.Note(room))
+	return box.Draw(append(lines, status...), width, height)
+}

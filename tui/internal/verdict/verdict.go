@@ -1,0 +1,221 @@
+// Package verdict says in one line what is wrong with a run, for how long, whether data is safe, and what to press.
+package verdict
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"evsnow/engine"
+	"evsnow/tui/internal/panes"
+	"evsnow/tui/internal/ui"
+)
+
+// A Verdict is a few short sentences. Any but What may be empty.
+type Verdict struct {
+	Tone ui.Tone
+	What string
+	// Safety says whether data is safe, and Because why. Next says what to press.
+	Safety, Because, Next string
+}
+
+// marks tell the tones apart without colour.
+var marks = map[ui.Tone]string{ui.Good: "●", ui.Accent: "◐", ui.Faint: "○", ui.Warn: "▲", ui.Bad: "✗"}
+
+// Text is the longest wording that fits a width. If none does, What is cut.
+func (v Verdict) Text(width int) string {
+	what := marks[v.Tone] + " " + ui.Safe(v.What) + "."
+	rest := sentence(v.Safety+ui.If(v.Because != "", ": "+v.Because)) + sentence(v.Next)
+	if ui.Width(what+rest) > width {
+		rest = sentence(v.Safety) + sentence(v.Next)
+	}
+	return ui.Fit(what, min(ui.Width(what), max(width-ui.Width(rest), width/2))) + rest
+}
+
+func sentence(text string) string { return ui.If(text != "", " "+ui.Safe(text)+".") }
+
+// The words for data that is safe, and the key to the causes.
+const (
+	nothingLost   = "Nothing is lost"
+	staysInSource = "events stay in the source"
+	pressErrors   = "Press 4"
+)
+
+// retentionWarning is the share of what a source keeps, from which unread events are in danger.
+const retentionWarning = 0.75
+
+// Of gives the most urgent thing that is true of a run.
+func Of(run engine.Snapshot) Verdict {
+	if len(run.Mappings) == 0 {
+		return Verdict{Tone: ui.Faint, What: "No mapping is running", Next: "R starts them, and c configures"}
+	}
+	for _, judge := range []func(engine.Snapshot) (Verdict, bool){expiring, failed, waiting, draining, starting, paused, behind} {
+		if v, isTrue := judge(run); isTrue {
+			return v
+		}
+	}
+	return healthy(run)
+}
+
+// A group is some of a run's mappings.
+type group []engine.Mapping
+
+func those(run engine.Snapshot, match func(engine.Mapping) bool) group {
+	return slices.DeleteFunc(slices.Clone(run.Mappings), func(m engine.Mapping) bool { return !match(m) })
+}
+
+func inState(run engine.Snapshot, states ...engine.State) group {
+	return those(run, func(m engine.Mapping) bool { return slices.Contains(states, m.State) })
+}
+
+// with names the group, and adds the verb that suits its number.
+func (g group) with(one, several string) string {
+	if len(g) == 1 {
+		return g[0].Name + " " + one
+	}
+	return ui.Count(len(g), "mapping") + " " + several
+}
+
+// longest is the one that has been in its state for the longest.
+func (g group) longest() engine.Mapping {
+	return slices.MinFunc(g, func(a, b engine.Mapping) int { return a.Since.Compare(b.Since) })
+}
+
+func (g group) age(run engine.Snapshot) string { return ui.Age(run.Taken.Sub(g.longest().Since)) }
+
+func expiring(run engine.Snapshot) (Verdict, bool) {
+	// A loss is the verdict for this long. After that, the incident and the mapping's page still have it.
+	const recent = 10 * time.Minute
+	for _, in := range run.Incidents {
+		if in.Stage == "retention" && !in.Fatal && run.Taken.Sub(in.Last) < recent {
+			what := fmt.Sprintf("Events of %s expired unread %s ago", panes.Who(in.Mappings), ui.Age(run.Taken.Sub(in.Last)))
+			return Verdict{ui.Bad, what, "They are lost", "the source removed them first", pressErrors}, true
+		}
+	}
+	g := those(run, func(m engine.Mapping) bool { return m.RetentionUsed >= retentionWarning && !keepsUp(m) })
+	if len(g) == 0 {
+		return Verdict{}, false
+	}
+	var used float64
+	for _, m := range g {
+		used = max(used, m.RetentionUsed)
+	}
+	return Verdict{
+		ui.Bad, fmt.Sprintf("%s by %.0f%% of retention", g.with("lags", "lag"), 100*used),
+		"Events may expire unread", "raise the source's retention, or end the delay", ui.If(activeErrors(run) > 0, pressErrors),
+	}, true
+}
+
+func failed(run engine.Snapshot) (Verdict, bool) {
+	g := inState(run, engine.Failed)
+	if len(g) == 0 {
+		return Verdict{}, false
+	}
+	v := Verdict{ui.Bad, g.with("failed", "failed") + " " + g.age(run) + " ago", nothingLost, staysInSource, "4 says why; r restarts"}
+	if slices.ContainsFunc(run.Incidents, func(in engine.Incident) bool { return in.Active && in.Fatal && in.Stage == "retention" }) {
+		v.Safety, v.Because = "Events have expired", ""
+	}
+	return v, true
+}
+
+// awaited names what a mapping waits for, and says why that loses nothing.
+func awaited(m engine.Mapping) (what, because string) {
+	switch m.WaitingOn {
+	case "connect", "open":
+		return "a connection", staysInSource
+	case "receive", "events", "heads", "topics":
+		return "the source", "reading goes on from the same place"
+	case "checkpoint", "ownership":
+		return "the checkpoint store", "delivery goes on"
+	case "schema":
+		return "the schema registry", staysInSource
+	case "dead letter":
+		return "room for dead letters", staysInSource
+	}
+	if m.Mode == "otlp" {
+		return "the OTLP target", staysInSource
+	}
+	return "Snowflake", staysInSource
+}
+
+func waiting(run engine.Snapshot) (Verdict, bool) {
+	all := inState(run, engine.Waiting, engine.Stalled)
+	if len(all) == 0 {
+		return Verdict{}, false
+	}
+	what, because := awaited(all.longest())
+	g := slices.DeleteFunc(all, func(m engine.Mapping) bool { other, _ := awaited(m); return other != what })
+	v := Verdict{ui.Warn, g.with("has", "have") + " waited " + g.age(run) + " for " + what, nothingLost, because, pressErrors}
+	if len(inState(run, engine.Stalled)) > 0 {
+		v.Tone = ui.Bad
+	}
+	return v, true
+}
+
+func draining(run engine.Snapshot) (Verdict, bool) {
+	if g := inState(run, engine.Draining); len(g) > 0 {
+		return Verdict{ui.Warn, "Draining for " + g.age(run), nothingLost, "what was read is being made durable", ""}, true
+	}
+	return Verdict{Tone: ui.Faint, What: "The run has stopped"}, len(inState(run, engine.Stopped)) == len(run.Mappings)
+}
+
+func starting(run engine.Snapshot) (Verdict, bool) {
+	g := inState(run, engine.Starting)
+	if len(g) == 0 {
+		return Verdict{}, false
+	}
+	return Verdict{Tone: ui.Accent, What: g.with("has", "have") + " been starting for " + g.age(run)}, true
+}
+
+func paused(run engine.Snapshot) (Verdict, bool) {
+	g := inState(run, engine.Paused)
+	if len(g) == 0 {
+		return Verdict{}, false
+	}
+	what, next := fmt.Sprintf("%d of %d paused for %s", len(g), len(run.Mappings), g.age(run)), "P resumes"
+	if len(g) < len(run.Mappings) {
+		what, next = what+ui.If(len(g) == 1, ": "+g[0].Name), "p resumes"
+	}
+	return Verdict{ui.Warn, what, nothingLost, staysInSource, next}, true
+}
+
+func behind(run engine.Snapshot) (Verdict, bool) {
+	if g := those(run, func(m engine.Mapping) bool { return paceOf(m).growth > 0 }); len(g) > 0 {
+		var growth float64
+		for _, m := range g {
+			growth += paceOf(m).growth
+		}
+		what := fmt.Sprintf("%s behind by %s events a second", g.with("falls", "fall"), ui.Rate(max(growth, 1)))
+		return Verdict{ui.Warn, what, nothingLost, staysInSource, ""}, true
+	}
+	g := those(run, func(m engine.Mapping) bool { return !keepsUp(m) })
+	var lag int64
+	var left time.Duration
+	for _, m := range g {
+		lag, left = lag+m.Lag, max(left, paceOf(m).left)
+	}
+	what := g.with("is", "are") + " catching up: " + ui.Count(lag, "event") + ui.If(left > 0, ", about "+ui.Age(left)+" left")
+	return Verdict{Tone: ui.Accent, What: what, Safety: nothingLost}, len(g) > 0
+}
+
+// activeErrors leaves out advice, which lasts as long as the settings do.
+func activeErrors(run engine.Snapshot) (count int) {
+	for _, in := range run.Incidents {
+		if in.Active && in.Stage != "advice" && in.Stage != "settings" {
+			count++
+		}
+	}
+	return count
+}
+
+func healthy(run engine.Snapshot) Verdict {
+	v := Verdict{Tone: ui.Good, What: group(run.Mappings).with("keeps", "keep") + " up"}
+	if slices.ContainsFunc(run.Mappings, func(m engine.Mapping) bool { return m.Lag < 0 || m.State != engine.Running }) {
+		// Nothing says how much waits in a queue.
+		v.What = inState(run, engine.Running).with("is", "are") + " running"
+	}
+	if count := activeErrors(run); count > 0 {
+		v.What, v.Next = v.What+", with "+ui.Count(count, "active error"), pressErrors
+	}
+	return v
+}
