@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-const width, height = 120, 30
+const width, height = 120, 38
 
 // Each screenshot is taken after its keys are pressed, once the screen matches.
 var screenshots = []struct {
@@ -20,10 +20,13 @@ var screenshots = []struct {
 	keys  []string
 	ready string
 }{
-	{"console", nil, `(?s) [1-9]\ds .*timed out, retained.*held behind.*rejected`},
-	{"mapping", []string{"Enter"}, `in the last [3-9]\ds`},
-	{"faults", []string{"Escape", "f"}, `Inject a fault`},
+	{"console", nil, `(?s)up [4-9]\ds.*mappings are running\. .*Errors: 0 active`},
+	{"mapping", []string{"Enter"}, `3 min of lag`},
+	{"events", []string{"Escape", ":", "go to checkouts", "Enter", "v", "/", ".order.total > 100", "Enter"}, `(?s)where .*▸ .* durable`},
+	{"faults", []string{"Escape", "g", "f"}, `Inject a fault`},
 	{"smoke", []string{"Escape", "s", "y"}, `PASS`},
+	{"verify", []string{"Escape", ":", "fault deleted", "Enter", "V", "Enter"}, `FAILED`},
+	{"outage", []string{"Escape", ":", "fault outage", "Enter"}, `mappings have waited [4-9]s for Snowflake`},
 }
 
 func main() {
