@@ -67,12 +67,13 @@ func (a *app) events() *cobra.Command {
 	return c
 }
 
-// An eventList prints events as they come, so its columns have fixed widths.
+// An eventList prints events as they come, so a column can only grow.
 type eventList struct {
 	*app
-	width            int
-	isChecked, whole bool
-	count            int
+	width                        int
+	isChecked, whole             bool
+	count                        int
+	mappingWidth, partitionWidth int
 }
 
 func (l *eventList) add(e ops.Event) error {
@@ -80,6 +81,7 @@ func (l *eventList) add(e ops.Event) error {
 	if l.json {
 		return l.report(e, nil)
 	}
+	l.mappingWidth, l.partitionWidth = max(l.mappingWidth, len(e.Mapping), 12), max(l.partitionWidth, len(e.Partition), len("PARTITION"))
 	if l.count == 1 {
 		l.line("MAPPING", "PARTITION", "SEQUENCE", "TIME", "FATE", "TABLE", "BODY")
 	}
@@ -105,7 +107,8 @@ func spoken(word string) string { return strings.ReplaceAll(word, "_", " ") }
 
 func (l *eventList) line(mapping, partition, sequence, when, fate, table, body string) {
 	const leastBody = 30
-	text := fmt.Sprintf("%-12s %-9s %10s  %-20s  %-11s  ", printable(mapping), printable(partition), sequence, when, fate)
+	text := fmt.Sprintf("%-*s %-*s %10s  %-20s  %-11s  ",
+		l.mappingWidth, printable(mapping), l.partitionWidth, printable(partition), sequence, when, fate)
 	if l.isChecked {
 		text += fmt.Sprintf("%-10s  ", table)
 	}

@@ -49,6 +49,9 @@ func (in *inspection) narrow(ctx context.Context, b bounds) error {
 		return fmt.Errorf("the source does not have that range: %s", in.describeKept(ctx, cutShort))
 	case cutShort != nil:
 		in.note("the range may begin with events that have expired: %s", in.describeKept(ctx, cutShort))
+	case b.hasTime() && !slices.ContainsFunc(in.partitions, func(p *partitionRange) bool { return p.from <= p.through }):
+		// A quiet day is no error, but a mistyped year looks the same.
+		in.note("no event is in that range: %s", in.describeKept(ctx, in.partitions))
 	}
 	return nil
 }

@@ -100,6 +100,10 @@ func (r Range) bounds() (b bounds, err error) {
 	return b, nil
 }
 
+func (b bounds) hasTime() bool {
+	return (b.from != nil && !b.from.at.IsZero()) || (b.to != nil && !b.to.at.IsZero())
+}
+
 func (b bounds) hasSequence() bool {
 	return (b.from != nil && b.from.hasSequence) || (b.to != nil && b.to.hasSequence)
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,9 @@ var Describe = plain("about", func(_ context.Context, l *Local, _ None) (About, 
 // AboutSettings is the part that needs no run.
 func AboutSettings(cfg *config.Config) About {
 	about := About{
-		Version: engine.Version(), Environment: cfg.Environment, Files: cfg.Files, StateDir: cfg.StateDir, Mappings: map[string]AboutMapping{},
+		Version: engine.Version(), Environment: cfg.Environment, StateDir: cfg.StateDir, Mappings: map[string]AboutMapping{},
+		// -e may name the .env that is read anyway.
+		Files: slices.Compact(slices.Clone(cfg.Files)),
 	}
 	for _, warning := range cfg.Warnings {
 		about.Warnings = append(about.Warnings, warning.String())

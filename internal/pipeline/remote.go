@@ -113,7 +113,7 @@ func (r *Remote) runsAnyOf(cfg *config.Config) bool {
 func ErrNone(cfg *config.Config) error {
 	settings := "the same settings"
 	if len(cfg.Files) > 0 {
-		settings += " (" + strings.Join(cfg.Files, ", ") + ")"
+		settings += " (" + strings.Join(slices.Compact(slices.Clone(cfg.Files)), ", ") + ")"
 	}
 	return fmt.Errorf("no run of these mappings listens in %s. Start one with evsnow run, as the same user and with %s; "+
 		"or name the settings of one that runs with -c and -e", socket.Folder(cfg.StateDir), settings)

@@ -35,16 +35,22 @@ func TestAnAttachedConsoleOutlastsItsRunAndLeavesTheNextRunning(t *testing.T) {
 	u.see("2 mappings keep up")
 
 	first.kill()
-	u.see("The run ended .* ago", "orders")
+	u.see("The run ended .* ago", "orders .* unknown")
 	second := runHeadless(t, b.settings())
+	u.see("2 mappings keep up")
+	u.press("v", "f")
+	u.see("Following")
+	second.kill()
+	u.see("has ended")
+	second = runHeadless(t, b.settings())
 	b.send("orders", 10)
-	u.see("2 mappings keep up", `▸ 0 +9 +9 `)
+	u.see("2 mappings keep up", `▸ 0 +9 .* durable`)
 	u.press("q")
 	if summary, err := u.finish(); err != nil || fmt.Sprint(summary) != "[The run "+second.name+" goes on.]" {
 		t.Errorf("%q, %v", summary, err)
 	}
 	b.send("orders", 10)
-	open(t, Options{Settings: b.settings(), Monitor: true}).see(`orders .* running .* 20 `)
+	open(t, Options{Settings: b.settings(), Monitor: true}).see("orders .* running", ` 1 +9 +9 +9 +9 +9 `)
 }
 
 func TestWithNothingToAttachToItSaysWhereItLooked(t *testing.T) {
@@ -86,8 +92,15 @@ func TestAMonitorShowsTheRealStateThroughTheSocketAndChangesNothing(t *testing.T
 	b.keepInjecting("outage")
 	b.send("orders", 10)
 	u.see("orders has waited .* for Snowflake", "payments .* running")
+	u.press("v")
+	u.see("in flight")
+	u.press("c")
+	u.see("This console only watches")
+	u.press("esc", ":", "browse")
 	run.kill()
-	u.see("State unknown", "orders .* unknown .* 10 ")
+	u.see("State unknown")
+	u.press("enter")
+	u.see("That needs a run", "orders .* unknown .* 10 ")
 }
 
 func TestAMonitorWithNoSocketClaimsOnlyWhatItSees(t *testing.T) {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -42,7 +43,7 @@ func (m *Model) actions() []ui.Key {
 		ui.On("", "doctor: test everything", m.doctor, "d").Unless(m.cannotAct()),
 		ui.On("", "plan and apply", m.plan, "a").Unless(m.cannotAct()),
 		withoutHint(m.lettersKey()),
-		ui.On("", "drain, reload, run again", m.restart, "R").Unless(m.cannotAct(), draining),
+		ui.On("", "drain, reload, run again", m.askToRestart, "R").Unless(m.cannotAct(), draining),
 		ui.On("", "the log", m.showLog, "L").Unless(m.cannotAsk()),
 		withoutHint(m.reportKey()),
 	))
@@ -79,7 +80,7 @@ func (m *Model) mappingKeys(draining string) []ui.Key {
 	restart := func() tea.Cmd { return control(m, pipeline.Restart, name) }
 	return ui.Grouped("The selected mapping",
 		ui.On("restart", "restart it after a failure", restart, "r").
-			Unless(m.cannotAct(), none, draining, ui.If(selected.State != engine.Failed, name+" has not failed. R restarts the whole run.")),
+			Unless(m.cannotAct(), none, draining, ui.If(selected.State != engine.Failed, name+" has not failed.")),
 		ui.On("events", "browse its events", m.browse, "v").Unless(m.cannotAsk(), none, keepsNothing),
 		ui.On("verify", "verify its table, and repair it", func() tea.Cmd { return inspect.Verify(m.inspected(), name) }, "V").
 			Unless(m.cannotAct(), none, keepsNothing),
@@ -91,7 +92,7 @@ func (m *Model) mappingKeys(draining string) []ui.Key {
 
 func (m *Model) inspected() inspect.Run {
 	run := m.shown.run
-	return inspect.Run{Mapping: m.mapping, Pipeline: func() pipeline.Pipeline {
+	return inspect.Run{Mapping: m.mapping, CannotAct: m.cannotAct, Pipeline: func() pipeline.Pipeline {
 		// A monitor may have no run by now. The last one then says that it has ended.
 		if m.shown.run != nil {
 			run = m.shown.run
@@ -149,7 +150,11 @@ func control[Request, Result any](m *Model, method pipeline.Method[Request, pipe
 	return task.StartThen(func(ctx context.Context) (Result, error) {
 		ctx, cancel := context.WithTimeout(ctx, pipeline.AnswerTimeout)
 		defer cancel()
-		return call(ctx)
+		result, err := call(ctx)
+		if err != nil && ctx.Err() != nil {
+			err = fmt.Errorf("this may still take effect: %w", err)
+		}
+		return result, err
 	}, func() tea.Cmd {
 		m.session.follower.lookSoon()
 		return flashError(task.Err)

@@ -34,6 +34,8 @@ func TestFindingAnEventAHoleAndRepairingIt(t *testing.T) {
 		u.press(" 117", "enter")
 		u.see("where .total > 117", "A-118", "A-119")
 		u.neverSee("A-117")
+		u.press("/", "ctrl+u", `"total": 77,`, "enter")
+		u.see(`▸ .*"A-77"`)
 		u.press("/", "ctrl+u", `"A-42"`, "enter")
 		u.see(`▸ \d +\d+ .* durable +\{"order":"A-42"`, `"total": 42`, "sequence_number +NUMBER")
 		u.press("c")
@@ -44,7 +46,7 @@ func TestFindingAnEventAHoleAndRepairingIt(t *testing.T) {
 		}
 		u.press("/", "ctrl+u", "enter", "t", "0/9999999", "enter")
 		u.see("partition 0, from 9999999", `\b0 to \d+`)
-		u.press("t", "0/7", "enter")
+		u.press("t", "7", "enter")
 		u.see(`▸ 0 +7 `)
 		u.press("t", "enter", "f")
 		u.see("Following")
@@ -109,7 +111,11 @@ func TestWhatHasNotLandedIsListedAfterARestartAndSentAgain(t *testing.T) {
 		}
 
 		write(t, settings.File, strings.Replace(read(settings.File), `pipe_name = "EVENTS_PIPE"`, leanColumns, 1))
+		u.press("P")
+		u.see("2 of 2 paused")
 		u.press("R")
+		u.see("is then resumed")
+		u.press("y")
 		u.see("Errors: none", "orders .* running", `2 not landed \(n\)`)
 		u.press("n")
 		u.see("1 dead letter, 1 rejected row", "dead letter +orders", "rejected row +orders .* Failed to cast")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"evsnow/config"
+	"evsnow/engine"
 	"evsnow/engine/ops"
 	"evsnow/internal/pipeline"
 )
@@ -107,6 +108,7 @@ func (f *follower) look(ctx context.Context) {
 		}
 		if err != nil {
 			next = last
+			next.Mappings = withUnknownStates(last.Mappings)
 			next.run, next.name, next.lost = f.run, f.run.Name, err
 		}
 		if f.outside == nil || !errors.Is(err, pipeline.ErrGone) {
@@ -153,4 +155,18 @@ func (f *follower) observe(ctx context.Context, last observation) (next observat
 		next.about, err = pipeline.Describe.Call(ctx, f.run, pipeline.None{})
 	}
 	return next, err
+}
+
+// withUnknownStates keeps the positions that were last seen, and nothing that would say that they still move.
+func withUnknownStates(mappings []engine.Mapping) []engine.Mapping {
+	mappings = slices.Clone(mappings)
+	for i := range mappings {
+		m := &mappings[i]
+		m.State, m.WaitingOn, m.Since, m.EventsPerSecond, m.BytesPerSecond = unknownState, "", time.Time{}, 0, 0
+		m.Partitions = slices.Clone(m.Partitions)
+		for i := range m.Partitions {
+			m.Partitions[i].State, m.Partitions[i].WaitingOn = unknownState, ""
+		}
+	}
+	return mappings
 }

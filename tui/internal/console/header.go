@@ -87,7 +87,7 @@ func (m *Model) verdictLine() string {
 		notLanded += count
 	}
 	// Its keys are those of the main screen.
-	keysAct := len(m.screens) == 0 && !m.options.Monitor
+	keysAct := len(m.screens) == 0 && m.cannotAct() == ""
 	v, right := m.verdict(), ui.If(notLanded > 0, "  "+ui.Number(notLanded)+" not landed"+ui.If(keysAct, " (n)")+" ")
 	if len(m.screens) > 0 {
 		v.Next = ""

@@ -7,6 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/engine"
 	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
 	"evsnow/tui/internal/wizard"
@@ -37,7 +38,7 @@ func (m *Model) welcome() ui.Screen {
 // cannotConfigure says why the wizard would not edit the settings of the run that is shown, if that is so.
 func (m *Model) cannotConfigure() string {
 	sameName := func(a, b string) bool { return filepath.Base(a) == filepath.Base(b) }
-	if files := m.shown.about.Files; !m.options.Monitor && !slices.EqualFunc(files, m.session.config.Files, sameName) {
+	if files := m.shown.about.Files; !m.options.Monitor && !slices.EqualFunc(files, m.session.about.Files, sameName) {
 		return "The run has other settings (" + strings.Join(files, ", ") + "). Attach with the same -c and -e to edit them."
 	}
 	return ui.If(m.options.Monitor, m.cannotAct())
@@ -69,6 +70,17 @@ func (m *Model) saved() tea.Cmd {
 	}
 	m.screens = []ui.Screen{menu}
 	return nil
+}
+
+// askToRestart asks only if that does more than the user may expect.
+func (m *Model) askToRestart() tea.Cmd {
+	resumes := !m.options.Paused && slices.ContainsFunc(m.shown.Mappings, func(each engine.Mapping) bool { return each.State == engine.Paused })
+	if !resumes && !m.isRemote() {
+		return m.restart()
+	}
+	question := "Drain the run, and start it again with its settings as they now are? Its errors and charts begin anew." +
+		ui.If(resumes, " What is paused now is then resumed.")
+	return ui.Push(ui.Ask("Restart", question, "restart", m.restart))
 }
 
 // restart drains the engine, and runs the settings as they now are.

@@ -28,6 +28,11 @@ func (m *Model) quit() tea.Cmd {
 	if slices.ContainsFunc(m.screens, func(s ui.Screen) bool { editor, ok := s.(ui.Editor); return ok && editor.Unsaved() }) {
 		return ui.Push(ui.Ask("Quit", "The settings have changes that are not saved.", "discard them and quit", m.leave))
 	}
+	for _, s := range m.screens {
+		if sender, ok := s.(ui.Sender); ok && sender.Unfinished() != "" {
+			return ui.Push(ui.Ask("Quit", sender.Unfinished(), "stop it and quit", m.leave))
+		}
+	}
 	return m.leave()
 }
 

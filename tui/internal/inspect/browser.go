@@ -3,6 +3,8 @@ package inspect
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -24,6 +26,8 @@ type browser struct {
 	list    ui.Table[event]
 	events  []event
 
+	// searched is the run that the search was made in.
+	searched pipeline.Pipeline
 	search   *search
 	task     ui.Task[pipeline.None]
 	progress ops.Progress
@@ -52,6 +56,7 @@ func (b *browser) start(options ops.EventsOptions) tea.Cmd {
 		s.order = oldestFirst
 	}
 	b.options, b.search, b.events, b.progress, b.notes, b.letters = options, s, nil, ops.Progress{}, nil, mapping.DeadLetters
+	b.searched = p
 	b.list.Set(nil)
 	b.list.Select("")
 	work := func(ctx context.Context) (pipeline.None, error) { return s.run(ctx, p, options) }
@@ -60,6 +65,9 @@ func (b *browser) start(options ops.EventsOptions) tea.Cmd {
 
 // Poll implements [ui.Poller].
 func (b *browser) Poll() tea.Cmd {
+	if b.task.Err != nil && b.run.Pipeline() != b.searched {
+		return b.start(b.options)
+	}
 	var fresh []event
 	fresh, b.progress, b.notes = b.search.take()
 	mapping := b.run.Mapping(b.options.Mapping)
@@ -91,14 +99,14 @@ func (b *browser) Close() {
 func (b *browser) Keys() []ui.Key {
 	none := ui.If(b.list.Len() == 0, "No event is selected.")
 	follow := ui.On("follow", "follow new events, or stop", b.follow, "f")
-	if b.options.Follow {
+	if b.isFollowing() {
 		follow.Hint = "stop following"
 	}
 	return slices.Concat([]ui.Key{
 		ui.On("find", "find by text, or by a jq filter", b.askFilter, "/"),
 		ui.On("jump", "jump to a time or a sequence number", b.askPlace, "t"),
 		follow,
-		ui.On("check", "check it in the table (wakes a warehouse)", b.check, "c").Unless(none),
+		ui.On("check", "check it in the table (wakes a warehouse)", b.check, "c").Unless(b.run.CannotAct(), none),
 		ui.On("copy", "copy the whole body", b.copyBody, "y").Unless(none),
 		ui.On("", "copy its rows", b.copyRows, "Y").Unless(none),
 		ui.On("", "search again", func() tea.Cmd { return b.start(b.options) }, "r"),
@@ -126,11 +134,20 @@ func (b *browser) ask(title, help, text string, change func(*ops.EventsOptions, 
 	}})
 }
 
+// member matches a line of an event as the browser shows it, which is seldom spaced as the producer wrote it.
+var member = regexp.MustCompile(`^("[^"\\]*"): +(.+?),?$`)
+
 func (b *browser) askFilter() tea.Cmd {
-	const help = "Text that the body has, such as A-1042. Or a jq filter that begins with . or (, such as .total > 100"
+	const help = `Exact text of the body, such as A-1042; a line such as "city": "Quito"; or jq that begins with . or (, such as .total > 100`
 	return b.ask("Find", help, b.options.Where+b.options.Contains, func(o *ops.EventsOptions, text string) {
-		if o.Where, o.Contains = "", text; strings.HasPrefix(text, ".") || strings.HasPrefix(text, "(") {
-			o.Where, o.Contains = text, ""
+		o.Where, o.Contains = "", ""
+		switch found := member.FindStringSubmatch(text); {
+		case strings.HasPrefix(text, ".") || strings.HasPrefix(text, "("):
+			o.Where = text
+		case found != nil && json.Valid([]byte(found[2])):
+			o.Where = fmt.Sprintf("([.. | objects | select(has(%s) and .[%[1]s] == %s)] != [])", found[1], found[2])
+		default:
+			o.Contains = text
 		}
 	})
 }
@@ -138,18 +155,24 @@ func (b *browser) askFilter() tea.Cmd {
 func (b *browser) askPlace() tea.Cmd {
 	const help = placeHelp + " PARTITION/SEQUENCE. A number alone is in the selected event's partition. Nothing is the newest of all."
 	return b.ask("Jump to", help, "", func(o *ops.EventsOptions, text string) {
+		partition := o.Partition
+		if selected := b.list.Selected(); selected != nil {
+			partition = selected.Partition
+		}
 		o.Partition, o.From, o.Follow = "", text, false
 		if i := strings.LastIndex(text, "/"); i >= 0 {
 			o.Partition, o.From = text[:i], text[i+1:]
-		} else if selected := b.list.Selected(); selected != nil && text != "" && strings.Trim(text, "0123456789,") == "" {
-			o.Partition = selected.Partition
+		} else if text != "" && strings.Trim(text, "0123456789,") == "" {
+			o.Partition = partition
 		}
 	})
 }
 
+func (b *browser) isFollowing() bool { return b.options.Follow && b.task.Running }
+
 // follow keeps the list when it stops.
 func (b *browser) follow() tea.Cmd {
-	if b.options.Follow = !b.options.Follow; !b.options.Follow {
+	if b.options.Follow = !b.isFollowing(); !b.options.Follow {
 		b.task.Cancel()
 		return nil
 	}

@@ -79,7 +79,9 @@ func (b *browser) status(width int) (lines []string) {
 	case b.task.Running:
 		lines = []string{progressLine("Searching", p.Done, p.Total)}
 	case len(b.events) == 0:
-		lines = ui.Wrap(ui.Plain, "No event matches. / changes the filter, and t the place.", width)
+		lines = ui.Wrap(ui.Plain, "No event matches. "+
+			ui.If(b.options.Contains != "", "Text must be exact, in its case and spaces too. ")+
+			ui.If(b.options.Where != "", "This was taken as jq. ")+"/ changes the filter, and t the place.", width)
 	case b.isCut():
 		which := ui.If(b.options.From == "", "newest") + ui.If(b.options.From != "", "first")
 		lines = []string{ui.Faint.Paint(fmt.Sprintf("The %s %d of each partition; t jumps to others.", which, b.options.Count))}

@@ -11,10 +11,12 @@ import (
 	"evsnow/tui/internal/ui"
 )
 
-// A Run is what the screens look at. Both functions give what is true now, since an attached run can be restarted.
+// A Run is what the screens look at. Its functions give what is true now, since an attached run can be restarted.
 type Run struct {
 	Pipeline func() pipeline.Pipeline
 	Mapping  func(name string) engine.Mapping
+	// CannotAct says why nothing may be sent and no warehouse woken, if that is so.
+	CannotAct func() string
 }
 
 const placeHelp = "A time such as -90m, -2d or 2026-01-31T08:00:00Z; earliest; or"

@@ -132,6 +132,11 @@ func (n *notLanded) Close() {
 	n.sending.Cancel()
 }
 
+// Unfinished implements [ui.Sender].
+func (n *notLanded) Unfinished() string {
+	return ui.If(n.sending.Running, "Not all has been sent yet. What has not stays in the list.")
+}
+
 func (n *notLanded) waiting() (letters, rows int) {
 	for _, e := range n.entries {
 		switch {
@@ -171,7 +176,7 @@ func (n *notLanded) sendOne() tea.Cmd {
 
 func (n *notLanded) sendAll() tea.Cmd {
 	letters, rows := n.waiting()
-	question := "Send " + ui.Count(letters, "dead letter") + " and " + ui.Count(rows, "rejected row") + " to their tables?"
+	question := "Send " + ui.Count(letters, "dead letter") + " and " + ui.Count(rows, "rejected row") + " to their tables, with any that have come since?"
 	return n.askToSend(question, n.Mapping, nil, letters > 0, rows > 0)
 }
 

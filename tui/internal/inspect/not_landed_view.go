@@ -15,7 +15,7 @@ func entryColumns() []ui.Column[entry] {
 		{Title: "KIND", Width: 12, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: e.kind()} }},
 		{Title: "MAPPING", Width: 8, Shrinks: true, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: e.mapping} }},
 		{Title: "EVENT", Spare: 1, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: cmp.Or(e.place, "–")} }},
-		{Title: "SINCE", Spare: 2, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: clock(e.time), Tone: ui.Faint} }},
+		{Title: "WHEN", Spare: 2, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: clock(e.time), Tone: ui.Faint} }},
 		{Title: "REASON", Width: 12, Shrinks: true, Cell: func(e *entry) ui.Cell {
 			switch {
 			case e.outcome != "":
@@ -89,7 +89,7 @@ func (e *entry) remarks() []eventview.Remark {
 func entryPage(e entry) *ui.Page {
 	return &ui.Page{Title: "The " + e.kind() + " " + e.id, Content: func(width int) []string {
 		lines := ui.Facts(width,
-			[2]string{"Mapping", e.mapping}, [2]string{"Event", e.place}, [2]string{"Since", e.time.Local().Format(time.DateTime)})
+			[2]string{"Mapping", e.mapping}, [2]string{"Event", e.place}, [2]string{"Last tried", e.time.Local().Format(time.DateTime)})
 		for _, remark := range e.remarks() {
 			lines = append(lines, ui.Wrap(remark.Tone, remark.Text, width)...)
 		}

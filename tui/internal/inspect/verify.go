@@ -61,7 +61,10 @@ type verification struct {
 func startVerifying(run Run, options ops.VerifyOptions) tea.Cmd {
 	v := &verification{run: run, request: pipeline.VerifyRequest{Options: options}}
 	title := "Verify " + cmp.Or(options.Mapping, "all mappings") + ui.If(options.Deep, ", with values")
-	return tea.Batch(ui.Push(&ui.Page{Title: title, Content: v.content, Actions: v.keys, OnClose: v.task.Cancel}), v.start(false))
+	page := &ui.Page{Title: title, Content: v.content, Actions: v.keys, OnClose: v.task.Cancel, Sending: func() string {
+		return ui.If(v.task.Running && v.request.Repair, "The repair is not finished. It is safe to stop it, and to do it again later.")
+	}}
+	return tea.Batch(ui.Push(page), v.start(false))
 }
 
 func (v *verification) start(repair bool) tea.Cmd {
@@ -104,7 +107,7 @@ func (v *verification) content(width int) []string {
 	switch p := v.progress.Load(); {
 	case v.task.Running:
 		doing := ui.Safe(ui.If(p.Mapping != "", p.Mapping+": ") + cmp.Or(p.Step, "connecting"))
-		return []string{progressLine(doing, p.Done, p.Total), "", ui.Faint.Paint("esc cancels, which harms nothing.")}
+		return []string{progressLine(doing, p.Done, p.Total), "", ui.Faint.Paint("esc cancels.")}
 	case v.task.Err != nil:
 		return ui.Wrap(ui.Bad, withoutFlags(v.task.Err).Error(), width)
 	}

@@ -5,6 +5,8 @@ const (
 	chrome = 3
 	// From this width on, partitions and acks stand side by side.
 	wide = 110
+	// partitionsWidth has room for all their columns, with the usual names and numbers.
+	partitionsWidth = 100
 	// chartLines is the least that charts are given.
 	chartLines = 7
 )
@@ -37,9 +39,9 @@ func (d *Dashboard) arrange(width, height int) {
 		d.areas[d.focus] = area{0, 0, width, height}
 		return
 	}
-	const some, steadyAcks, listedIncidents = 4, 6, 8
+	const some, listedIncidents = 4, 8
 	mappings, partitions := &band{max(d.mappings.Len(), 1), 1}, &band{max(d.partitions.Len(), 1), 1}
-	acks, errors := &band{steadyAcks, 1}, &band{d.incidents.Len(), 1}
+	acks, errors := &band{max(height/4-2, some), 1}, &band{d.incidents.Len(), 1}
 	if !d.live || d.Outside {
 		acks.wants = 1
 	}
@@ -99,7 +101,7 @@ func (d *Dashboard) arrange(width, height int) {
 		y += b.height
 	}
 	if width >= wide {
-		left := width * 11 / 20
+		left := min(width*11/20, partitionsWidth)
 		d.areas[partitionsPane].width, d.areas[acksPane].x, d.areas[acksPane].width = left, left, width-left
 	}
 	d.chartArea = area{0, y, width, charts}

@@ -21,6 +21,8 @@ type Page struct {
 	Bare bool
 	// OnClose cancels whatever the page was waiting for.
 	OnClose func()
+	// Sending, if set, is for [Page.Unfinished].
+	Sending func() string
 	// OnPoll, if set, is called at each refresh.
 	OnPoll func() tea.Cmd
 
@@ -62,6 +64,14 @@ func (p *Page) Poll() tea.Cmd {
 		return nil
 	}
 	return p.OnPoll()
+}
+
+// Unfinished implements [Sender].
+func (p *Page) Unfinished() string {
+	if p.Sending == nil {
+		return ""
+	}
+	return p.Sending()
 }
 
 // Close implements [Closer].

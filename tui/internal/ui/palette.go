@@ -16,7 +16,7 @@ type Palette struct {
 	found Table[Key]
 }
 
-// NewPalette takes keys that have no presses too.
+// NewPalette takes keys that have no presses too. It calls Do even if there was a Why, since that may have passed.
 func NewPalette(keys []Key) *Palette {
 	p := &Palette{all: keys, input: NewInput("")}
 	p.found.ID = func(k *Key) string { return k.Help }
@@ -59,7 +59,7 @@ func (*Palette) Typing() bool { return true }
 // Keys implements [Screen].
 func (p *Palette) Keys() []Key {
 	// The palette must be gone first, since an action may depend on the screen that is on top.
-	run := func() tea.Cmd { return tea.Batch(Pop(p), Send(ApplyMsg(p.found.Selected().Press))) }
+	run := func() tea.Cmd { return tea.Batch(Pop(p), Send(ApplyMsg(p.found.Selected().Do))) }
 	return []Key{
 		On("run", "run it", run, "enter").Unless(If(p.found.Len() == 0, "No action matches.")),
 		On("", "down", Just(func() { p.found.Move(1) }), "down", "ctrl+n", "tab"),

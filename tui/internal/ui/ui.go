@@ -25,6 +25,9 @@ type Typist interface{ Typing() bool }
 // A Poller is a screen that has work to start as time passes. It is called when it opens, and at each refresh while it is on top.
 type Poller interface{ Poll() tea.Cmd }
 
+// A Sender is a screen that at times sends rows. Unfinished then says what leaving it would cut short.
+type Sender interface{ Unfinished() string }
+
 // A Closer is a screen with work to cancel when it leaves.
 type Closer interface{ Close() }
 
@@ -120,8 +123,16 @@ func Pop(s Screen) tea.Cmd { return Send(PopMsg{s}) }
 // Flash shows a line in place of the footer.
 func Flash(tone Tone, text string) tea.Cmd { return Send(FlashMsg{text, tone}) }
 
-// Back is the key that closes a screen.
-func Back(s Screen) Key { return On("back", "go back", func() tea.Cmd { return Pop(s) }, "esc") }
+// Back is the key that closes a screen. It asks first if that would stop something that is being sent.
+func Back(s Screen) Key {
+	leave := func() tea.Cmd { return Pop(s) }
+	return On("back", "go back", func() tea.Cmd {
+		if sender, ok := s.(Sender); ok && sender.Unfinished() != "" {
+			return Push(Ask("Stop", sender.Unfinished(), "stop it", leave))
+		}
+		return leave()
+	}, "esc")
+}
 
 // Moves are the keys that move through a list, a page being so many lines.
 func Moves(page int, move func(by int)) []Key {

@@ -2,6 +2,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -49,12 +50,12 @@ func Of(run engine.Snapshot) Verdict {
 	if len(run.Mappings) == 0 {
 		return Verdict{Tone: ui.Faint, What: "No mapping is running", Next: "R starts them, and c configures"}
 	}
-	for _, judge := range []func(engine.Snapshot) (Verdict, bool){expiring, failed, waiting, draining, starting, paused, behind} {
+	for _, judge := range []func(engine.Snapshot) (Verdict, bool){failed, waiting, draining, starting, paused, behind} {
 		if v, isTrue := judge(run); isTrue {
-			return v
+			return withRetention(v, run)
 		}
 	}
-	return healthy(run)
+	return withRetention(healthy(run), run)
 }
 
 // A group is some of a run's mappings.
@@ -83,27 +84,25 @@ func (g group) longest() engine.Mapping {
 
 func (g group) age(run engine.Snapshot) string { return ui.Age(run.Taken.Sub(g.longest().Since)) }
 
-func expiring(run engine.Snapshot) (Verdict, bool) {
-	// A loss is the verdict for this long. After that, the incident and the mapping's page still have it.
+// withRetention takes back a verdict's word that data is safe, if events have expired or soon may.
+func withRetention(v Verdict, run engine.Snapshot) Verdict {
+	// A loss is in the verdict for this long. After that, the incident and the mapping's page still have it.
 	const recent = 10 * time.Minute
 	for _, in := range run.Incidents {
-		if in.Stage == "retention" && !in.Fatal && run.Taken.Sub(in.Last) < recent {
-			what := fmt.Sprintf("Events of %s expired unread %s ago", panes.Who(in.Mappings), ui.Age(run.Taken.Sub(in.Last)))
-			return Verdict{ui.Bad, what, "They are lost", "the source removed them first", pressErrors}, true
+		// That stage also has the warnings of a Snowflake stream, which has lost nothing yet.
+		hasLost := func(m engine.Mapping) bool { return m.Expired > 0 && slices.Contains(in.Mappings, m.Name) }
+		if in.Stage == "retention" && slices.ContainsFunc(run.Mappings, hasLost) && run.Taken.Sub(in.Last) < recent {
+			because := fmt.Sprintf("those of %s expired unread, %s ago", panes.Who(in.Mappings), ui.Age(run.Taken.Sub(in.Last)))
+			return Verdict{ui.Bad, v.What, "Events are lost", because, pressErrors}
 		}
 	}
 	g := those(run, func(m engine.Mapping) bool { return m.RetentionUsed >= retentionWarning && !keepsUp(m) })
 	if len(g) == 0 {
-		return Verdict{}, false
+		return v
 	}
-	var used float64
-	for _, m := range g {
-		used = max(used, m.RetentionUsed)
-	}
-	return Verdict{
-		ui.Bad, fmt.Sprintf("%s by %.0f%% of retention", g.with("lags", "lag"), 100*used),
-		"Events may expire unread", "raise the source's retention, or end the delay", ui.If(activeErrors(run) > 0, pressErrors),
-	}, true
+	worst := slices.MaxFunc(g, func(a, b engine.Mapping) int { return cmp.Compare(a.RetentionUsed, b.RetentionUsed) })
+	safety := fmt.Sprintf("Lag is %.0f%% of retention", 100*worst.RetentionUsed)
+	return Verdict{ui.Bad, v.What, safety, "events of " + worst.Name + " may expire unread", v.Next}
 }
 
 func failed(run engine.Snapshot) (Verdict, bool) {
@@ -111,11 +110,7 @@ func failed(run engine.Snapshot) (Verdict, bool) {
 	if len(g) == 0 {
 		return Verdict{}, false
 	}
-	v := Verdict{ui.Bad, g.with("failed", "failed") + " " + g.age(run) + " ago", nothingLost, staysInSource, "4 says why; r restarts"}
-	if slices.ContainsFunc(run.Incidents, func(in engine.Incident) bool { return in.Active && in.Fatal && in.Stage == "retention" }) {
-		v.Safety, v.Because = "Events have expired", ""
-	}
-	return v, true
+	return Verdict{ui.Bad, g.with("failed", "failed") + " " + g.age(run) + " ago", "Events stay in the source", "", "4 says why; r restarts"}, true
 }
 
 // awaited names what a mapping waits for, and says why that loses nothing.
@@ -174,7 +169,7 @@ func paused(run engine.Snapshot) (Verdict, bool) {
 	}
 	what, next := fmt.Sprintf("%d of %d paused for %s", len(g), len(run.Mappings), g.age(run)), "P resumes"
 	if len(g) < len(run.Mappings) {
-		what, next = what+ui.If(len(g) == 1, ": "+g[0].Name), "p resumes"
+		what, next = what+ui.If(len(g) == 1, ": "+g[0].Name), "p on its row resumes"
 	}
 	return Verdict{ui.Warn, what, nothingLost, staysInSource, next}, true
 }

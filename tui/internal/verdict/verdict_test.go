@@ -27,7 +27,7 @@ func TestTheVerdictIsTheMostUrgentThingThatIsTrue(t *testing.T) {
 		"● 3 mappings keep up.":     func(mappings, *[]engine.Incident) {},
 		"● 3 mappings are running.": func(m mappings, _ *[]engine.Incident) { m[0].Lag = -1 },
 		"● 3 mappings keep up, with 1 active error. Press 4.": func(_ mappings, in *[]engine.Incident) {
-			*in = []engine.Incident{{Active: true}, {}}
+			*in = []engine.Incident{{Active: true, Mappings: []string{"a"}, Problem: engine.Problem{Stage: "retention", Last: noon}}, {}}
 		},
 		"▲ 2 mappings have waited 64s for Snowflake. Nothing is lost: events stay in the source. Press 4.": func(m mappings, _ *[]engine.Incident) {
 			wait(&m[0], "append")
@@ -39,11 +39,11 @@ func TestTheVerdictIsTheMostUrgentThingThatIsTrue(t *testing.T) {
 			wait(&m[1], "checkpoint")
 			m[0].Since = noon
 		},
-		"✗ c failed 64s ago. Nothing is lost: events stay in the source. 4 says why; r restarts.": func(m mappings, _ *[]engine.Incident) {
+		"✗ c failed 64s ago. Events stay in the source. 4 says why; r restarts.": func(m mappings, _ *[]engine.Incident) {
 			wait(&m[0], "append")
 			m[2].State = engine.Failed
 		},
-		"▲ 1 of 3 paused for 64s: b. Nothing is lost: events stay in the source. p resumes.": func(m mappings, _ *[]engine.Incident) {
+		"▲ 1 of 3 paused for 64s: b. Nothing is lost: events stay in the source. p on its row resumes.": func(m mappings, _ *[]engine.Incident) {
 			m[1].State = engine.Paused
 		},
 		"◐ a is catching up: 90,000 events, about 90s left. Nothing is lost.": func(m mappings, _ *[]engine.Incident) {
@@ -56,14 +56,15 @@ func TestTheVerdictIsTheMostUrgentThingThatIsTrue(t *testing.T) {
 		"▲ a falls behind by 1,000 events a second. Nothing is lost: events stay in the source.": func(m mappings, _ *[]engine.Incident) {
 			lagging(&m[0], 90_000, 99_000)
 		},
-		"✗ a lags by 80% of retention. Events may expire unread: raise the source's retention, or end the delay.": func(
+		"✗ a has waited 64s for Snowflake. Lag is 80% of retention: events of a may expire unread. Press 4.": func(
 			m mappings, _ *[]engine.Incident,
 		) {
 			lagging(&m[0], 1, 2)
 			wait(&m[0], "append")
 			m[0].RetentionUsed = 0.8
 		},
-		"✗ Events of a expired unread 5s ago. They are lost: the source removed them first. Press 4.": func(_ mappings, in *[]engine.Incident) {
+		"✗ 3 mappings keep up. Events are lost: those of a expired unread, 5s ago. Press 4.": func(m mappings, in *[]engine.Incident) {
+			m[0].Expired = 1
 			*in = []engine.Incident{{Mappings: []string{"a"}, Problem: engine.Problem{Stage: "retention", Last: noon.Add(-5 * time.Second)}}}
 		},
 	} {

@@ -244,6 +244,7 @@ func TestVerifyTakesGapsAndExpiredEventsAsTheyAre(t *testing.T) {
 	v := r.verify(ops.VerifyOptions{Range: ops.Range{From: "-1d"}})
 	wantTally(t, v, true, ops.Tally{Checked: 30, Landed: 30})
 	wantText(t, v.Notes, "have expired", "keeps the sequence numbers 1000 to 3900, from 20")
+	wantText(t, r.verify(ops.VerifyOptions{Range: ops.Range{From: "2999-01-01T00:00:00Z"}}).Notes, "no event is in that range", "1000 to 3900")
 	wantText(t, &r.evsnow(1, "verify", "--partition", "0", "--to", "800").stdout, "does not have that range", "1000 to 3900")
 	wantText(t, &r.evsnow(1, "events", "--partition", "0", "--from", "4,000").stderr, "does not have that range", "1000 to 3900")
 }
