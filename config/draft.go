@@ -108,6 +108,20 @@ func (d *Draft) Set(path, text string) error {
 	return nil
 }
 
+// SetColumns replaces the columns of the target at a path. With none, it has its preset row again.
+func (d *Draft) SetColumns(target string, columns []Column) error {
+	path := join(target, "columns")
+	if len(columns) == 0 {
+		return d.Remove(path)
+	}
+	tables := make(tomlfile.Tables, len(columns))
+	for i, c := range columns {
+		members := [][2]string{{"name", string(c.Name)}, {"from", c.From}, {"field", c.Field}, {"type", c.Type}, {"unit", c.Unit}}
+		tables[i] = slices.DeleteFunc(members, func(member [2]string) bool { return member[1] == "" })
+	}
+	return d.setTOML(d.document.Set(path, tables, false))
+}
+
 func (d *Draft) assign(path string, value any) error {
 	n, _ := schema().find(path)
 	names := variablesOf(path)

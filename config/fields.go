@@ -10,6 +10,8 @@ import (
 // A Field is what the schema says of one key, which is enough to build a form from.
 type Field struct {
 	Path, Key, Help string
+	// Label is its name in words. Where, if it is not empty, says where to find its value.
+	Label, Where string
 	// Table has fields of its own. Collection holds tables, by key or by index.
 	Table, Collection bool
 	// Choices lists the values, if there are only a few.
@@ -27,7 +29,8 @@ func Fields(path string) []Field {
 	for i, key := range table.Order {
 		n := table.Properties[key]
 		fields[i] = Field{
-			Path: join(path, key), Key: key, Help: n.Description, Table: n.Properties != nil, Collection: n.Entries != nil || n.Items != nil,
+			Path: join(path, key), Key: key, Help: n.Description, Label: n.Title, Where: n.Where,
+			Table: n.Properties != nil, Collection: n.Entries != nil || n.Items != nil,
 			Choices: slices.Clone(n.Enum), Required: slices.Contains(table.Required, key), Secret: n.Secret, Deprecated: n.Deprecated,
 		}
 		if n.Type == "boolean" {

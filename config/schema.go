@@ -21,7 +21,9 @@ import (
 // A node is one table, list or setting of the schema.
 type node struct {
 	Type        string   `json:"type"`
+	Title       string   `json:"title"`
 	Description string   `json:"description"`
+	Where       string   `json:"x-where"`
 	Default     any      `json:"default"`
 	Enum        []string `json:"enum"`
 	Format      string   `json:"format"`

@@ -4,6 +4,9 @@ package config
 // are its rules; `go generate ./schemas` turns both into the JSON Schema that
 // the loader, the wizard and docs/settings.md work from.
 //
+// The wizard's label for a setting is its key in words, unless `label` gives
+// another. A last line of the comment that begins "Where: " says where to find the value.
+//
 // A setting's variable is its table's prefix and its key in upper case, unless
 // `env` gives other names, or "-" for none. In a prefix, {KEY} is the table's key.
 
@@ -12,7 +15,7 @@ type Settings struct {
 	// The format of this file. An evsnow that knows only earlier ones refuses it.
 	FormatVersion int `json:"format_version" env:"-" jsonschema:"default=1,minimum=1"`
 	// The Event Hubs namespace, such as myspace.servicebus.windows.net. A hub may name its own.
-	EventHubNamespace string `json:"eventhub_namespace" jsonschema:"format=eventhub-namespace"`
+	EventHubNamespace string `json:"eventhub_namespace" label:"Event Hubs namespace" jsonschema:"format=eventhub-namespace"`
 	// A label for this deployment. It is part of each channel's name.
 	Environment string `json:"environment" jsonschema:"default=development"`
 	// Another label that is part of each channel's name.
@@ -20,7 +23,7 @@ type Settings struct {
 	// The last part of each channel's name. Without it, a digest of namespace, hub, group and target is used, which is the same on every host.
 	ClientID string `json:"client_id" env:"EVSNOW_CLIENT_ID"`
 	// The folder for SQLite checkpoints, dead letters and the console's log.
-	StateDir string `json:"state_dir" env:"EVSNOW_STATE_DIR" jsonschema:"default=.evsnow,minLength=1"`
+	StateDir string `json:"state_dir" label:"State folder" env:"EVSNOW_STATE_DIR" jsonschema:"default=.evsnow,minLength=1"`
 	// The most memory, in MiB, that all mappings together hold for events. A quarter is for what sources read ahead, and the rest for rows that are not yet durable. It shrinks to fit the cgroup's limit or GOMEMLIMIT.
 	MaxBufferMB int `json:"max_buffer_mb" jsonschema:"default=128,minimum=1,maximum=1048576"`
 	// The most MiB of disk that dead letters may take. A mapping that needs another then waits until some are replayed or removed.
@@ -30,7 +33,7 @@ type Settings struct {
 	// How often to read rejected rows from ERROR_TABLE while events flow, which wakes a warehouse. 0 is only on request.
 	ErrorPoll Seconds `json:"error_poll_seconds" jsonschema:"default=0,minimum=0"`
 	// The folder that --capture writes to.
-	CaptureDir string `json:"capture_dir" env:"EVSNOW_CAPTURE_DIR" jsonschema:"default=messages,minLength=1"`
+	CaptureDir string `json:"capture_dir" label:"Capture folder" env:"EVSNOW_CAPTURE_DIR" jsonschema:"default=messages,minLength=1"`
 	// The most MiB of disk that the captures in that folder may take, earlier ones included. The capture then stops.
 	MaxCaptureMB int `json:"max_capture_mb" jsonschema:"default=1024,minimum=1"`
 	// A PEM file of certificate authorities to trust besides the system's.
@@ -39,23 +42,23 @@ type Settings struct {
 	Shard *int `json:"shard" env:"EVSNOW_SHARD" jsonschema:"minimum=0"`
 
 	// Where the checkpoints of hubs are kept. Other sources keep their own.
-	Control Control `json:"control"`
+	Control Control `json:"control" label:"Checkpoints"`
 	// Settings for every hub that does not have its own.
-	EventHubDefaults HubOptions `json:"eventhub_defaults" prefix:"EVENTHUB_"`
+	EventHubDefaults HubOptions `json:"eventhub_defaults" label:"Defaults for hubs" prefix:"EVENTHUB_"`
 	// The hubs to read, each under a key such as EVENTHUBNAME_1.
 	EventHubs map[string]EventHub `json:"event_hubs" prefix:"{KEY}_" numbered:"EVENTHUBNAME_" inherits:"eventhub_defaults" unknown:"warn"`
 	// The Kafka clusters to read, each under a key such as SHOP.
 	KafkaSources map[string]KafkaSource `json:"kafka_sources" prefix:"{KEY}_"`
 	// The queues to read, on Solace or another AMQP 1.0 broker, each under a key such as EAST.
-	AMQPSources map[string]AMQPSource `json:"amqp_sources" prefix:"{KEY}_"`
+	AMQPSources map[string]AMQPSource `json:"amqp_sources" label:"Queues" prefix:"{KEY}_"`
 	// The Snowflake event tables to export, each under a key such as TELEMETRY.
 	EventTableSources map[string]EventTableSource `json:"event_table_sources" prefix:"{KEY}_"`
 	// How to log in to Snowflake. If this table is in the file, it must be complete; otherwise leave it all to .env.
-	Snowflake Connection `json:"snowflake_connection" prefix:"SNOWFLAKE_" unknown:"warn"`
+	Snowflake Connection `json:"snowflake_connection" label:"Snowflake login" prefix:"SNOWFLAKE_" unknown:"warn"`
 	// Logins to further Snowflake accounts, each under a key that targets name.
-	Accounts map[string]Connection `json:"snowflake_accounts" prefix:"{KEY}_"`
+	Accounts map[string]Connection `json:"snowflake_accounts" label:"Further Snowflake logins" prefix:"{KEY}_"`
 	// The tables to fill, each under a key such as SNOWFLAKE_1.
-	Targets map[string]Target `json:"snowflake_configs" prefix:"{KEY}_" numbered:"SNOWFLAKE_" unknown:"warn"`
+	Targets map[string]Target `json:"snowflake_configs" label:"Tables" prefix:"{KEY}_" numbered:"SNOWFLAKE_" unknown:"warn"`
 	// The Kafka clusters that event tables are exported to, each under a key such as COLLECTOR.
 	OTLPTargets map[string]OTLPTarget `json:"otlp_targets" prefix:"{KEY}_"`
 	// Which source feeds which target. A hub EVENTHUBNAME_n that no mapping names feeds SNOWFLAKE_n.
@@ -76,11 +79,11 @@ type Control struct {
 	// On Snowflake, durable keeps ownership in a hybrid table; local_single_consumer_smoke keeps it in memory, for one instance.
 	OwnershipMode string `json:"ownership_mode" env:"CONTROL_OWNERSHIP_MODE" jsonschema:"default=durable,enum=durable,enum=local_single_consumer_smoke"`
 	// The database of the control table. On Postgres it must exist.
-	Database Identifier `json:"target_db" jsonschema:"default=CONTROL"`
+	Database Identifier `json:"target_db" label:"Database" jsonschema:"default=CONTROL"`
 	// The schema of the control table.
-	Schema Identifier `json:"target_schema" jsonschema:"default=PUBLIC"`
+	Schema Identifier `json:"target_schema" label:"Schema" jsonschema:"default=PUBLIC"`
 	// The control table. Ownership is kept beside it, in a table with _OWNERSHIP after this name.
-	Table Identifier `json:"target_table" jsonschema:"default=INGESTION_STATUS"`
+	Table Identifier `json:"target_table" label:"Table" jsonschema:"default=INGESTION_STATUS"`
 	// Whether a new control table on Snowflake is a hybrid table.
 	UseHybridTable bool `json:"use_hybrid_table" jsonschema:"default=false"`
 	// How to log in to Postgres.
@@ -100,16 +103,19 @@ type Postgres struct {
 	// The user's password.
 	Password Secret `json:"password"`
 	// Whether to use TLS and check the server, as in libpq.
-	SSLMode string `json:"sslmode" jsonschema:"default=require,enum=disable,enum=allow,enum=prefer,enum=require,enum=verify-ca,enum=verify-full"`
+	SSLMode string `json:"sslmode" label:"SSL mode" jsonschema:"default=require,enum=disable,enum=allow,enum=prefer,enum=require,enum=verify-ca,enum=verify-full"`
 }
 
 // An EventHub is one hub, read in one consumer group.
 type EventHub struct {
 	// The hub's name within its namespace.
-	Name string `json:"name" env:"{KEY}" jsonschema:"required,format=eventhub-name"`
+	// Where: Azure portal, your namespace, Entities, Event Hubs.
+	Name string `json:"name" label:"Event hub" env:"{KEY}" jsonschema:"required,format=eventhub-name"`
 	// The hub's namespace, if it is not eventhub_namespace.
+	// Where: Azure portal, your namespace, Overview, Host name.
 	Namespace string `json:"namespace" env:"-" inherits:"eventhub_namespace" jsonschema:"format=eventhub-namespace"`
 	// The consumer group. Every hub has $Default; use one that no other program reads.
+	// Where: Azure portal, your event hub, Entities, Consumer groups.
 	ConsumerGroup string `json:"consumer_group" jsonschema:"required"`
 	// The consumer group in which events, verify, preview and the event browser read. Without it, that is consumer_group, which Event Hubs refuses while the mapping runs.
 	BrowseConsumerGroup string `json:"browse_consumer_group"`
@@ -121,13 +127,14 @@ type EventHub struct {
 // HubOptions are the settings that hubs can share. Their `shared` tag is `env` for eventhub_defaults.
 type HubOptions struct {
 	// A connection string from the Azure portal. If set, it is used in place of credential_mode.
+	// Where: Azure portal, your namespace or event hub, Settings, Shared access policies. It needs Listen, and Send for a smoke run.
 	ConnectionString Secret `json:"connection_string" shared:"AZURE_EVENTHUB_CONNECTION_STRING" jsonschema:"format=eventhub-connection-string"`
 	// default tries Azure's usual chain of credentials; azure_cli uses only the login of the az command.
-	CredentialMode string `json:"credential_mode" jsonschema:"default=default,enum=default,enum=azure_cli"`
+	CredentialMode string `json:"credential_mode" label:"Azure login" jsonschema:"default=default,enum=default,enum=azure_cli"`
 	// The client ID of a user-assigned managed identity, for the default credential.
 	ManagedIdentityClientID string `json:"managed_identity_client_id"`
 	// Where a mapping that has no checkpoint starts: -1 is the oldest event, @latest only new ones.
-	StartingPosition string `json:"starting_position_on_no_checkpoint" shared:"-" jsonschema:"default=-1,enum=-1,enum=@latest"`
+	StartingPosition string `json:"starting_position_on_no_checkpoint" label:"Start from" shared:"-" jsonschema:"default=-1,enum=-1,enum=@latest"`
 	// How many events to ask for ahead, on each partition. The SDK takes at most 5000. max_buffer_mb bounds them in bytes too, so large events need no lower value.
 	PrefetchCount int `json:"prefetch_count" jsonschema:"default=300,minimum=1"`
 	// How often an instance renews its claim on its partitions, and looks for others to take, in seconds.
@@ -153,29 +160,37 @@ type Pacing struct {
 // A Connection is a login to Snowflake.
 type Connection struct {
 	// A connection in Snowflake's own connections.toml, in SNOWFLAKE_HOME or ~/.snowflake. It fills whatever is not set here.
-	Name string `json:"connection_name"`
+	// Where: The Snowflake CLI lists them: snow connection list.
+	Name string `json:"connection_name" label:"Named connection"`
 	// The account, such as myorg-myaccount, or its URL.
+	// Where: Paste the address of any Snowsight page, from your browser.
 	Account string `json:"account" jsonschema:"format=snowflake-account"`
 	// The user's login name.
+	// Where: In Snowsight, run SELECT CURRENT_USER(). An administrator may have made a service user for you.
 	User string `json:"user"`
 	// The user's RSA private key, as a PEM file.
+	// Where: The .p8 file of a key pair that is set on the user. Without one, make a key pair here, or use a token.
 	PrivateKeyFile string `json:"private_key_file" jsonschema:"format=key-file"`
 	// The password of the private key, if it is encrypted.
+	// Where: It was chosen when the key was made.
 	PrivateKeyPassword Secret `json:"private_key_password"`
 	// A programmatic access token, in place of a private key; or the OIDC token of a workload identity.
-	Token Secret `json:"token"`
+	// Where: Snowsight, your profile, Settings, Authentication, Programmatic access tokens.
+	Token Secret `json:"token" label:"Access token"`
 	// A file that holds that token. It is read for each login, so another program may renew it.
 	TokenFile string `json:"token_file"`
 	// Logs in by workload identity federation, which only SQL takes: it serves event tables, and files loaded by COPY.
 	WorkloadIdentity string `json:"workload_identity_provider" jsonschema:"enum=AWS,enum=AZURE,enum=GCP,enum=OIDC"`
 	// The role to use, if not the user's default.
+	// Where: In Snowsight, the menu of roles under your name has those that you may use.
 	Role Identifier `json:"role"`
 	// The warehouse for SQL: set-up, smoke runs, COPY, event tables and Snowflake checkpoints. Streaming needs none.
+	// Where: In Snowsight, run SHOW WAREHOUSES. The smallest is enough.
 	Warehouse Identifier `json:"warehouse"`
 	// The session's database. By default the one that the targets share.
 	Database Identifier `json:"database"`
 	// The session's schema. By default the one that the targets share.
-	Schema Identifier `json:"schema_name" env:"SCHEMA_NAME,SCHEMA"`
+	Schema Identifier `json:"schema_name" label:"Schema" env:"SCHEMA_NAME,SCHEMA"`
 	// The pipe, in each target's schema, that Event Hubs mappings write to. Without one, each table's default pipe is used.
 	PipeName Identifier `json:"pipe_name"`
 	// named is exactly once and in order; elastic is at least once, with no limit for each partition.
@@ -193,11 +208,14 @@ type Target struct {
 	// The key of an entry in snowflake_accounts. By default the table is in the account of snowflake_connection.
 	Account string `json:"account"`
 	// The table's database.
+	// Where: In Snowsight, run SHOW DATABASES. A new name makes a new one, if the role may.
 	Database Identifier `json:"database" jsonschema:"required"`
 	// The table's schema.
-	Schema Identifier `json:"schema_name" env:"SCHEMA" jsonschema:"required"`
+	// Where: Every new database has PUBLIC. A new name makes a new one, if the role may.
+	Schema Identifier `json:"schema_name" label:"Schema" env:"SCHEMA" jsonschema:"required"`
 	// The table. It is required, except that without it each Kafka topic gets its own. With a pipe of your own, the pipe decides where rows go.
-	Table Identifier `json:"table_name" env:"TABLE"`
+	// Where: Type a new name, and evsnow makes the table with the columns that you choose.
+	Table Identifier `json:"table_name" label:"Table" env:"TABLE"`
 	// streaming is Snowpipe Streaming. stage puts files on an internal stage, and s3 in your bucket, to be loaded from there.
 	Route string `json:"route" jsonschema:"default=streaming,enum=streaming,enum=stage,enum=s3"`
 	// named is exactly once and in order; elastic is at least once. By default the connection's, or for a queue elastic.
@@ -215,7 +233,7 @@ type Target struct {
 	// A jq expression that makes several items of a body, each of which gets a row, as in .records[]. Without it, each JSON value in the body is an item.
 	Split string `json:"split" jsonschema:"format=jq"`
 	// A jq expression that decides which items get a row. One for which it is false or null is filtered.
-	Where string `json:"where" jsonschema:"format=jq"`
+	Where string `json:"where" label:"Filter" jsonschema:"format=jq"`
 	// The row's columns, in place of a preset.
 	Columns []Column `json:"columns" prefix:"-" jsonschema:"minItems=1"`
 	// Whether each top-level key of an item gets a column, which evsnow adds to the table. What fits no column goes into _EXTRA. The role must own the table.
@@ -266,7 +284,7 @@ type Column struct {
 	// The column's Snowflake type. JSON goes parsed into a VARIANT, and as text into anything else.
 	Type string `json:"type" jsonschema:"required,format=column-type"`
 	// A jq expression that gives the value from the item, as in .order.total. The value is cast to the type, and one that does not fit makes a dead letter.
-	From string `json:"from" jsonschema:"format=jq"`
+	From string `json:"from" label:"Expression" jsonschema:"format=jq"`
 	// The unit of a number that goes into a time, counted from 1970 or, for a TIME, from midnight. It is never guessed.
 	Unit string `json:"unit" jsonschema:"enum=s,enum=ms,enum=us,enum=ns"`
 }

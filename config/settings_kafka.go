@@ -5,9 +5,10 @@ type KafkaSource struct {
 	KafkaCluster
 
 	// Globs of the topics to read, such as shop.*. A * crosses dots.
-	Include List `json:"include" jsonschema:"required,minItems=1,format=topic-glob"`
+	// Where: Your cluster's list of topics. Put commas between several.
+	Include List `json:"include" label:"Topics" jsonschema:"required,minItems=1,format=topic-glob"`
 	// Globs of the topics to leave out.
-	Exclude List `json:"exclude" jsonschema:"format=topic-glob"`
+	Exclude List `json:"exclude" label:"Topics to leave out" jsonschema:"format=topic-glob"`
 	// Each stream's consumer group, which holds its checkpoints. It may have {stream}, {table} and {table_flat}.
 	ConsumerGroup string `json:"consumer_group" jsonschema:"default=evsnow-{stream},minLength=1,format=stream-template"`
 	// Where a group that has never committed starts. A topic or partition that appears during a run starts at its oldest record.
@@ -38,15 +39,20 @@ type KafkaSource struct {
 // A KafkaCluster is how to reach Kafka.
 type KafkaCluster struct {
 	// Some of the brokers, each as host:port.
+	// Where: bootstrap.servers in another client's settings, or in your provider's console.
 	Brokers List `json:"brokers" jsonschema:"required,minItems=1,format=host-port"`
 	// Whether to use TLS (SSL) and to log in (SASL). PLAINTEXT is for development.
-	SecurityProtocol string `json:"security_protocol" jsonschema:"default=SASL_SSL,enum=SASL_SSL,enum=SSL,enum=SASL_PLAINTEXT,enum=PLAINTEXT"`
+	// Where: security.protocol in another client's settings. Cloud services have SASL_SSL.
+	SecurityProtocol string `json:"security_protocol" label:"Security" jsonschema:"default=SASL_SSL,enum=SASL_SSL,enum=SSL,enum=SASL_PLAINTEXT,enum=PLAINTEXT"`
 	// How to log in. OAUTHBEARER takes the oauth settings, and the others a user name and a password.
-	SASLMechanism string `json:"sasl_mechanism" jsonschema:"default=PLAIN,enum=PLAIN,enum=SCRAM-SHA-256,enum=SCRAM-SHA-512,enum=OAUTHBEARER"`
+	// Where: sasl.mechanism in another client's settings.
+	SASLMechanism string `json:"sasl_mechanism" label:"Login method" jsonschema:"default=PLAIN,enum=PLAIN,enum=SCRAM-SHA-256,enum=SCRAM-SHA-512,enum=OAUTHBEARER"`
 	// The user to log in as.
-	SASLUsername string `json:"sasl_username"`
+	// Where: username in another client's sasl.jaas.config. On Confluent Cloud, an API key.
+	SASLUsername string `json:"sasl_username" label:"User"`
 	// The user's password.
-	SASLPassword Secret `json:"sasl_password"`
+	// Where: password in another client's sasl.jaas.config. On Confluent Cloud, the API key's secret.
+	SASLPassword Secret `json:"sasl_password" label:"Password"`
 
 	OAuth
 	TLS
@@ -57,10 +63,13 @@ type OAuth struct {
 	// A bearer token to use as it is, in place of oauth_token_url.
 	OAuthToken Secret `json:"oauth_token"`
 	// The endpoint that gives tokens for client credentials.
+	// Where: token_endpoint in your identity provider's OpenID configuration.
 	OAuthTokenURL string `json:"oauth_token_url" jsonschema:"format=service-url"`
 	// The client to ask as.
+	// Where: The application's page at your identity provider.
 	OAuthClientID string `json:"oauth_client_id"`
 	// That client's secret.
+	// Where: The application's page at your identity provider.
 	OAuthClientSecret Secret `json:"oauth_client_secret"`
 	// The scopes to ask for.
 	OAuthScopes List `json:"oauth_scopes"`

@@ -3,8 +3,10 @@ package config
 // An EventTableSource is a Snowflake event table, read through a stream.
 type EventTableSource struct {
 	// The event table, as DATABASE.SCHEMA.TABLE.
+	// Where: In Snowsight, run SHOW PARAMETERS LIKE 'EVENT_TABLE' IN ACCOUNT.
 	EventTable FullName `json:"event_table" jsonschema:"required,format=snowflake-full-name"`
 	// The stream on it, which holds the position, as DATABASE.SCHEMA.STREAM. No other program may consume it.
+	// Where: Type a new name, and evsnow makes the stream.
 	Stream FullName `json:"stream" jsonschema:"required,format=snowflake-full-name"`
 	// A table beside the stream, which stays empty: only DML can move a stream. By default STREAM_EVSNOW_SCRATCH.
 	ScratchTable Identifier `json:"scratch_table"`
@@ -23,10 +25,13 @@ type OTLPTarget struct {
 	KafkaCluster
 
 	// The topic for logs.
+	// Where: The kafka receiver in your Collector's configuration.
 	LogsTopic string `json:"logs_topic" jsonschema:"default=otlp_logs,minLength=1,format=topic"`
 	// The topic for spans.
+	// Where: The kafka receiver in your Collector's configuration.
 	SpansTopic string `json:"spans_topic" jsonschema:"default=otlp_spans,minLength=1,format=topic"`
 	// The topic for metrics.
+	// Where: The kafka receiver in your Collector's configuration.
 	MetricsTopic string `json:"metrics_topic" jsonschema:"default=otlp_metrics,minLength=1,format=topic"`
 	// The largest message to send, before compression. A topic's own max.message.bytes wins if it is lower.
 	MaxMessageBytes int `json:"max_message_bytes" jsonschema:"default=1000000,minimum=4096,maximum=67108864"`

@@ -3,18 +3,22 @@ package config
 // An AMQPSource is a queue, or a durable topic endpoint, on a broker that speaks AMQP 1.0.
 type AMQPSource struct {
 	// The broker's AMQP service, as amqp://host:5672 or amqps://host:5671. On Solace the port, or else tls_server_name, picks the Message VPN.
-	URL string `json:"url" jsonschema:"required,format=amqp-url"`
+	// Where: Solace Cloud Console, your service, Connect, AMQP.
+	URL string `json:"url" label:"Broker address" jsonschema:"required,format=amqp-url"`
 	// Other addresses of the same broker, tried in turn when one does not answer.
-	FailoverURLs List `json:"failover_urls" jsonschema:"format=amqp-url"`
+	FailoverURLs List `json:"failover_urls" label:"Failover URLs" jsonschema:"format=amqp-url"`
 	// The queue to read.
+	// Where: Solace Broker Manager, your Message VPN, Queues.
 	Queue string `json:"queue"`
 	// In place of a queue: the topic of a durable topic endpoint.
 	Topic string `json:"topic"`
 	// That endpoint's name.
 	TopicEndpoint string `json:"topic_endpoint"`
 	// The user to log in as. Without one, the login is by client certificate, or else anonymous.
-	Username string `json:"username"`
+	// Where: Solace Cloud Console, your service, Connect, AMQP.
+	Username string `json:"username" label:"User"`
 	// The user's password.
+	// Where: Beside the user, on that same page.
 	Password Secret `json:"password"`
 	// RECORD_METADATA's keys, each with a solace_ header or a user property, as { id = "solace_correlationId" }.
 	Headers Pairs `json:"headers"`

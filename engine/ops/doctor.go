@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"evsnow/config"
 	"evsnow/engine/internal/client"
 	"evsnow/engine/internal/client/catalog"
-	"evsnow/engine/internal/client/control"
 	"evsnow/engine/internal/client/credential"
 	"evsnow/engine/internal/wire"
 )
@@ -42,6 +38,9 @@ type Check struct {
 type doctor struct {
 	*wire.Services
 	report func(Check)
+	// routes has each Kafka mapping as its streams, and failures says why some of those are not known.
+	routes   []config.Route
+	failures []discoveryFailure
 	// The keys of these are values of [catalog.Object.On]. canQuery says that SQL has a warehouse there.
 	loggedIn, canQuery map[string]bool
 	// usable holds the objects that exist and fit, by their On and their Name.
@@ -76,39 +75,80 @@ func (d *doctor) CanQuery(o catalog.Object) bool { return d.Usable(o) && d.canQu
 // Doctor tries each connection, object and grant in turn, and disturbs no running pipeline.
 // It opens and drops a channel of its own on each pipe, or uploads and removes an empty file, and its test of SELECT wakes the warehouse.
 func Doctor(ctx context.Context, cfg *config.Config, report func(Check)) error {
+	return withDoctor(ctx, cfg, report, func(d *doctor) {
+		d.checkSources(ctx)
+		d.checkLogins(ctx)
+		d.checkTargets(ctx)
+	})
+}
+
+// DoctorSources is the part of [Doctor] that tries the sources and their schemas.
+func DoctorSources(ctx context.Context, cfg *config.Config, report func(Check)) error {
+	return withDoctor(ctx, cfg, report, func(d *doctor) { d.checkSources(ctx) })
+}
+
+// DoctorLogins is the part that logs in to Snowflake, and looks for the warehouse.
+func DoctorLogins(ctx context.Context, cfg *config.Config, report func(Check)) error {
+	return withDoctor(ctx, cfg, report, func(d *doctor) { d.checkLogins(ctx) })
+}
+
+// DoctorTargets is the rest: the objects, the grants and the checkpoints. It reports a login only if that fails.
+func DoctorTargets(ctx context.Context, cfg *config.Config, report func(Check)) error {
+	return withDoctor(ctx, cfg, report, func(d *doctor) {
+		d.report = func(c Check) {
+			if c.Verdict == Failed {
+				report(c)
+			}
+		}
+		d.checkLogins(ctx)
+		d.report = report
+		d.checkTargets(ctx)
+	})
+}
+
+func withDoctor(ctx context.Context, cfg *config.Config, report func(Check), check func(*doctor)) (err error) {
 	services, done := open(cfg)
 	defer done()
-	routes, failures, err := resolve(ctx, services, "")
-	if err != nil {
-		return err
-	}
 	d := &doctor{
 		Services: services, report: report,
 		loggedIn: map[string]bool{"postgres": true}, canQuery: map[string]bool{"postgres": true}, usable: map[[2]string]bool{},
 	}
-	for _, f := range failures {
+	if d.routes, d.failures, err = resolve(ctx, services, ""); err != nil {
+		return err
+	}
+	check(d)
+	return ctx.Err()
+}
+
+func (d *doctor) checkSources(ctx context.Context) {
+	for _, f := range d.failures {
 		d.reportFinding(f.route, client.Finding{Name: "topics", Err: f.err, Warning: errors.Is(f.err, errNoTopic)})
 	}
-	for _, r := range routes {
+	for _, r := range d.routes {
 		d.checkSource(ctx, r, true)
 	}
 	d.checkSchemas(ctx)
-	accounts := accountsOf(cfg)
+}
+
+func (d *doctor) checkLogins(ctx context.Context) {
+	accounts := accountsOf(d.Config)
 	for _, on := range slices.Sorted(maps.Keys(accounts)) {
 		c := accounts[on]
-		d.loggedIn[on] = d.try("Snowflake login"+accountSuffix(on), Failed, "as "+c.User, probeLogin(ctx, services, c))
+		d.loggedIn[on] = d.try("Snowflake login"+accountSuffix(on), Failed, "as "+c.User, probeLogin(ctx, d.Services, c))
 		if d.loggedIn[on] {
 			d.checkWarehouse(ctx, on, c)
 		}
 	}
-	d.checkObjects(ctx, routes)
-	for _, r := range routes {
+}
+
+func (d *doctor) checkTargets(ctx context.Context) {
+	d.checkObjects(ctx, d.routes)
+	for _, r := range d.routes {
 		for found := range d.Sink(r).Check(ctx, d) {
 			d.reportFinding(r, found)
 		}
 	}
-	d.checkControl(ctx, routes)
-	return ctx.Err()
+	d.checkControl(ctx, slices.Clone(d.routes))
 }
 
 // CheckCredentials logs in to each hub. With none configured, it says which of Azure's credentials it finds, and asks none for a token.
@@ -210,66 +250,5 @@ func (d *doctor) checkObjects(ctx context.Context, routes []config.Route) {
 		for _, caution := range step.cautions {
 			d.report(Check{check.Name, Warned, caution.What, caution.Next})
 		}
-	}
-}
-
-func (d *doctor) attempt(ctx context.Context, o catalog.Object, statements ...string) error {
-	db, err := d.Database(o)
-	for i := 0; err == nil && i < len(statements); i++ {
-		_, err = db.ExecContext(ctx, statements[i])
-		err = o.Explain(err)
-	}
-	return err
-}
-
-func (d *doctor) checkControl(ctx context.Context, routes []config.Route) {
-	cfg := d.Config
-	d.try("state folder", Failed, cfg.StateDir+" can be written", tryWriting(cfg.StateDir))
-	if cfg.UsesControl() && !d.checkControlTables(ctx) {
-		routes = slices.DeleteFunc(routes, func(r config.Route) bool { return wire.SourceKind(r).UsesControl })
-	}
-	for _, r := range routes {
-		if seekable, _ := seekableOf(d.Services, r); seekable != nil {
-			saved, err := seekable.Checkpoints(ctx, r)
-			d.try(r.Name+": checkpoints", Failed, fmt.Sprintf("%d saved", len(saved)), err)
-		}
-	}
-}
-
-// checkControlTables reports whether they are there to be read.
-func (d *doctor) checkControlTables(ctx context.Context) bool {
-	cfg := d.Config
-	if cfg.Control.Backend == "snowflake" {
-		d.report(Check{"checkpoints", Warned, "on Snowflake they keep a warehouse awake: about 24 credits a day for an X-Small",
-			`Set control.backend to "sqlite" for one instance, or "postgres" for several`})
-	}
-	store, objects := control.Store(cfg, nil)
-	if store != nil {
-		tables := store.Tables()
-		for i, o := range objects[len(objects)-len(tables):] {
-			if !d.CanQuery(o) {
-				return false
-			}
-			// These change no row, but need the same privileges as those that do.
-			name := tables[i].Name
-			d.try(o.Kind+" "+o.Name, Failed, "can be read and written", d.attempt(ctx, o,
-				"UPDATE "+name+" SET partition_id = partition_id WHERE FALSE",
-				"INSERT INTO "+name+" (partition_id) SELECT partition_id FROM "+name+" WHERE FALSE"))
-		}
-	}
-	return true
-}
-
-// tryWriting makes no folder: it tries the nearest one that exists.
-func tryWriting(dir string) error {
-	for {
-		file, err := os.CreateTemp(dir, ".evsnow-doctor-*")
-		if err == nil {
-			return errors.Join(file.Close(), os.Remove(file.Name()))
-		}
-		if !errors.Is(err, os.ErrNotExist) || filepath.Dir(dir) == dir {
-			return fmt.Errorf("%w; set state_dir to a folder that you may write to", err)
-		}
-		dir = filepath.Dir(dir)
 	}
 }

@@ -30,6 +30,9 @@ type PreviewOptions struct {
 	Subject string
 	// Count is how many of each mapping's newest events to read, or of a file's first. For a file, 0 is all of them.
 	Count int
+
+	// kept, if set, is read in place of the source.
+	kept *[]flow.DeadLetter
 }
 
 // A PreviewedEvent is an event, and what a run would make of it.
@@ -134,7 +137,7 @@ func Suggest(ctx context.Context, cfg *config.Config, options PreviewOptions) (S
 		s.Warnings = append(s.Warnings,
 			fmt.Sprintf("%d of the %d events would be dead letters with any columns; %s", s.DeadLetters, s.Events, firstFailure))
 	}
-	s.TOML, s.Warnings = suggester.TOML(r), append(s.Warnings, conflicts(cfg, r)...)
+	s.TOML, s.Warnings = suggester.Suggest(r).TOML(), append(s.Warnings, conflicts(cfg, r)...)
 	return s, nil
 }
 
@@ -190,9 +193,10 @@ func checkHasColumns(r config.Route) error {
 // A shapedEvent shares no memory with its source. It has no Outcome and no Rows yet.
 type shapedEvent struct {
 	PreviewedEvent
-	route config.Route
-	time  time.Time
-	rows  []byte
+	route  config.Route
+	time   time.Time
+	offset string
+	rows   []byte
 }
 
 // A transformMaker makes the transform for one partition.
@@ -201,6 +205,9 @@ type transformMaker func(r config.Route, partition string) (flow.Transform, erro
 func (o PreviewOptions) each(ctx context.Context, services *wire.Services, newTransform transformMaker, visit func(shapedEvent) error) error {
 	if o.File != "" || o.Lines != nil {
 		return o.eachInFile(ctx, services, newTransform, visit)
+	}
+	if o.kept != nil {
+		return o.eachKept(services, newTransform, visit)
 	}
 	return o.eachInSources(ctx, services, newTransform, visit)
 }
@@ -212,7 +219,7 @@ func startOf(body []byte) []byte { return append([]byte{}, body[:min(len(body), 
 
 // shape returns an error only if a service has failed, which says nothing of the event.
 func shape(r config.Route, transform flow.Transform, e *event.Event) (shapedEvent, error) {
-	shaped := shapedEvent{route: r, time: e.Time}
+	shaped := shapedEvent{route: r, time: e.Time, offset: e.Offset}
 	shaped.Mapping, shaped.Partition, shaped.Sequence, shaped.Columns = r.Name, e.Partition, e.Sequence, wire.Columns(r)
 	if e.Body.Type != event.NullType {
 		shaped.Body = startOf(e.Body.Bytes)

@@ -1,35 +1,64 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
 	"evsnow/config"
+	"evsnow/engine/internal/client"
 	"evsnow/engine/internal/source"
 	"evsnow/engine/internal/wire"
 )
 
-// ProbeSource logs in to the source with the given key, and says in a few words what it found.
-// It joins no consumer group. Only that source's settings need be valid.
+// ProbeSource puts the source with the given key through the checks of [Doctor], and says in a few words what it found. It fails if no topic
+// matches. It joins no consumer group, and leaves out what [Apply] would make. Only that source's settings need be valid.
 func ProbeSource(ctx context.Context, cfg *config.Config, key string) (string, error) {
 	services, done := open(cfg)
 	defer done()
 	r := cfg.Source(key)
-	if r.HasStreams() {
-		const listed = 8
-		topics, err := placeTopics(ctx, services, r)
-		var names config.List
-		for _, t := range topics[:min(len(topics), listed)] {
-			names = append(names, t.Name)
-		}
-		return fmt.Sprintf("topics that match: %d (%s)", len(topics), names), err
-	}
 	from, err := services.Source(r)
+	switch {
+	case err != nil:
+		return "", err
+	case wire.SourceKind(r).Objects != nil:
+		return checkSourceLogin(ctx, from, r)
+	case !r.HasStreams():
+		return summarise(from.Check(ctx, r))
+	}
+	topics, err := placeTopics(ctx, services, r)
 	if err != nil {
 		return "", err
 	}
-	return checkSourceLogin(ctx, from, r)
+	const listed = 8
+	var names config.List
+	for _, t := range topics[:min(len(topics), listed)] {
+		names = append(names, t.Name)
+	}
+	streams, refusals := streamsOf(cfg, r, topics[:len(names)], "")
+	for _, stream := range streams {
+		_, err := summarise(from.Check(ctx, stream))
+		refusals = append(refusals, err)
+	}
+	return fmt.Sprintf("topics that match: %d (%s)", len(topics), names), cmp.Or(refusals...)
+}
+
+// summarise stops at the first failure. A warning becomes part of the text.
+func summarise(findings iter.Seq[client.Finding]) (string, error) {
+	var details []string
+	for f := range findings {
+		if f.Err != nil && !f.Warning {
+			return "", f.Err
+		}
+		if f.Err != nil {
+			f.Detail = "but " + f.Err.Error()
+		}
+		details = append(details, f.Detail)
+	}
+	return strings.Join(details, "; "), nil
 }
 
 // checkSourceLogin runs only the first of a source's checks.
@@ -44,10 +73,7 @@ func checkSourceLogin(ctx context.Context, from source.Client, r config.Route) (
 func ProbeTarget(ctx context.Context, cfg *config.Config, key string) (string, error) {
 	services, done := open(cfg)
 	defer done()
-	for found := range services.Sink(config.Route{OTLP: new(cfg.OTLPTargets[key])}).Check(ctx, nil) {
-		return found.Detail, found.Err
-	}
-	return "", nil
+	return summarise(services.Sink(config.Route{OTLP: new(cfg.OTLPTargets[key])}).Check(ctx, nil))
 }
 
 // ProbeSnowflake logs in, which wakes no warehouse. The account is a further one's

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/invopop/jsonschema"
@@ -38,7 +39,10 @@ func annotate(table *jsonschema.Schema, t reflect.Type, in scope) {
 		key := field.Tag.Get("json")
 		order = append(order, key)
 		s := table.Properties.Value(key)
-		s.Extras = map[string]any{}
+		s.Title, s.Extras = cmp.Or(field.Tag.Get("label"), inWords(key)), map[string]any{}
+		if help, where, found := strings.Cut(s.Description, "\nWhere: "); found {
+			s.Description, s.Extras["x-where"] = help, where
+		}
 		inner := scope{prefix: field.Tag.Get("prefix"), inherits: field.Tag.Get("inherits"), shared: field.Type == reflect.TypeFor[config.HubOptions]()}
 
 		members, memberType := s, field.Type
@@ -106,4 +110,18 @@ func annotateSetting(s *jsonschema.Schema, field reflect.StructField, in scope) 
 func isSharedByHubs(field string) bool {
 	_, found := reflect.TypeFor[config.HubOptions]().FieldByName(field)
 	return found
+}
+
+// spellings are of the words in keys that are not in lower case.
+var spellings = strings.Fields("AMQP API CA Hubs ID JSON LLM MB OAuth OTLP S3 SASL TLS URL")
+
+func inWords(key string) string {
+	words := strings.Split(key, "_")
+	for i, word := range words {
+		if at := slices.IndexFunc(spellings, func(s string) bool { return strings.EqualFold(s, word) }); at >= 0 {
+			words[i] = spellings[at]
+		}
+	}
+	text := strings.Join(words, " ")
+	return strings.ToUpper(text[:1]) + text[1:]
 }

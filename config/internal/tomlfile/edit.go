@@ -41,7 +41,21 @@ func Items(list any) []any {
 	return items
 }
 
+// Tables is a list of inline tables, each with its keys and texts in order. It is written with one on each line.
+type Tables [][][2]string
+
 func literal(value any) string {
+	if tables, ok := value.(Tables); ok {
+		text := "[\n"
+		for _, table := range tables {
+			var members []string
+			for _, member := range table {
+				members = append(members, dotted(member[:1])+" = "+literal(member[1]))
+			}
+			text += "  { " + strings.Join(members, ", ") + " },\n"
+		}
+		return text + "]"
+	}
 	if number, ok := value.(float64); ok && number == float64(int32(number)) {
 		value = int64(number)
 	}
@@ -84,7 +98,7 @@ func (d *Document) last(match func(entry) bool) (entry, bool) {
 // Set returns the text with one value changed or added, and nothing else touched. inList says
 // that the value's table is an item of a list; the index after the list's last adds one.
 func (d *Document) Set(dottedPath string, value any, inList bool) string {
-	path, text := strings.Split(dottedPath, "."), literal(value)
+	path, text := strings.Split(dottedPath, "."), strings.ReplaceAll(literal(value), "\n", d.newline())
 	table := path[:len(path)-1]
 	// Entries come before those within them, so the last match is the innermost.
 	if e, ok := d.last(func(e entry) bool { return e.kind != header && hasPrefix(path, e.path) }); ok {

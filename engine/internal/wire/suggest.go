@@ -65,15 +65,34 @@ func (s *Suggester) Add(rows []byte) error {
 	return nil
 }
 
-// TOML returns the setting columns, with those that say which event and item a row is from.
-func (s *Suggester) TOML(r config.Route) (text string) {
+// Suggested is what a [Suggester] has made of its items.
+type Suggested struct {
+	// Columns has one for each of the Fields, and then those that say which event and item a row is from.
+	Fields  []infer.Field
+	Columns []infer.Column
+	// Split would make an item of each record, if the events are lists that are not split yet.
+	Split string
+}
+
+// Suggest may be called with no items.
+func (s *Suggester) Suggest(r config.Route) (all Suggested) {
 	fixed := slices.Clone(SourceKind(r).PositionColumns)
 	splits := shaping(r, "").Split != ""
 	if splits || s.hasSeveral {
 		fixed = append(fixed, config.Column{Name: "ITEM", Field: "item", Type: "NUMBER"})
 	}
-	if split := s.sample.Split(); split != "" && !splits {
-		text = "# Each event is a list. For a row for each entry, add this line and suggest again:\n# split = " + infer.String(split) + "\n"
+	if !splits {
+		all.Split = s.sample.Split()
 	}
-	return text + infer.TOML(infer.Columns(s.sample.Fields(), fixed))
+	all.Fields = s.sample.Fields()
+	all.Columns = infer.Columns(all.Fields, fixed)
+	return all
+}
+
+// TOML returns the setting columns.
+func (s Suggested) TOML() (text string) {
+	if s.Split != "" {
+		text = "# Each event is a list. For a row for each entry, add this line and suggest again:\n# split = " + infer.String(s.Split) + "\n"
+	}
+	return text + infer.TOML(s.Columns)
 }

@@ -37,6 +37,8 @@ type Model struct {
 	// demo is nil unless the sandbox runs, in demoDir.
 	demo    *sandbox.Sandbox
 	demoDir string
+	// practice is the sandbox's own settings, while the user makes others for it in the wizard.
+	practice *config.Config
 
 	shown     observation
 	dashboard *panes.Dashboard
@@ -140,9 +142,7 @@ func (m *Model) update(msg tea.Msg) tea.Cmd {
 		m.refresh()
 		m.background = append(m.background, m.nextRefresh())
 		if then := m.afterDrain; then != nil && m.session.isDone() {
-			// A page that was opened during the drain belongs to the session that has ended.
 			m.afterDrain = nil
-			m.closeFrom(0)
 			return then()
 		}
 		return m.poll()

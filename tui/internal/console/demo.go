@@ -4,31 +4,59 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/config"
 	"evsnow/engine/sandbox"
 	"evsnow/tui/internal/ui"
 )
 
-// startDemo may be called only while nothing has run.
-func (m *Model) startDemo() (err error) {
+// startSandbox may be called only while nothing has run.
+func (m *Model) startSandbox(options sandbox.Options) (err error) {
 	if m.demoDir, err = os.MkdirTemp("", "evsnow-demo-"); err != nil {
 		return err
 	}
-	m.demo, err = sandbox.Start(sandbox.Options{
-		Dir: m.demoDir, Rate: 1200, CommitDelay: 1200 * time.Millisecond, Seed: 1,
-		Faults: []sandbox.Fault{"bad-row", "slow-ack", "odd-events", "early-link", "new-field"},
-	})
-	if err != nil {
+	options.Dir, options.Seed = m.demoDir, 1
+	if m.demo, err = sandbox.Start(options); err != nil {
 		return errors.Join(err, os.RemoveAll(m.demoDir))
+	}
+	return nil
+}
+
+func (m *Model) startDemo() error {
+	faults := []sandbox.Fault{"bad-row", "slow-ack", "odd-events", "early-link", "new-field"}
+	if err := m.startSandbox(sandbox.Options{Rate: 1200, CommitDelay: 1200 * time.Millisecond, Faults: faults}); err != nil {
+		return err
 	}
 	m.options.Settings = m.demo.AllSettings()
 	m.options.Settings.Environ = []string{"ERROR_POLL_SECONDS=5"}
 	m.local.Settings = m.options.Settings
 	m.start()
 	return nil
+}
+
+// practise opens the wizard in an empty folder, which goes with the sandbox.
+func (m *Model) practise() tea.Cmd {
+	err := m.startSandbox(sandbox.Options{Rate: 100})
+	if err == nil {
+		m.practice, err = config.Load(m.demo.AllSettings())
+	}
+	folder := filepath.Join(m.demoDir, "practice")
+	if err == nil {
+		err = os.Mkdir(folder, 0o700)
+	}
+	if err != nil {
+		return ui.Flash(ui.Bad, err.Error())
+	}
+	// The stand-in is not at the address that its account's name would give.
+	m.options.Settings = config.Options{Dir: folder, Environ: []string{"SNOWFLAKE_URL=" + m.practice.Snowflake.URL, "SNOWFLAKE_HOME=" + folder}}
+	m.local.Settings = m.options.Settings
+	m.start()
+	m.closeFrom(0)
+	return m.configure()
 }
 
 func (m *Model) faults() tea.Cmd {
@@ -57,7 +85,7 @@ func (m *Model) inject(fault sandbox.Fault) tea.Cmd {
 
 // demoNote is the sandbox's own count, by which the console can be checked.
 func (m *Model) demoNote() string {
-	if m.demo == nil {
+	if m.demo == nil || m.practice != nil {
 		return ""
 	}
 	var produced, landed, rejected int64

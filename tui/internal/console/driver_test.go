@@ -38,6 +38,8 @@ type user struct {
 	ended   chan struct{}
 	copied  chan string
 	finish  func() ([]string, error)
+	// keys counts the presses of those that have names, and so not the text that is typed.
+	keys int
 }
 
 func open(t testing.TB, options Options) *user {
@@ -63,13 +65,14 @@ func open(t testing.TB, options Options) *user {
 
 var keysByName = map[string]tea.KeyType{
 	"enter": tea.KeyEnter, "esc": tea.KeyEsc, "tab": tea.KeyTab, "up": tea.KeyUp, "down": tea.KeyDown, "right": tea.KeyRight,
-	"backspace": tea.KeyBackspace, "ctrl+c": tea.KeyCtrlC, "ctrl+u": tea.KeyCtrlU,
+	"pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "backspace": tea.KeyBackspace, "ctrl+c": tea.KeyCtrlC, "ctrl+u": tea.KeyCtrlU,
 }
 
 // press takes keys by name; anything else is typed.
 func (u *user) press(keys ...string) {
 	for _, key := range keys {
 		if kind, ok := keysByName[key]; ok {
+			u.keys++
 			u.program.Send(tea.KeyMsg{Type: kind})
 		} else {
 			u.program.Send(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(key)})
@@ -128,7 +131,7 @@ func (u *user) neverSee(text string) {
 // goTo moves the cursor of a form or a menu to a row.
 func (u *user) goTo(label string) {
 	u.t.Helper()
-	selected := regexp.MustCompile(`▸ (\[ )?` + regexp.QuoteMeta(label) + `[ …]`)
+	selected := regexp.MustCompile(`▸ (\[ )?` + regexp.QuoteMeta(label) + `(  | !| \]|…)`)
 	for _, direction := range []string{"down", "up"} {
 		for range 25 {
 			if selected.MatchString(u.screen()) {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -16,7 +17,7 @@ func (m *Model) header() string {
 	about := m.shown.about
 	name := " " + ui.Accent.Bold("evsnow") + "  " + ui.Safe(about.Environment)
 	if m.demo != nil {
-		name = " " + ui.Accent.Bold("evsnow") + "  demo"
+		name = " " + ui.Accent.Bold("evsnow") + cmp.Or(ui.If(m.practice != nil, "  practice"), "  demo")
 	}
 	name += ui.Warn.Paint(ui.If(m.options.Monitor, "  read-only"))
 	if age := time.Since(m.shown.Taken); m.isRemote() {
@@ -80,7 +81,18 @@ func (m *Model) verdict() verdict.Verdict {
 	return v
 }
 
+// verdictLine gives way to the rail of a guide, and says nothing of a run while there is none to speak of.
 func (m *Model) verdictLine() string {
+	for _, screen := range m.screens {
+		if guide, ok := screen.(ui.Guide); ok {
+			if rail := guide.Rail(m.screens, m.width); rail != "" {
+				return rail
+			}
+		}
+	}
+	if len(m.screens) > 0 && m.session.isBlank() && !m.isRemote() {
+		return ui.Spaces(m.width)
+	}
 	var notLanded int64
 	for i := range m.shown.Mappings {
 		count, _ := panes.NotLanded(&m.shown.Mappings[i])

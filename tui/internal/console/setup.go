@@ -1,9 +1,12 @@
 package console
 
 import (
+	"cmp"
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -22,8 +25,9 @@ func (m *Model) welcome() ui.Screen {
 		},
 		Items: func() []ui.Item {
 			return []ui.Item{
-				{Label: "Set up a pipeline", Detail: "A few steps, from a source to its target.", Do: m.configure},
-				{Label: "Try the demo", Detail: "Local stand-ins; no account is needed.", Do: func() tea.Cmd {
+				{Label: "Set up a pipeline", Detail: "Five steps, from a source to rows in a table.", Do: m.configure},
+				{Label: "Practise the set-up", Detail: "The same steps on local stand-ins.", Do: m.practise},
+				{Label: "Try the demo", Detail: "Pipelines that run already; no account is needed.", Do: func() tea.Cmd {
 					if err := m.startDemo(); err != nil {
 						return ui.Flash(ui.Bad, err.Error())
 					}
@@ -45,8 +49,50 @@ func (m *Model) cannotConfigure() string {
 }
 
 func (m *Model) configure() tea.Cmd {
-	m.screens = append(m.screens, wizard.Open(m.options.Settings, m.saved)...)
+	m.screens = append(m.screens, wizard.Open(m.host())...)
 	return nil
+}
+
+func (m *Model) host() wizard.Host {
+	host := wizard.Host{Settings: m.options.Settings, Saved: m.saved, Restart: m.restartUnderWizard, Sandbox: m.practice}
+	host.Running = func() pipeline.Pipeline {
+		if m.session.isDone() {
+			return nil
+		}
+		return m.shown.run
+	}
+	host.Finish = func(mapping string) tea.Cmd {
+		m.closeFrom(0)
+		m.refresh()
+		m.dashboard.GoTo(mapping)
+		return nil
+	}
+	if m.demo == nil && m.local.Engine() == nil && !m.isRemote() {
+		host.Practise = m.practise
+	}
+	return host
+}
+
+// restartUnderWizard implements [wizard.Host.Restart].
+func (m *Model) restartUnderWizard() (cmd tea.Cmd, wait func(context.Context) error) {
+	run, before, isRemote := m.shown.run, m.shown.Started, m.isRemote()
+	if !isRemote {
+		cmd = m.drainUnderScreens(ui.Just(m.start))
+	}
+	return cmd, func(ctx context.Context) (err error) {
+		if isRemote {
+			_, err = pipeline.Rerun.Call(ctx, run, pipeline.None{})
+		}
+		isStarting := func(each engine.Mapping) bool { return each.State == engine.Starting }
+		for ticks := time.Tick(refreshInterval); err == nil; <-ticks {
+			var view pipeline.View
+			view, err = pipeline.Look.Call(ctx, run, pipeline.LookRequest{})
+			if err = cmp.Or(err, ctx.Err()); !view.Started.Equal(before) && !slices.ContainsFunc(view.Mappings, isStarting) {
+				break
+			}
+		}
+		return err
+	}
 }
 
 // saved takes the wizard's place, and offers what comes next.

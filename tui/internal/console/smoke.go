@@ -43,7 +43,8 @@ func (m *Model) smoke(mapping string) tea.Cmd {
 	}}
 	page.Actions = func() []ui.Key {
 		saveIt := func() tea.Cmd { return saveSmokeReport(stateDir, latest.Load()) }
-		return []ui.Key{ui.On("save the report", "save the report as JSON", saveIt, "w").Unless(ui.If(latest.Load().Result == "", "There is no result yet."))}
+		return []ui.Key{ui.On("save the report", "save the report as JSON", saveIt, "w").
+			Unless(ui.If(latest.Load().Result == "", "There is no result yet."))}
 	}
 	return tea.Batch(ui.Push(page), task.Start(func(ctx context.Context) (ops.SmokeReport, error) {
 		return pipeline.Smoke.Watch(ctx, run, mapping, func(r ops.SmokeReport) { latest.Store(&r) })

@@ -15,6 +15,14 @@ import (
 // drain stops the engine, shows its progress, and calls then once it has stopped.
 func (m *Model) drain(then func() tea.Cmd) tea.Cmd {
 	m.closeFrom(0)
+	return m.drainUnderScreens(func() tea.Cmd {
+		// A page that was opened during the drain belongs to the session that has ended.
+		m.closeFrom(0)
+		return then()
+	})
+}
+
+func (m *Model) drainUnderScreens(then func() tea.Cmd) tea.Cmd {
 	m.session.stop()
 	if m.session.isDone() {
 		return then()

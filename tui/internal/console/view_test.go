@@ -133,7 +133,7 @@ func everyScreen(m *Model, text string) []ui.Screen {
 		m.ackPage(panes.Ack{PendingAck: mapping.Partitions[0].Pending[0], Mapping: mapping.Name, Partition: "0"}),
 		m.incidentPage(m.shown.Incidents[0]), &ui.Page{Content: m.report}, ui.Ask(text, text, "yes", nil),
 		&ui.Page{Content: func(width int) []string { return append(checklist(report, width), planLines(plan, width)...) }})
-	return append(append(screens, wizard.Open(blank, nil)...), wizard.Open(invalid, nil)...)
+	return append(append(screens, wizard.Open(wizard.Host{Settings: blank})...), wizard.Open(wizard.Host{Settings: invalid})...)
 }
 
 var withoutBar = strings.NewReplacer("\x1b[7m", "", "\x1b[0m", "")

@@ -47,6 +47,9 @@ const sideBySide = 150
 
 // A View has the focus and the scrolling. The zero value is ready.
 type View struct {
+	// TallList gives the list the greater part of a screen that is not wide.
+	TallList bool
+
 	focus int
 	top   [paneCount]int
 	page  int
@@ -89,6 +92,9 @@ func (v *View) Draw(list func(width, height int, focused bool) []string, e *Even
 		return beside(list(left, height, v.InList()), v.drawEvent(e, width-left, height))
 	}
 	upper := max(height*2/5, 4)
+	if v.TallList {
+		upper = height - upper
+	}
 	v.page = upper - 3
 	return append(list(width, upper, v.InList()), v.drawEvent(e, width, height-upper)...)
 }

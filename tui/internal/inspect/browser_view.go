@@ -59,7 +59,7 @@ func bodyCell(start []byte, size int) ui.Cell {
 // View implements [ui.Screen].
 func (b *browser) View(width, height int) []string {
 	list := func(width, height int, focused bool) []string {
-		return drawList(&b.list, ui.Box{Title: b.title(), Focused: focused}, b.status(width-ui.BoxMargin), width, height)
+		return b.list.Draw(ui.Box{Title: b.title(), Focused: focused}, b.status(width-ui.BoxMargin), width, height)
 	}
 	return b.view.Draw(list, describe(b.list.Selected()), width, height)
 }

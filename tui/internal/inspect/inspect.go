@@ -8,7 +8,6 @@ import (
 
 	"evsnow/engine"
 	"evsnow/internal/pipeline"
-	"evsnow/tui/internal/ui"
 )
 
 // A Run is what the screens look at. Its functions give what is true now, since an attached run can be restarted.
@@ -41,15 +40,3 @@ func withoutFlags(err error) error {
 }
 
 var flagWords = strings.NewReplacer("--where: ", "", "--from", "From", "--to", "To", "with --partition", "too")
-
-// drawList draws a table in a box, with lines below it that say how the work is going.
-func drawList[T any](t *ui.Table[T], box ui.Box, status []string, width, height int) []string {
-	if t.Len() == 0 {
-		return box.Draw(status, width, height)
-	}
-	status = status[:min(len(status), (height-2)/2)]
-	room := height - 2 - len(status)
-	lines := t.View(width-ui.BoxMargin, room, box.Focused)
-	box.Scroll, box.Note = t.Scroll(), strings.TrimSpace(box.Note+"  "+t.Note(room))
-	return box.Draw(append(lines, status...), width, height)
-}

@@ -176,7 +176,8 @@ func (n *notLanded) sendOne() tea.Cmd {
 
 func (n *notLanded) sendAll() tea.Cmd {
 	letters, rows := n.waiting()
-	question := "Send " + ui.Count(letters, "dead letter") + " and " + ui.Count(rows, "rejected row") + " to their tables, with any that have come since?"
+	question := "Send " + ui.Count(letters, "dead letter") + " and " + ui.Count(rows, "rejected row") +
+		" to their tables, with any that have come since?"
 	return n.askToSend(question, n.Mapping, nil, letters > 0, rows > 0)
 }
 

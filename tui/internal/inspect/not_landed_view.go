@@ -31,7 +31,7 @@ func entryColumns() []ui.Column[entry] {
 // View implements [ui.Screen].
 func (n *notLanded) View(width, height int) []string {
 	list := func(width, height int, focused bool) []string {
-		return drawList(&n.list, ui.Box{Title: n.title(), Focused: focused}, n.status(width-ui.BoxMargin), width, height)
+		return n.list.Draw(ui.Box{Title: n.title(), Focused: focused}, n.status(width-ui.BoxMargin), width, height)
 	}
 	var shown *eventview.Event
 	if e := n.list.Selected(); e != nil {

@@ -41,7 +41,9 @@ func Verify(run Run, mapping string) tea.Cmd {
 		}
 		return []ui.Item{
 			{Label: "Start", Do: func() tea.Cmd { return startVerifying(run, options) }},
-			{Label: "Mappings", Detail: cmp.Or(options.Mapping, "all"), Do: ui.Just(func() { options.Mapping = ui.If(options.Mapping == "", mapping) })},
+			{Label: "Mappings", Detail: cmp.Or(options.Mapping, "all"), Do: ui.Just(func() {
+				options.Mapping = ui.If(options.Mapping == "", mapping)
+			})},
 			typed("From", "where the mapping began", place, &options.From),
 			typed("To", "what is durable", place, &options.To),
 			typed("Partition", "all", "One partition, or nothing for all.", &options.Partition),

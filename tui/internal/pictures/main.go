@@ -1,4 +1,4 @@
-// Pictures runs the real console's demo in tmux, and saves its screens in docs/pictures. Run it with `make pictures`.
+// Pictures runs the real console in tmux, and saves its screens in docs/pictures. Run it with `make pictures`.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
@@ -14,12 +15,14 @@ import (
 
 const width, height = 120, 38
 
-// Each screenshot is taken after its keys are pressed, once the screen matches.
-var screenshots = []struct {
+// A screenshot is taken after its keys are pressed, once the screen matches. One with no name only waits.
+type screenshot struct {
 	name  string
 	keys  []string
 	ready string
-}{
+}
+
+var ofDemo = []screenshot{
 	{"console", nil, `(?s)up [4-9]\ds.*mappings are running\. .*Errors: 0 active`},
 	{"mapping", []string{"Enter"}, `3 min of lag`},
 	{"events", []string{"Escape", ":", "go to checkouts", "Enter", "v", "/", ".order.total > 100", "Enter"}, `(?s)where .*▸ .* durable`},
@@ -29,8 +32,17 @@ var screenshots = []struct {
 	{"outage", []string{"Escape", ":", "fault outage", "Enter"}, `mappings have waited [4-9]s for Snowflake`},
 }
 
+var ofWizard = []screenshot{
+	{"", nil, `A new pipeline`},
+	{"", []string{"G", "Enter"}, `This is practice`},
+	{"", []string{"Enter", "Enter", "Enter", "Enter"}, `Snowflake login`},
+	{"", []string{"Enter", "Enter", "Enter"}, `Which table`},
+	{"", []string{"Enter", "Enter", "Enter", "Enter"}, `50 events`},
+	{"rows", []string{"Down", "Space", "Down", "Space", "Space", "Down", "Space"}, `CUSTOMER_CITY +VARCHAR +\w`},
+}
+
 func main() {
-	if err := run(); err != nil {
+	if err := errors.Join(run("--demo", ofDemo), run("--wizard", ofWizard)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -45,14 +57,27 @@ func tmux(args ...string) (string, error) {
 	return string(out), nil
 }
 
-func run() (err error) {
-	const console = "env -u CI -u NO_COLOR -u COLORTERM TERM=xterm-256color bin/evsnow-tui --demo --theme dark"
-	if _, err := tmux("new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height), console); err != nil {
+func run(flag string, screenshots []screenshot) (err error) {
+	program, err := filepath.Abs("bin/evsnow-tui")
+	if err != nil {
+		return err
+	}
+	empty, err := os.MkdirTemp("", "evsnow-pictures-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(empty)) }()
+	if _, err := tmux("new-session", "-d", "-c", empty, "-x", strconv.Itoa(width), "-y", strconv.Itoa(height),
+		"env", "-i", "TERM=xterm-256color", "TMPDIR="+empty, program, flag, "--theme", "dark"); err != nil {
 		return err
 	}
 	defer func() {
-		_, killed := tmux("kill-server")
-		err = errors.Join(err, killed)
+		// The console is left to end by itself, since it has files in that folder.
+		_, failure := tmux("send-keys", "C-c", "y")
+		for waiting := failure; waiting == nil; time.Sleep(100 * time.Millisecond) {
+			_, waiting = tmux("has-session")
+		}
+		err = errors.Join(err, failure)
 	}()
 	for _, shot := range screenshots {
 		for _, key := range shot.keys {
@@ -65,6 +90,9 @@ func run() (err error) {
 		screen, err := await(regexp.MustCompile(shot.ready))
 		if err != nil {
 			return fmt.Errorf("%s: %w", shot.name, err)
+		}
+		if shot.name == "" {
+			continue
 		}
 		if err := os.WriteFile("docs/pictures/"+shot.name+".svg", svg(screen), 0o644); err != nil {
 			return err

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/charmbracelet/bubbles/cursor"
 	"github.com/charmbracelet/bubbles/textinput"
@@ -56,8 +57,12 @@ type Prompt struct {
 	Input       Input
 	// Take is given the text at enter. If it returns an error, that is shown and the prompt stays.
 	Take func(text string) (tea.Cmd, error)
+	// Edited, if set, is given the text at each change. Candidates, if set, gives the texts that tab completes to.
+	Edited     func(text string) tea.Cmd
+	Candidates func(text string) []string
 
-	wrong error
+	wrong      error
+	candidates []string
 }
 
 // Typing implements [Typist].
@@ -71,13 +76,34 @@ func (p *Prompt) Keys() []Key {
 		}
 		return tea.Batch(Pop(p), cmd)
 	}
-	return []Key{On("go", "use this text", take, "enter"), On("clear", "clear the text", Just(func() { p.Input.Set("") }), "ctrl+u"), Back(p)}
+	erase := func() tea.Cmd {
+		p.Input.Set("")
+		return p.edited()
+	}
+	keys := []Key{On("go", "use this text", take, "enter"), On("clear", "clear the text", erase, "ctrl+u"), Back(p)}
+	if p.Candidates == nil {
+		return keys
+	}
+	return append(keys, On("complete", "complete the text", func() tea.Cmd {
+		p.Input.Complete(p.Candidates(p.Input.Text()))
+		return p.edited()
+	}, "tab"))
+}
+
+func (p *Prompt) edited() tea.Cmd {
+	if p.wrong = nil; p.Candidates != nil {
+		p.candidates = p.Candidates(p.Input.Text())
+	}
+	if p.Edited == nil {
+		return nil
+	}
+	return p.Edited(p.Input.Text())
 }
 
 // Update implements [Screen].
 func (p *Prompt) Update(msg tea.Msg) tea.Cmd {
 	if p.Input.Edit(msg) {
-		p.wrong = nil
+		return p.edited()
 	}
 	return nil
 }
@@ -86,6 +112,9 @@ func (p *Prompt) Update(msg tea.Msg) tea.Cmd {
 func (p *Prompt) View(width, height int) []string {
 	const mostLines = 3
 	help := Wrap(Faint, p.Help, width-BoxMargin)
+	if len(p.candidates) > 0 {
+		help = Wrap(Faint, strings.Join(p.candidates[:min(len(p.candidates), 50)], "  "), width-BoxMargin)
+	}
 	if p.wrong != nil {
 		help = Wrap(Bad, p.wrong.Error(), width-BoxMargin)
 	}

@@ -260,6 +260,18 @@ func (t *Table[T]) View(width, height int, focused bool) []string {
 	return lines
 }
 
+// Draw puts the table in a box, with lines below it that say how things stand. With no rows, those lines are all that it has.
+func (t *Table[T]) Draw(box Box, status []string, width, height int) []string {
+	if t.Len() == 0 {
+		return box.Draw(status, width, height)
+	}
+	status = status[:min(len(status), (height-2)/2)]
+	room := height - 2 - len(status)
+	lines := t.View(width-BoxMargin, room, box.Focused)
+	box.Scroll, box.Note = t.Scroll(), strings.TrimSpace(box.Note+"  "+t.Note(room))
+	return box.Draw(slices.Concat(lines, make([]string, max(room-len(lines), 0)), status), width, height)
+}
+
 // fit drops spare columns, by giving them no width, and cuts those that shrink. It returns the gap to leave.
 func (t *Table[T]) fit(widths []int, room int) int {
 	// Spare columns go before a name is cut shorter than this.

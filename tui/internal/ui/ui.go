@@ -28,6 +28,11 @@ type Poller interface{ Poll() tea.Cmd }
 // A Sender is a screen that at times sends rows. Unfinished then says what leaving it would cut short.
 type Sender interface{ Unfinished() string }
 
+// A Guide is a screen that begins a series of steps. Rail is a line that says which of them the screens have come to, or is empty.
+type Guide interface {
+	Rail(screens []Screen, width int) string
+}
+
 // A Closer is a screen with work to cancel when it leaves.
 type Closer interface{ Close() }
 

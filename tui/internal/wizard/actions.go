@@ -19,38 +19,67 @@ import (
 
 const connection = "snowflake_connection"
 
-// test returns a button that tries what the form holds, before anything is saved.
-func (f *form) test(help string, probe func(context.Context, *config.Config) (string, error)) *row {
+// A probe tries some settings before they are saved, and says in a few words what it has found.
+type probe func(context.Context, *config.Config) (string, error)
+
+func probeSource(path string) probe {
+	return func(ctx context.Context, cfg *config.Config) (string, error) {
+		return ops.ProbeSource(ctx, cfg, keyOf(path))
+	}
+}
+
+func probeTarget(path string) probe {
+	return func(ctx context.Context, cfg *config.Config) (string, error) {
+		return ops.ProbeTarget(ctx, cfg, keyOf(path))
+	}
+}
+
+func probeLogin(path string) probe {
+	return func(ctx context.Context, cfg *config.Config) (string, error) {
+		return fmt.Sprint("logged in as ", cfg.Values[path+".user"].Value), ops.ProbeSnowflake(ctx, cfg, keyOf(path))
+	}
+}
+
+// withSettings returns a task's work, which gets the settings as they are at this moment.
+func withSettings[T any](w *wizard, work func(context.Context, *config.Config) (T, error)) func(context.Context) (T, error) {
+	cfg := w.config
+	return func(ctx context.Context) (none T, _ error) {
+		if err := cfg.Export(); err != nil {
+			return none, err
+		}
+		return work(ctx, cfg)
+	}
+}
+
+func (f *form) done() *row {
+	return button("Done", "Nothing is written until you review and save.", func() tea.Cmd {
+		if !f.valid() {
+			return nil
+		}
+		return ui.Pop(f)
+	})
+}
+
+// test returns a button that tries what the form holds.
+func (f *form) test(help string, try probe) *row {
 	return button("Test the connection", help, func() tea.Cmd {
 		if !f.valid() {
 			return nil
 		}
-		cfg := f.w.config
-		return f.check.Start(func(ctx context.Context) (string, error) {
-			if err := cfg.Export(); err != nil {
-				return "", err
-			}
-			return probe(ctx, cfg)
-		})
+		return f.check.Start(withSettings(f.w, try))
 	})
 }
 
 func (f *form) testSource(path string) *row {
-	return f.test("Logs in, and looks at what is there. It reads no event.", func(ctx context.Context, cfg *config.Config) (string, error) {
-		return ops.ProbeSource(ctx, cfg, keyOf(path))
-	})
+	return f.test("Logs in, and looks at what is there. It reads no event.", probeSource(path))
 }
 
 func (f *form) testTarget(path string) *row {
-	return f.test("Logs in, and looks for the topics. It sends nothing.", func(ctx context.Context, cfg *config.Config) (string, error) {
-		return ops.ProbeTarget(ctx, cfg, keyOf(path))
-	})
+	return f.test("Logs in, and looks for the topics. It sends nothing.", probeTarget(path))
 }
 
 func (f *form) testConnection(path string) *row {
-	return f.test("Logs in. It wakes no warehouse.", func(ctx context.Context, cfg *config.Config) (string, error) {
-		return fmt.Sprint("logged in as ", cfg.Values[path+".user"].Value), ops.ProbeSnowflake(ctx, cfg, keyOf(path))
-	})
+	return f.test("Logs in. It wakes no warehouse.", probeLogin(path))
 }
 
 // keyButtons offer to make a key while there is none, and afterwards to show its statement again.
@@ -69,7 +98,8 @@ func (f *form) keyButtons() []*row {
 		return ui.Push(keyPage(c.PrivateKeyFile, statement))
 	}
 	showing := button("Show the statement for this key", "The ALTER USER statement that gives the user its public key.", show)
-	making := button("Make a key pair", "Writes a new private key, encrypted if a password is given above.", func() tea.Cmd {
+	const help = "Writes a new private key, encrypted if a key password is set. An administrator must then give its public half to the user."
+	making := button("Make a key pair", help, func() tea.Cmd {
 		name, err := f.w.newKey()
 		if err == nil {
 			err = f.w.set(path, name)
@@ -94,7 +124,7 @@ func (w *wizard) newKey() (name string, err error) {
 		if n > 1 {
 			name = fmt.Sprintf("snowflake_key_%d.p8", n)
 		}
-		err = config.NewKey(filepath.Join(w.options.Dir, name), w.config.Snowflake.PrivateKeyPassword)
+		err = config.NewKey(filepath.Join(w.host.Settings.Dir, name), w.config.Snowflake.PrivateKeyPassword)
 		if !errors.Is(err, fs.ErrExist) {
 			return name, err
 		}

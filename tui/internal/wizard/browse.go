@@ -31,27 +31,27 @@ func (w *wizard) overview() ui.Screen {
 	}
 	o.Items = func() []ui.Item {
 		state := ui.Item{
-			Label: "Review and save", Detail: "Nothing has changed.", Do: pushing(func() ui.Screen { return w.review("Review") }),
+			Label: "Review and save", Detail: "Nothing has changed.", Do: pushing(func() ui.Screen { return w.review(w.host.Saved) }),
 		}
 		if w.draft.Changed() {
 			state.Detail, state.Tone = "There are changes to save.", ui.Warn
 		}
 		items := []ui.Item{
 			state,
-			{Label: "Add a pipeline", Detail: "A source, a target and their mapping, step by step.", Do: pushing(w.guide)},
+			{Label: "Add a pipeline", Detail: "A source, a target and their mapping, step by step.", Do: pushing(w.kindMenu)},
 		}
 		for _, f := range config.Fields("") {
 			if f.Table || f.Collection {
 				help, _, _ := strings.Cut(f.Help, ". ")
-				items = append(items, ui.Item{Label: f.Key, Detail: help, Do: pushing(func() ui.Screen { return w.open(f) })})
+				items = append(items, ui.Item{Label: f.Label, Detail: help, Do: pushing(func() ui.Screen { return w.open(f) })})
 			}
 		}
 		items = append(items, ui.Item{
-			Label: "top level", Detail: "Labels, the state folder and limits.", Do: pushing(func() ui.Screen { return w.table("") }),
+			Label: "General", Detail: "Labels, the state folder and limits.", Do: pushing(func() ui.Screen { return w.table("") }),
 		})
 		for _, p := range w.errors {
 			items = append(items, ui.Item{
-				Label: "error", Detail: cmp.Or(p.Variable, p.Key) + ": " + p.Message, Tone: ui.Bad,
+				Label: "Error", Detail: cmp.Or(p.Variable, p.Key) + ": " + p.Message, Tone: ui.Bad,
 				Do: pushing(func() ui.Screen { return w.fix(p) }),
 			})
 		}
@@ -103,12 +103,12 @@ func (w *wizard) table(path string) *form {
 	if !named {
 		about, _ = describe(collection)
 	}
-	f := w.form(cmp.Or(path, "Top level"), cmp.Or(about.Help, "Settings for the whole pipeline."))
+	f := w.form(cmp.Or(path, "General"), cmp.Or(about.Help, "Settings for the whole pipeline."))
 	for _, field := range config.Fields(path) {
 		switch {
 		case (field.Table || field.Collection) && path == "":
 		case field.Table || field.Collection:
-			f.add(button(field.Key+"…", field.Help, pushing(func() ui.Screen { return w.open(field) })))
+			f.add(button(field.Label+"…", field.Help, pushing(func() ui.Screen { return w.open(field) })))
 		case !field.Deprecated || w.draft.Text(field.Path) != "":
 			f.add(w.offerConnections(w.offerKeys(setting(field.Path))))
 		}
@@ -123,12 +123,7 @@ func (w *wizard) table(path string) *form {
 	case collection == "otlp_targets":
 		f.add(f.testTarget(path))
 	}
-	f.add(button("Done", "Nothing is written until you review and save.", func() tea.Cmd {
-		if !f.valid() {
-			return nil
-		}
-		return ui.Pop(f)
-	}))
+	f.add(f.done())
 	f.back = func() tea.Cmd {
 		if slices.ContainsFunc(f.rows, func(r *row) bool { return r.wrong != nil }) {
 			return tea.Batch(ui.Pop(f), ui.Flash(ui.Warn, "What was not valid has been left as it was."))
@@ -146,7 +141,7 @@ var references = map[string]struct{ end, alias string }{
 
 // collectionsOf returns where a mapping's source, or its target, may be.
 func collectionsOf(end string) (collections []string) {
-	for _, k := range kinds {
+	for _, k := range kinds() {
 		collections = append(collections, map[string]string{"source": k.sources, "target": k.targets}[end])
 	}
 	return slices.Compact(collections)
@@ -246,4 +241,12 @@ func (w *wizard) remove(path string) tea.Cmd {
 		}
 	}
 	return nil
+}
+
+// offerConnections makes a connection_name a choice among those in Snowflake's connections.toml.
+func (w *wizard) offerConnections(r *row) *row {
+	if r.Key == "connection_name" {
+		r.Choices = w.config.ConnectionNames()
+	}
+	return r
 }

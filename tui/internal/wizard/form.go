@@ -5,6 +5,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/config"
 	"evsnow/tui/internal/ui"
 )
 
@@ -16,7 +17,12 @@ type form struct {
 	rows  []*row
 	// back is what esc does, if more than closing the form.
 	back func() tea.Cmd
+	// next is the button that leads to the next step, and guide is whose step that is. Both may be nil.
+	next  *row
+	guide *guide
 
+	// synced is the settings that the rows last showed.
+	synced   *config.Config
 	selected *row
 	top      int
 	// strict marks every row that is wrong, and not just those that hold text.
@@ -36,6 +42,7 @@ func (f *form) add(rows ...*row) *form {
 }
 
 func (f *form) sync() {
+	f.synced = f.w.config
 	for _, r := range f.rows {
 		r.sync(f.w)
 	}
@@ -49,7 +56,9 @@ func (f *form) visible() []*row {
 }
 
 func (f *form) commit() {
-	f.selected.commit(f.w)
+	if f.selected.commit(f.w); f.selected.list != nil {
+		f.selected.list.cursor = 0
+	}
 	f.sync()
 }
 
@@ -73,26 +82,110 @@ func (f *form) valid() bool {
 
 func (f *form) Typing() bool  { return true }
 func (f *form) Unsaved() bool { return f.w.unsaved() || f.selected.dirty }
-func (f *form) Close()        { f.check.Cancel() }
+
+func (f *form) Close() {
+	f.check.Cancel()
+	for _, r := range f.rows {
+		if r.list != nil {
+			r.list.task.Cancel()
+			r.list.loadedFor = ""
+		}
+	}
+}
+
+// Poll implements [ui.Poller].
+func (f *form) Poll() tea.Cmd {
+	// Another screen, such as that of More, may have changed what the rows show.
+	if f.synced != f.w.config {
+		f.sync()
+	}
+	if f.selected.list == nil {
+		return nil
+	}
+	return f.selected.list.refresh(f.w)
+}
+
+// Rail implements [ui.Guide].
+func (f *form) Rail(screens []ui.Screen, width int) string {
+	if f.guide == nil {
+		return ""
+	}
+	return f.guide.rail(screens, width)
+}
 
 func (f *form) Keys() []ui.Key {
 	r := f.selected
-	move := func(by int) func() tea.Cmd { return ui.Just(func() { f.move(by) }) }
+	move := func(by int) func() tea.Cmd { return func() tea.Cmd { f.move(by); return f.Poll() } }
+	step := func(by int) func() tea.Cmd {
+		return func() tea.Cmd {
+			if r.step(f.w, by) {
+				return nil
+			}
+			return move(by)()
+		}
+	}
+	enter := ui.On("go on", "", f.enter, "enter")
+	down, tab := ui.On("", "", step(1), "down"), ui.On("next field", "", move(1), "tab")
 	var keys []ui.Key
 	switch {
 	case r.press != nil:
-		keys = append(keys, ui.On("choose", "choose", r.press, "enter"))
+		enter = ui.On("choose", "", r.press, "enter")
 	case r.Choices != nil:
 		cycle := func(by int) func() tea.Cmd { return ui.Just(func() { r.cycle(by); f.commit() }) }
 		keys = append(keys, ui.Key{Presses: []string{"right", " "}, Label: "←→", Hint: "change", Do: cycle(1)}, ui.On("", "", cycle(-1), "left"))
+	case len(r.offers(f.w)) > 0:
+		down.Label, down.Hint = "↓", "pick from the list"
+		if r.list.isOfPaths {
+			tab = ui.On("complete", "", f.complete, "tab")
+		}
 	}
 	const page = 8
-	return append(keys,
-		ui.On("next field", "", move(1), "tab", "enter", "down"),
-		ui.Key{Presses: []string{"up", "shift+tab"}, Label: "↑", Hint: "previous", Do: move(-1)},
+	return append(keys, enter, down, tab,
+		ui.Key{Presses: []string{"up"}, Label: "↑", Hint: "previous", Do: step(-1)}, ui.On("", "", move(-1), "shift+tab"),
 		ui.On("", "", move(page), "pgdown"), ui.On("", "", move(-page), "pgup"),
 		ui.On("back", "", f.goBack, "esc"),
 	)
+}
+
+func (f *form) complete() tea.Cmd {
+	if r := f.selected; r.editor.Complete(r.offers(f.w)) {
+		r.edited()
+	} else if len(r.offers(f.w)) == 1 {
+		f.move(1)
+	}
+	return nil
+}
+
+// enter goes to the next row. In a step it passes over those that need nothing, and after the last it goes to the next step.
+func (f *form) enter() tea.Cmd {
+	r := f.selected
+	if r.takeOffer(f.w) {
+		return nil
+	}
+	if r.practice != "" && r.editor.Text() == "" {
+		r.put(r.practice)
+	}
+	if f.next == nil {
+		f.move(1)
+		return f.Poll()
+	}
+	if f.commit(); r.wrong != nil {
+		return nil
+	}
+	rows := f.visible()
+	if f.selectAsked(rows[slices.Index(rows, f.selected)+1:]) {
+		return f.Poll()
+	}
+	return f.next.press()
+}
+
+// selectAsked goes to the first of some rows that waits for its value, and reports whether there is one.
+func (f *form) selectAsked(rows []*row) bool {
+	i := slices.IndexFunc(rows, func(r *row) bool { return r.isAsked(f.w) })
+	if i >= 0 {
+		f.selected = rows[i]
+	}
+	return i >= 0
 }
 
 func (f *form) goBack() tea.Cmd {
@@ -115,73 +208,4 @@ func (f *form) Update(msg tea.Msg) tea.Cmd {
 		f.move(by)
 	}
 	return nil
-}
-
-// helpLines is the room under the rows for the selected one's help, and for what is wrong with it.
-const helpLines = 6
-
-func (f *form) View(width, height int) []string {
-	inner := width - ui.BoxMargin
-	lines := append(ui.Wrap(ui.Plain, f.intro, inner), "")
-	help := f.help(inner)
-	rows := f.visible()
-	room := max(height-3-len(lines)-max(len(help), helpLines), 3)
-	at := slices.Index(rows, f.selected)
-	f.top = max(min(max(f.top, at-room+1), at, len(rows)-room), 0)
-
-	labelWidth := 0
-	for _, r := range rows {
-		if r.press == nil {
-			labelWidth = max(labelWidth, min(ui.Width(r.label), inner/2))
-		}
-	}
-	for _, r := range rows[f.top:min(f.top+room, len(rows))] {
-		lines = append(lines, f.line(r, labelWidth, inner))
-	}
-	box := ui.Box{Title: f.title, Focused: true}
-	if len(rows) > room {
-		box.Note = ui.Number(at+1) + " of " + ui.Number(len(rows))
-	}
-	return box.Draw(slices.Concat(lines, []string{""}, help), width, height)
-}
-
-func (f *form) line(r *row, labelWidth, width int) string {
-	marker, paint := "  ", ui.Plain.Paint
-	if r == f.selected {
-		marker, paint = ui.Accent.Bold("▸ "), ui.Accent.Bold
-	}
-	if r.press != nil {
-		return marker + paint("[ "+ui.Safe(r.label)+" ]")
-	}
-	mark := " "
-	if f.flagged(r) {
-		mark = ui.Bad.Bold("!")
-	}
-	return marker + paint(ui.Fit(r.label, labelWidth)) + " " + mark + " " + r.value(f.w, width-labelWidth-5, r == f.selected)
-}
-
-// flagged spares a field that is merely not filled in yet.
-func (f *form) flagged(r *row) bool {
-	return r.trouble(f.w) != "" && (f.strict || r.editor.Text() != "")
-}
-
-func (f *form) help(width int) (lines []string) {
-	r := f.selected
-	if f.flagged(r) {
-		lines = ui.Hang(ui.Bad.Bold("! "), ui.Bad, r.trouble(f.w), width)
-	}
-	switch c := &f.check; {
-	case r.press == nil:
-	case c.Running:
-		lines = []string{ui.Warn.Paint("Connecting… esc cancels.")}
-	case c.Err != nil:
-		return ui.Hang(ui.Bad.Bold("failed: "), ui.Plain, c.Err.Error(), width)
-	case c.Done:
-		lines = ui.Hang(ui.Good.Bold("ok: "), ui.Plain, c.Result, width)
-	}
-	lines = append(lines, ui.Wrap(ui.Faint, r.Help, width)...)
-	if origin, tone := r.origin(f.w); origin != "" {
-		lines = append(lines, ui.Wrap(tone, origin, width)...)
-	}
-	return lines
 }

@@ -1,201 +1,204 @@
 package wizard
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/config"
 	"evsnow/tui/internal/ui"
 )
-
-const optional = "optional"
 
 // A kind is a kind of pipeline that the guide can add.
 type kind struct {
 	label, about string
-	// sources and targets are its collections, and steps are for the entries at two paths in them.
+	// sources and targets are its collections. steps adds those that come before the review.
 	sources, targets string
-	steps            func(w *wizard, source, target string) []*form
+	steps            func(*guide)
+	// example is the key of the sandbox's source of this kind.
+	example string
 }
 
-var kinds = []kind{
-	{"Event Hubs", "An Azure event hub into a Snowflake table.", "event_hubs", "snowflake_configs", (*wizard).hubSteps},
-	{"Kafka", "Kafka topics, each into a Snowflake table.", "kafka_sources", "snowflake_configs", (*wizard).kafkaSteps},
-	{"Solace", "A queue, over AMQP 1.0, into a Snowflake table.", "amqp_sources", "snowflake_configs", (*wizard).queueSteps},
-	{"Event table", "A Snowflake event table out to Kafka, as OTLP.", "event_table_sources", "otlp_targets", (*wizard).exportSteps},
+func kinds() []kind {
+	return []kind{
+		{"Event Hubs", "An Azure event hub into a Snowflake table.", "event_hubs", "snowflake_configs", (*guide).hubSteps, "EVENTHUBNAME_1"},
+		{"Kafka", "Kafka topics, each into a Snowflake table.", "kafka_sources", "snowflake_configs", (*guide).kafkaSteps, "SHOP"},
+		{"Solace", "A queue, over AMQP 1.0, into a Snowflake table.", "amqp_sources", "snowflake_configs", (*guide).queueSteps, "EAST"},
+		{"Event table", "A Snowflake event table out to Kafka, as OTLP.", "event_table_sources", "otlp_targets", (*guide).exportSteps, "TELEMETRY"},
+	}
 }
 
-// guide returns the way to add a source, a target and the mapping between them.
+// kindMenu is the way to add a source, a target and the mapping between them.
 // If it is all that the wizard shows, leaving it leaves the wizard.
-func (w *wizard) guide() ui.Screen {
+func (w *wizard) kindMenu() ui.Screen {
+	intro := "Where do the events come from?" +
+		ui.If(w.host.Sandbox != nil, "\nThis is practice: the services are stand-ins, and the files go when you quit.")
 	return &ui.Menu{
 		Title: "A new pipeline",
-		Intro: func(width int) []string { return ui.Wrap(ui.Plain, "Where do the events come from?", width) },
+		Intro: func(width int) []string { return ui.Wrap(ui.Plain, intro, width) },
 		Items: func() (items []ui.Item) {
-			for _, k := range kinds {
-				items = append(items, ui.Item{Label: k.label, Detail: k.about, Do: pushing(func() ui.Screen { return w.firstStep(k) })})
+			for _, k := range kinds() {
+				items = append(items, ui.Item{Label: k.label, Detail: k.about, Do: func() tea.Cmd { return w.begin(k) }})
+			}
+			if w.host.Practise != nil && w.config.IsEmpty() {
+				items = append(items, ui.Item{Label: "Practise", Detail: "These steps on local stand-ins, with no account.", Do: w.host.Practise})
 			}
 			return items
 		},
 	}
 }
 
-func (w *wizard) firstStep(k kind) ui.Screen {
-	before, edits := *w.draft, w.edits
-	_, source := w.draft.Entries(k.sources)
-	_, target := w.draft.Entries(k.targets)
+// The names on the rail.
+const (
+	sourceStep, snowflakeStep, rowsStep, kafkaStep = "Source", "Snowflake", "Rows", "Kafka"
+	reviewStep, runStep                            = "Review", "Run"
+)
+
+// A step is one screen of the guide. Several may share a name on the rail.
+type step struct {
+	name string
+	open func() ui.Screen
+	// screen is the one that it last opened.
+	screen ui.Screen
+}
+
+// A guide adds one mapping, step by step. Each step's screen lies over that of the last, so going back loses nothing.
+type guide struct {
+	*wizard
+	kind
+	// source and target are the paths of the new entries.
+	source, target string
+	steps          []*step
+	// before and editsBefore are what leaving the guide goes back to.
+	before      config.Draft
+	editsBefore int
+}
+
+func (w *wizard) begin(k kind) tea.Cmd {
+	g := &guide{wizard: w, kind: k, before: *w.draft, editsBefore: w.edits}
+	_, g.source = w.draft.Entries(k.sources)
+	_, g.target = w.draft.Entries(k.targets)
 	_, mapping := w.draft.Entries("mappings")
 	if w.config.IsEmpty() {
 		w.preset("control.backend", "sqlite")
 	}
-	steps := k.steps(w, source, target)
-	w.preset(mapping+".source", keyOf(source))
-	w.preset(mapping+".target", keyOf(target))
-	steps[0].sync()
-	for i, step := range steps {
-		step.title = fmt.Sprintf("Step %d of %d: %s", i+1, len(steps)+1, step.title)
-		step.add(button("Next", "", func() tea.Cmd {
-			switch {
-			case !step.valid():
+	k.steps(g)
+	g.add(reviewStep, func() ui.Screen { return g.review(g.saved) })
+	g.add(runStep, g.checklist)
+	w.preset(mapping+".source", keyOf(g.source))
+	w.preset(mapping+".target", keyOf(g.target))
+	return g.open(0)
+}
+
+// add returns what leads on from the new step.
+func (g *guide) add(name string, open func() ui.Screen) (next func() tea.Cmd) {
+	g.steps = append(g.steps, &step{name: name, open: open})
+	following := len(g.steps)
+	return func() tea.Cmd { return g.open(following) }
+}
+
+func (g *guide) open(i int) tea.Cmd {
+	s := g.steps[i]
+	s.screen = s.open()
+	return ui.Push(s.screen)
+}
+
+func (g *guide) saved() tea.Cmd {
+	g.before, g.editsBefore = *g.draft, g.edits
+	return g.open(len(g.steps) - 1)
+}
+
+// backTo closes the steps after the first that has a name, or the last if isLast.
+func (g *guide) backTo(name string, isLast bool) tea.Cmd {
+	at := slices.IndexFunc(g.steps, func(s *step) bool { return s.name == name })
+	for isLast && g.steps[at+1].name == name {
+		at++
+	}
+	return ui.Pop(g.steps[at+1].screen)
+}
+
+// addForm makes a step of a form. Its button tries the settings first, unless try is nil. More opens all of one table's.
+func (g *guide) addForm(name string, f *form, label string, try probe, more string, others ...*row) {
+	isFirst, isNew := len(g.steps) == 0, true
+	next := g.add(name, func() ui.Screen {
+		if f.sync(); isNew && !f.selectAsked(f.visible()) {
+			f.selected = f.next
+		}
+		isNew = false
+		return f
+	})
+	f.guide, f.next = g, button(label, ui.If(try != nil, "Tests these settings, and goes on."), func() tea.Cmd {
+		switch {
+		case !f.valid():
+			return nil
+		case try == nil:
+			return next()
+		}
+		f.selected = f.next
+		return f.check.StartThen(withSettings(g.wizard, try), func() tea.Cmd {
+			if f.check.Err != nil {
 				return nil
-			case i+1 < len(steps):
-				steps[i+1].sync()
-				return ui.Push(steps[i+1])
 			}
-			return ui.Push(w.review(fmt.Sprintf("Step %[1]d of %[1]d: Review", len(steps)+1)))
-		}))
-	}
-
-	first := steps[0]
-	first.back = func() tea.Cmd {
-		undo := func() tea.Cmd {
-			*w.draft, w.edits = before, edits
-			w.reload()
-			return ui.Pop(first)
+			return next()
+		})
+	})
+	anyway := button("Go on without the test", "The last step tries everything again.", func() tea.Cmd {
+		if !f.valid() {
+			return nil
 		}
-		if w.edits == edits {
-			return undo()
+		return next()
+	})
+	f.add(f.next, anyway.when(func() bool { return f.check.Err != nil })).add(others...)
+	f.add(button("More…", "Every other setting of "+more+". Most pipelines need none.", pushing(func() ui.Screen { return g.table(more) })))
+	for _, r := range f.rows {
+		r.practice = g.practiceValue(r)
+	}
+	if isFirst {
+		f.back = func() tea.Cmd { return g.abandon(f) }
+	}
+}
+
+func (g *guide) abandon(first ui.Screen) tea.Cmd {
+	undo := func() tea.Cmd {
+		*g.draft, g.edits = g.before, g.editsBefore
+		g.reload()
+		return ui.Pop(first)
+	}
+	if g.edits == g.editsBefore {
+		return undo()
+	}
+	return ui.Push(ui.Ask("Leave the set-up", "What you have entered is not saved.", "discard it", undo))
+}
+
+// route is the zero Route while the new mapping's settings are incomplete.
+func (g *guide) route(cfg *config.Config) config.Route {
+	if i := slices.IndexFunc(cfg.Routes, func(r config.Route) bool { return r.SourcePath == g.source }); i >= 0 {
+		return cfg.Routes[i]
+	}
+	return config.Route{}
+}
+
+func (g *guide) rail(screens []ui.Screen, width int) string {
+	var names []string
+	var at int
+	for _, s := range g.steps {
+		if !slices.Contains(names, s.name) {
+			names = append(names, s.name)
 		}
-		return ui.Push(ui.Ask("Leave the set-up", "What you have entered is not saved.", "discard it", undo))
+		if slices.Contains(screens, s.screen) {
+			at = len(names) - 1
+		}
 	}
-	return first
-}
-
-func (w *wizard) is(path string, value any) func() bool {
-	return func() bool { return w.config.Values[path].Value == value }
-}
-
-func (w *wizard) unset(path string) func() bool {
-	return func() bool { return w.config.Values[path].Value == nil }
-}
-
-func (w *wizard) hubSteps(hub, target string) []*form {
-	w.preset(hub+".consumer_group", "$Default")
-	namespace := setting(hub + ".namespace").hinting("or paste a connection string")
-	namespace.Help = "Paste a connection string from the Azure portal, or give the namespace: its name, its host name or its sb:// address."
-	namespace.blames = "eventhub_namespace"
-	f := w.form("Source", "Which event hub do the events come from?",
-		namespace, setting(hub+".name").hinting("of the hub"), setting(hub+".consumer_group"), setting(hub+".connection_string").hinting(optional),
-		setting(hub+".credential_mode").when(w.unset(hub+".connection_string")),
-		setting(hub+".starting_position_on_no_checkpoint"),
-	)
-	return []*form{f.add(f.testSource(hub)), w.connectionStep(), w.targetStep(target, ""), w.checkpointStep()}
-}
-
-func (w *wizard) kafkaSteps(source, target string) []*form {
-	f := w.form("Source", "Which topics do the records come from?", w.clusterRows(source)...)
-	f.add(setting(source+".include").hinting("such as shop.*"), setting(source+".exclude").hinting(optional), setting(source+".start_from"))
-	return []*form{f.add(f.testSource(source)), w.connectionStep(), w.targetStep(target, "without it, one for each topic")}
-}
-
-func (w *wizard) queueSteps(source, target string) []*form {
-	f := w.form("Source", "Which queue do the messages come from?",
-		setting(source+".url").hinting("amqps://host:5671"), setting(source+".queue"), setting(source+".username"), setting(source+".password"),
-		setting(source+".headers").hinting("optional: id=solace_correlationId"))
-	f.add(settings(source, w.has(source+".url", "amqps"), "tls_server_name", "tls_ca_file", "tls_cert_file", "tls_key_file")...)
-	into := w.targetStep(target, "")
-	into.rows = slices.DeleteFunc(into.rows, func(r *row) bool { return r.Key == "channel_mode" })
-	return []*form{f.add(f.testSource(source)), w.connectionStep(), into}
-}
-
-// exportSteps begin with the login, which the source's test needs.
-func (w *wizard) exportSteps(source, target string) []*form {
-	from := w.form("Source", "Which event table do the rows come from? Plan and apply make its stream.",
-		setting(source+".event_table").hinting("DATABASE.SCHEMA.TABLE"), setting(source+".stream").hinting("DATABASE.SCHEMA.STREAM"),
-		setting(source+".poll_interval_seconds"), setting(source+".service_name"))
-	to := w.form("Target", "Which Kafka does the Collector read?", w.clusterRows(target)...)
-	to.add(settings(target, nil, "logs_topic", "spans_topic", "metrics_topic")...)
-	login := w.connectionStep(setting(connection+".workload_identity_provider").hinting("in place of both"),
-		setting(connection+".token_file").when(w.is(connection+".workload_identity_provider", "OIDC")))
-	return []*form{login, from.add(from.testSource(source)), to.add(to.testTarget(target))}
-}
-
-// has reports whether a setting's text has a part.
-func (w *wizard) has(path, part string) func() bool {
-	return func() bool { return strings.Contains(fmt.Sprint(w.config.Values[path].Value), part) }
-}
-
-func (w *wizard) clusterRows(at string) []*row {
-	w.preset(at+".security_protocol", "SASL_SSL")
-	sasl, isOAuth := w.has(at+".security_protocol", "SASL"), w.is(at+".sasl_mechanism", "OAUTHBEARER")
-	return slices.Concat(
-		[]*row{setting(at + ".brokers").hinting("host:port, host:port"), setting(at + ".security_protocol")},
-		settings(at, sasl, "sasl_mechanism"),
-		settings(at, func() bool { return sasl() && !isOAuth() }, "sasl_username", "sasl_password"),
-		settings(at, func() bool { return sasl() && isOAuth() }, "oauth_token_url", "oauth_client_id", "oauth_client_secret", "oauth_scopes"),
-		settings(at, w.has(at+".security_protocol", "SSL"), "tls_ca_file", "tls_cert_file", "tls_key_file"),
-	)
-}
-
-// settings returns rows for some of a table's keys, which are shown or hidden together.
-func settings(table string, shown func() bool, keys ...string) (rows []*row) {
-	for _, key := range keys {
-		rows = append(rows, setting(table+"."+key).when(shown))
+	for i, name := range names {
+		switch {
+		case i < at:
+			names[i] = ui.Good.Paint("✓ " + name)
+		case i == at:
+			names[i] = ui.Accent.Bold("● " + name)
+		default:
+			names[i] = ui.Faint.Paint("○ " + name)
+		}
 	}
-	return rows
-}
-
-// connectionStep takes the rows of any further ways to log in.
-func (w *wizard) connectionStep(logins ...*row) *form {
-	const at = connection + "."
-	noToken, named := w.unset(at+"token"), w.offerConnections(setting(at+"connection_name").hinting("none"))
-	f := w.form("Snowflake", "How does evsnow log in to Snowflake? It needs a key pair or a token.",
-		named.when(func() bool { return named.Choices != nil }),
-		setting(at+"account").hinting("or paste its URL"), setting(at+"user"),
-		setting(at+"private_key_file").hinting("or make a key pair below").when(noToken),
-		setting(at+"private_key_password").hinting(optional).when(noToken), setting(at+"token").hinting("in place of a key"),
-	).add(logins...).add(setting(at+"role").hinting(optional), setting(at+"warehouse").hinting("for all SQL; streaming needs none"), setting(at+"url").hinting(optional))
-	// With nothing entered there is no connection to find fault with, so the form must ask by itself.
-	f.rows[1].Required = true
-	return f.add(f.keyButtons()...).add(f.testConnection(connection))
-}
-
-// offerConnections makes a connection_name a choice among those in Snowflake's connections.toml.
-func (w *wizard) offerConnections(r *row) *row {
-	if r.Key == "connection_name" {
-		r.Choices = w.config.ConnectionNames()
-	}
-	return r
-}
-
-// targetStep requires a table unless there is a hint of what happens without one.
-func (w *wizard) targetStep(target, noTable string) *form {
-	w.preset(target+".schema_name", "PUBLIC")
-	streaming, table := w.is(target+".route", "streaming"), setting(target+".table_name").hinting(noTable)
-	table.Required = noTable == ""
-	f := w.form("Target", "Which table do they go to, and how?", setting(target+".database"), setting(target+".schema_name"), table, setting(target+".route"))
-	f.add(setting(target+".channel_mode").when(streaming), setting(target+".load").when(func() bool { return !streaming() }))
-	f.add(setting(target + ".pipe_name").hinting(optional).when(func() bool { return streaming() && w.draft.Text(table.Path) != "" }))
-	return f.add(settings(target+".s3", w.is(target+".route", "s3"), "bucket", "region", "prefix", "storage_integration")...)
-}
-
-func (w *wizard) checkpointStep() *form {
-	f := w.form("Checkpoints", "Where does evsnow note how far it has come?",
-		setting("control.backend"), setting("state_dir").when(w.is("control.backend", "sqlite")))
-	f.add(settings("control.postgres", w.is("control.backend", "postgres"), "host", "port", "user", "auth_mode", "password", "sslmode")...)
-	onSnowflake := w.is("control.backend", "snowflake")
-	f.add(setting("control.ownership_mode").when(onSnowflake), setting(connection+".warehouse").when(onSnowflake))
-	return f.add(settings("control", func() bool { return w.config.Control.Backend != "sqlite" }, "target_db", "target_schema", "target_table")...)
+	return ui.Spread(" "+strings.Join(names, ui.Rule.Paint(" ─ ")), ui.Faint.Paint(ui.If(width >= 80, g.label+" ")), width)
 }

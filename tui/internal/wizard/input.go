@@ -23,6 +23,14 @@ type row struct {
 	hint string
 	// blames is another setting whose problems are mended in this row.
 	blames string
+	// also is another setting that takes the same text, and understands more of it.
+	also string
+	// isOptional says that enter passes over the row, and mustBeSeen that it never does.
+	isOptional, mustBeSeen bool
+	// list offers values. It is nil if there are none to offer.
+	list *list
+	// practice is the sandbox's value, which enter takes if nothing is typed.
+	practice string
 
 	editor ui.Input
 	// dirty text has not reached the draft, because it is still being typed or because it is wrong.
@@ -32,7 +40,11 @@ type row struct {
 
 func setting(path string) *row {
 	field, _ := describe(path)
-	return &row{Field: field, label: field.Key, editor: ui.NewInput("")}
+	r := &row{Field: field, label: field.Label, editor: ui.NewInput("")}
+	if strings.HasSuffix(field.Key, "_file") || strings.HasSuffix(field.Key, "_dir") {
+		r.list = &list{isOfPaths: true}
+	}
+	return r
 }
 
 func button(label, help string, press func() tea.Cmd) *row {
@@ -42,6 +54,16 @@ func button(label, help string, press func() tea.Cmd) *row {
 func (r *row) hinting(hint string) *row {
 	r.hint = hint
 	return r
+}
+
+func (r *row) optional(hint string) *row {
+	r.isOptional = true
+	return r.hinting(hint)
+}
+
+// isAsked reports whether the row still waits for its value.
+func (r *row) isAsked(w *wizard) bool {
+	return r.mustBeSeen || (r.press == nil && r.Choices == nil && !r.isOptional && w.text(r.Path) == "")
 }
 
 func (r *row) when(shown func() bool) *row {
@@ -58,7 +80,19 @@ func (r *row) sync(w *wizard) {
 
 func (r *row) edit(press tea.KeyMsg) {
 	if r.editor.Edit(press) {
-		r.dirty, r.wrong = true, config.Check(r.Path, r.editor.Text())
+		r.edited()
+	}
+}
+
+func (r *row) put(text string) {
+	r.editor.Set(text)
+	r.edited()
+}
+
+func (r *row) edited() {
+	r.dirty, r.wrong = true, config.Check(r.Path, r.editor.Text())
+	if r.list != nil {
+		r.list.cursor = 0
 	}
 }
 
@@ -72,7 +106,7 @@ func (r *row) cycle(by int) {
 
 func (r *row) commit(w *wizard) {
 	if r.dirty && r.wrong == nil {
-		r.wrong = w.set(r.Path, r.editor.Text())
+		r.wrong = w.set(cmp.Or(ui.If(r.editor.Text() != "", r.also), r.Path), r.editor.Text())
 		r.dirty = r.wrong != nil
 	}
 }
@@ -98,11 +132,16 @@ func (r *row) hidden() bool {
 	return r.Secret || strings.Contains(text, "sharedaccess") || strings.Contains(text, "private key-") || len(text) > 1000
 }
 
+// spoken adds the meaning of a choice that has none by itself.
+func (r *row) spoken(text string) string {
+	return text + ui.If(r.Choices != nil && text == "-1", " (the oldest event)")
+}
+
 func (r *row) value(w *wizard, width int, selected bool) string {
-	text := r.editor.Text()
+	text := r.spoken(r.editor.Text())
 	var fallback string
 	if text == "" {
-		fallback = ui.Faint.Paint(ui.Safe(fmt.Sprint(cmp.Or(w.config.Values[r.Path].Value, any(r.hint)))))
+		fallback = ui.Faint.Paint(ui.Safe(cmp.Or(r.spoken(w.text(r.Path)), ui.If(r.practice != "", "enter takes the sandbox's"), r.hint)))
 	}
 	switch {
 	case selected && r.Choices != nil:

@@ -5,19 +5,12 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
-	"evsnow/config"
 	"evsnow/tui/internal/ui"
 )
 
-// review shows what saving would change, and saves.
-func (w *wizard) review(title string) ui.Screen {
-	// Targets in several schemas need a session's database and schema, and any of theirs will do.
-	first := slices.IndexFunc(w.config.Routes, func(r config.Route) bool { return r.Target != nil })
-	if first >= 0 && w.problem(connection+".database")+w.problem(connection+".schema_name") != "" {
-		target := w.config.Routes[first].Target
-		w.preset(connection+".database", string(target.Database))
-		w.preset(connection+".schema_name", string(target.Schema))
-	}
+// review shows what saving would change. It calls saved after a save.
+func (w *wizard) review(saved func() tea.Cmd) *ui.Page {
+	w.presetSession()
 	var warnings []string
 	for _, change := range w.draft.Changes() {
 		if change.HoldsSecrets {
@@ -26,7 +19,7 @@ func (w *wizard) review(title string) ui.Screen {
 	}
 
 	var failure error
-	page := &ui.Page{Title: title}
+	page := &ui.Page{Title: "Review"}
 	page.Content = func(width int) []string { return w.reviewLines(width, failure, warnings) }
 	page.Actions = func() []ui.Key {
 		if len(w.errors) > 0 {
@@ -38,7 +31,7 @@ func (w *wizard) review(title string) ui.Screen {
 			if failure != nil {
 				return ui.Flash(ui.Bad, "Not saved.")
 			}
-			return w.saved()
+			return saved()
 		}, "enter")}
 	}
 	return page
@@ -47,6 +40,9 @@ func (w *wizard) review(title string) ui.Screen {
 func (w *wizard) reviewLines(width int, failure error, warnings []string) (lines []string) {
 	if failure != nil {
 		lines = ui.Hang(ui.Bad.Bold("error: "), ui.Plain, failure.Error(), width)
+	}
+	if len(w.errors) == 0 {
+		lines = append(lines, ui.Hang(ui.Good.Bold("✓ "), ui.Plain, "The schema and its rules accept these settings. enter saves them.", width)...)
 	}
 	for _, p := range w.errors {
 		lines = append(lines, ui.Hang(ui.Bad.Bold("error: "), ui.Plain, p.String(), width)...)
@@ -65,7 +61,7 @@ func (w *wizard) reviewLines(width int, failure error, warnings []string) (lines
 		return append(lines, "Nothing has changed.")
 	}
 	for _, change := range slices.Backward(changes) {
-		lines = append(lines, ui.Heading(change.File)[max(1-len(lines), 0):]...)
+		lines = append(lines, ui.Heading(change.File)...)
 		for _, line := range change.Lines {
 			switch sign, text := line[:1], line[1:]; sign {
 			case "@":

@@ -2,30 +2,48 @@
 package wizard
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"evsnow/config"
+	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
 )
 
-// A wizard is a draft, and what it now resolves to.
-type wizard struct {
-	options config.Options
-	draft   *config.Draft
-	config  *config.Config
-	errors  config.Problems
-	// edits counts the user's changes, as opposed to the wizard's own presets.
-	edits int
-	saved func() tea.Cmd
+// A Host is the console that the wizard runs in.
+type Host struct {
+	Settings config.Options
+	// Saved follows a save of edited settings, and closes the wizard.
+	Saved func() tea.Cmd
+	// Running returns the run that goes on with the earlier settings, or nil.
+	Running func() pipeline.Pipeline
+	// Restart runs the saved settings in place of any run, and leaves the wizard open. wait returns once they run.
+	Restart func() (_ tea.Cmd, wait func(context.Context) error)
+	// Finish closes the wizard, and shows a mapping.
+	Finish func(mapping string) tea.Cmd
+	// Practise opens the wizard again, on a sandbox. It is nil if that cannot be done. Sandbox is set once it has been.
+	Practise func() tea.Cmd
+	Sandbox  *config.Config
 }
 
-// Open returns the screens to show, the top one last. After a save it calls saved, which closes them.
-func Open(options config.Options, saved func() tea.Cmd) []ui.Screen {
-	draft, err := config.Edit(options)
+// A wizard is a draft, and what it now resolves to.
+type wizard struct {
+	host   Host
+	draft  *config.Draft
+	config *config.Config
+	errors config.Problems
+	// edits counts the user's changes, as opposed to the wizard's own presets.
+	edits int
+}
+
+// Open returns the screens to show, the top one last.
+func Open(host Host) []ui.Screen {
+	draft, err := config.Edit(host.Settings)
 	if err != nil {
 		return []ui.Screen{&ui.Page{Title: "The settings cannot be read", Content: func(width int) []string {
 			return slices.Concat(ui.Wrap(ui.Bad, err.Error(), width), []string{""},
@@ -33,10 +51,10 @@ func Open(options config.Options, saved func() tea.Cmd) []ui.Screen {
 					"Mend this in an editor, then press esc and c.", width))
 		}}}
 	}
-	w := &wizard{options: options, draft: draft, saved: saved}
+	w := &wizard{host: host, draft: draft}
 	w.reload()
 	if w.config.IsEmpty() {
-		return []ui.Screen{w.guide()}
+		return []ui.Screen{w.kindMenu()}
 	}
 	screens := []ui.Screen{w.overview()}
 	if len(w.errors) > 0 {
@@ -67,6 +85,50 @@ func (w *wizard) preset(path, text string) {
 		_ = w.draft.Set(path, text)
 		w.reload()
 	}
+}
+
+// presetSession is for targets in several schemas. They need a session's database and schema, and any of theirs will do.
+func (w *wizard) presetSession() {
+	first := slices.IndexFunc(w.config.Routes, func(r config.Route) bool { return r.Target != nil })
+	if first >= 0 && w.problem(connection+".database")+w.problem(connection+".schema_name") != "" {
+		target := w.config.Routes[first].Target
+		w.preset(connection+".database", string(target.Database))
+		w.preset(connection+".schema_name", string(target.Schema))
+	}
+}
+
+// text is a setting's value, from whichever layer. A secret's is masked.
+func (w *wizard) text(path string) string {
+	if value := w.config.Values[path].Value; value != nil {
+		return fmt.Sprint(value)
+	}
+	return ""
+}
+
+// state changes whenever one of some settings does. It has their secrets, and must not be shown.
+func (w *wizard) state(paths []string) string {
+	var state strings.Builder
+	for _, path := range paths {
+		value := w.config.Values[path].Value
+		if secret, ok := value.(config.Secret); ok {
+			value = string(secret)
+		}
+		fmt.Fprintln(&state, value)
+	}
+	return state.String()
+}
+
+func (w *wizard) is(path string, value any) func() bool {
+	return func() bool { return w.config.Values[path].Value == value }
+}
+
+func (w *wizard) unset(path string) func() bool {
+	return func() bool { return w.text(path) == "" }
+}
+
+// has reports whether a setting's text has a part.
+func (w *wizard) has(path, part string) func() bool {
+	return func() bool { return strings.Contains(w.text(path), part) }
 }
 
 // problem returns what is wrong with a setting, given all the others.

@@ -212,7 +212,7 @@ func TestAResetThatIsKilledHalfWayIsFinishedByAnother(t *testing.T) {
 
 // sqlglot has no grammar for some statements, and for some words in others. Those words are taken out, so that the rest is checked.
 var (
-	unparsed = regexp.MustCompile(`^SHOW (PIPES|STREAMS|EVENT TABLES)|^CREATE STREAM |^REMOVE |` +
+	unparsed = regexp.MustCompile(`^SHOW (PIPES|ROLES|STREAMS|EVENT TABLES)|^CREATE STREAM |^REMOVE |` +
 		`^GRANT .* ON (PIPE|EXTERNAL VOLUME|INTEGRATION) `)
 	unknownWords = regexp.MustCompile(`^(CREATE )HYBRID |^(ALTER )ICEBERG |^CREATE PIPE .* AS\n`)
 )
@@ -238,6 +238,10 @@ func TestSqlglotParsesEveryStatement(t *testing.T) {
 	services := wire.New(r.config())
 	defer func() { _ = services.Close() }()
 	must(streamingClient(services, r.config().Routes[0]).Rejections(t.Context(), time.Now(), "", 1))
+	for kind, within := range map[string][]config.Identifier{"roles": nil, "warehouses": nil, "databases": nil, "schemas": {"db"}} {
+		must(ops.ListObjects(t.Context(), r.config(), kind, within...))
+	}
+	wantText(t, must(ops.ListObjects(t.Context(), r.config(), "tables", "db", "public")), `"It's"`, " ORDERS")
 	noteShapedStatements(t, &statements)
 	noteVerifyStatements(t, &statements)
 	export := newExportRigWithoutStream(alreadyParallel{t}, snow.Options{})

@@ -153,8 +153,11 @@ func (s *session) show(p *sqltext.Parser) result {
 	if kind == "EVENT" {
 		p.Need("TABLES")
 	}
-	p.Need("LIKE")
-	matches := sqltext.Like(p.Text(), true)
+	pattern := "%"
+	if p.Take("LIKE") {
+		pattern = p.Text()
+	}
+	matches := sqltext.Like(pattern, true)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r := result{columns: []string{"name"}}
@@ -170,6 +173,10 @@ func (s *session) show(p *sqltext.Parser) result {
 		return schemaName{names[0], names[1]}
 	}
 	switch kind {
+	case "ROLES":
+		for _, role := range append([]string{"PUBLIC"}, s.auth.roles...) {
+			add(strings.ToUpper(role))
+		}
 	case "WAREHOUSES":
 		if c.may("USAGE", Warehouse) {
 			add(Warehouse)
@@ -189,6 +196,7 @@ func (s *session) show(p *sqltext.Parser) result {
 				add(schema.schema)
 			}
 		}
+		add("INFORMATION_SCHEMA")
 	case "TABLES":
 		r.columns = append(r.columns, "is_hybrid", "error_logging", "enable_schema_evolution")
 		schema := inSchema()
