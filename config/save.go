@@ -39,7 +39,7 @@ func (f *textFile) stage(private bool) (s stagedFile, err error) {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return s, err
 	case !bytes.Equal(now.stored, f.stored):
-		return s, errors.New("has changed since it was read; discard these changes, and make them again")
+		return s, errors.New("has changed since it was read")
 	}
 	s = stagedFile{file: f, target: f.path}
 	mode := fs.FileMode(0o644)

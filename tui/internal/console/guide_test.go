@@ -116,7 +116,11 @@ func TestMistakesAreMarkedAndGoingBackLosesNothing(t *testing.T) {
 	u.press("enter")
 
 	u.see("▸ Account")
-	u.press("sandbox-local", "enter", "EVSNOW")
+	u.press("sandbox-local", "enter", "EVSNOW", "enter")
+	u.paste("ver:1-hint:123-swordfish")
+	u.see("this looks like a token")
+	u.neverSee("swordfish")
+	u.press("ctrl+u")
 	u.choose("Make a key pair")
 	u.see("● Snowflake", "The public key")
 	u.press("y", "esc")
@@ -239,7 +243,7 @@ func TestAQueueIsAddedToARunningPipelineWithASampleFromAFile(t *testing.T) {
 		u.press("ctrl+u", "mes", "tab", "enter")
 		u.see("1 event → 1 row")
 		u.press("a", "enter")
-		u.finishSetUp("CREATE TABLE", "Drain the running pipeline", smokeQuestion, `(?s)✓ Smoke run +PASS.*The new mapping runs`)
+		u.finishSetUp("CREATE TABLE", "Drain the running pipeline", smokeQuestion, `(?s)✓ Smoke run +PASS.*runs with the new mapping`)
 		u.see(`▸ amqp_3 .* elastic +running`, "orders .* running", "Links: amqp_3")
 		for line := range strings.Lines(before) {
 			if after := read(settings.File); !strings.Contains(after, line) || strings.Contains(after, string(east.Password)) {

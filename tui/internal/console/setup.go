@@ -16,9 +16,11 @@ import (
 	"evsnow/tui/internal/wizard"
 )
 
+const welcomeTitle = "Welcome"
+
 func (m *Model) welcome() ui.Screen {
 	return &ui.Menu{
-		Title: "Welcome",
+		Title: welcomeTitle,
 		Intro: func(width int) []string {
 			return ui.Wrap(ui.Plain, "evsnow streams Event Hubs, Kafka and Solace into Snowflake, and its event tables out. "+
 				"This folder has no pipeline yet.", width)
@@ -55,6 +57,9 @@ func (m *Model) configure() tea.Cmd {
 
 func (m *Model) host() wizard.Host {
 	host := wizard.Host{Settings: m.options.Settings, Saved: m.saved, Restart: m.restartUnderWizard, Sandbox: m.practice}
+	host.HasPipeline = func() {
+		m.screens = slices.DeleteFunc(m.screens, func(s ui.Screen) bool { menu, ok := s.(*ui.Menu); return ok && menu.Title == welcomeTitle })
+	}
 	host.Running = func() pipeline.Pipeline {
 		if m.session.isDone() {
 			return nil

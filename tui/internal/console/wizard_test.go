@@ -53,10 +53,15 @@ func TestAnInvalidFileOpensAtItsFirstError(t *testing.T) {
 	write(t, settings.File, good+"# Someone else was here.\n")
 	u.press("enter")
 	u.see("has changed since")
-	u.press("esc", "esc", "y", "q")
-	_, _ = u.finish()
-	if !strings.HasSuffix(read(settings.File), "was here.\n") {
+	if read(settings.File) != good+"# Someone else was here.\n" {
 		t.Error("the other change was overwritten")
+	}
+	u.press("r")
+	u.see("enter saves them", `\+ log_level`)
+	u.press("enter")
+	u.see("The settings are saved")
+	if saved := read(settings.File); !strings.Contains(saved, "was here.\n") || !strings.Contains(saved, "log_level") {
+		t.Errorf("saved:\n%s", saved)
 	}
 }
 

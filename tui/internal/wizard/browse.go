@@ -233,10 +233,9 @@ func (w *wizard) remove(path string) tea.Cmd {
 			}
 		}
 	}
-	defer w.reload()
 	w.edits++
 	for _, path := range toRemove {
-		if err := w.draft.Remove(path); err != nil {
+		if err := w.change(func(d *config.Draft) error { return d.Remove(path) }); err != nil {
 			return ui.Flash(ui.Bad, err.Error())
 		}
 	}

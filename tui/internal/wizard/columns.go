@@ -1,9 +1,9 @@
 package wizard
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,16 +57,28 @@ func (s shaping) with(c config.Column) shaping {
 	return s
 }
 
-// withSplit keeps the value of each column, since a path that was from the body is then from the item.
+var plainPath = regexp.MustCompile(`^(\.[A-Za-z_]\w*)+$`)
+
+// withSplit keeps the value of each column, since . is the body only while there is no split. A column of the items goes with the split.
 func (s shaping) withSplit(split string) shaping {
-	s.columns = slices.Clone(s.columns)
-	for i, c := range s.columns {
+	const root, opening = "$root", "$root | ("
+	before := s.columns
+	s.columns = nil
+	for _, c := range before {
 		switch {
-		case s.split == "" && split != "" && strings.HasPrefix(c.From, "."):
-			s.columns[i].From = "$root" + strings.TrimSuffix(c.From, ".")
-		case split == "" && strings.HasPrefix(c.From, "$root"):
-			s.columns[i].From = cmp.Or(strings.TrimPrefix(c.From, "$root"), ".")
+		case c.From == "" || (s.split == "") == (split == ""):
+		case split != "" && plainPath.MatchString(c.From):
+			c.From = root + c.From
+		case split != "":
+			c.From = opening + c.From + ")"
+		case strings.HasPrefix(c.From, opening) && strings.HasSuffix(c.From, ")"):
+			c.From = c.From[len(opening) : len(c.From)-1]
+		case strings.HasPrefix(c.From, root) && plainPath.MatchString(c.From[len(root):]):
+			c.From = c.From[len(root):]
+		default:
+			continue
 		}
+		s.columns = append(s.columns, c)
 	}
 	s.split = split
 	return s
@@ -74,28 +86,29 @@ func (s shaping) withSplit(split string) shaping {
 
 // parseType reads a type, which for a time may have its unit after it.
 func parseType(text string) (columnType, unit string) {
-	text = strings.TrimSpace(text)
+	text = strings.ToLower(strings.TrimSpace(text))
 	if i := strings.LastIndex(text, " "); i >= 0 && slices.Contains([]string{"s", "ms", "us", "ns"}, text[i+1:]) {
 		text, unit = strings.TrimSpace(text[:i]), text[i+1:]
 	}
 	return strings.ToUpper(text), unit
 }
 
-// applyTo returns a draft with the shaping in the target at a path. It fails if that would make the target invalid.
-func (s shaping) applyTo(draft config.Draft, target string, sample ops.ShapedSample) (*config.Draft, *config.Config, error) {
-	columns := s.columns
+// applyTo puts the shaping into the target at a path, and returns the settings. It changes nothing if that would make the target invalid.
+func (s shaping) applyTo(d *config.Draft, target string, position []config.Column) (*config.Config, error) {
+	draft, columns := *d, s.columns
 	if len(columns) > 0 {
-		columns = slices.Concat(columns, sample.Position)
+		columns = slices.Concat(columns, position)
 	}
 	if err := errors.Join(draft.Set(target+".split", s.split), draft.Set(target+".where", s.where), draft.SetColumns(target, columns)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	cfg, err := draft.Load()
 	problems, _ := errors.AsType[config.Problems](err)
 	if i := slices.IndexFunc(problems, func(p config.Problem) bool { return strings.HasPrefix(p.Key, target+".") }); i >= 0 {
-		return nil, nil, errors.New(problems[i].Message)
+		return nil, errors.New(problems[i].Message)
 	}
-	return &draft, cfg, nil
+	*d = draft
+	return cfg, nil
 }
 
 // A branch is one line of the tree of fields.

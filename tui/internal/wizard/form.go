@@ -162,8 +162,13 @@ func (f *form) enter() tea.Cmd {
 	if r.takeOffer(f.w) {
 		return nil
 	}
-	if r.practice != "" && r.editor.Text() == "" {
-		r.put(r.practice)
+	if r.editor.Text() == "" {
+		offers := r.offers(f.w)
+		if r.practice != "" {
+			r.put(r.practice)
+		} else if r.takesOnlyOffer && len(offers) == 1 {
+			r.put(offers[0])
+		}
 	}
 	if f.next == nil {
 		f.move(1)

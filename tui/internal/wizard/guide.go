@@ -67,27 +67,27 @@ type step struct {
 type guide struct {
 	*wizard
 	kind
-	// source and target are the paths of the new entries.
-	source, target string
-	steps          []*step
-	// before and editsBefore are what leaving the guide goes back to.
-	before      config.Draft
-	editsBefore int
+	// These are the paths of the new entries.
+	source, target, mapping string
+	steps                   []*step
+	// before, and that many of the changes, are what leaving the guide goes back to.
+	before                     config.Draft
+	editsBefore, changesBefore int
 }
 
 func (w *wizard) begin(k kind) tea.Cmd {
-	g := &guide{wizard: w, kind: k, before: *w.draft, editsBefore: w.edits}
+	g := &guide{wizard: w, kind: k, before: *w.draft, editsBefore: w.edits, changesBefore: len(w.changes)}
 	_, g.source = w.draft.Entries(k.sources)
 	_, g.target = w.draft.Entries(k.targets)
-	_, mapping := w.draft.Entries("mappings")
+	_, g.mapping = w.draft.Entries("mappings")
 	if w.config.IsEmpty() {
 		w.preset("control.backend", "sqlite")
 	}
 	k.steps(g)
 	g.add(reviewStep, func() ui.Screen { return g.review(g.saved) })
 	g.add(runStep, g.checklist)
-	w.preset(mapping+".source", keyOf(g.source))
-	w.preset(mapping+".target", keyOf(g.target))
+	w.preset(g.mapping+".source", keyOf(g.source))
+	w.preset(g.mapping+".target", keyOf(g.target))
 	return g.open(0)
 }
 
@@ -105,7 +105,8 @@ func (g *guide) open(i int) tea.Cmd {
 }
 
 func (g *guide) saved() tea.Cmd {
-	g.before, g.editsBefore = *g.draft, g.edits
+	g.before, g.editsBefore, g.changesBefore = *g.draft, g.edits, 0
+	g.host.HasPipeline()
 	return g.open(len(g.steps) - 1)
 }
 
@@ -161,7 +162,7 @@ func (g *guide) addForm(name string, f *form, label string, try probe, more stri
 
 func (g *guide) abandon(first ui.Screen) tea.Cmd {
 	undo := func() tea.Cmd {
-		*g.draft, g.edits = g.before, g.editsBefore
+		*g.draft, g.edits, g.changes = g.before, g.editsBefore, g.changes[:g.changesBefore]
 		g.reload()
 		return ui.Pop(first)
 	}

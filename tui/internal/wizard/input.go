@@ -2,7 +2,10 @@ package wizard
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +32,8 @@ type row struct {
 	isOptional, mustBeSeen bool
 	// list offers values. It is nil if there are none to offer.
 	list *list
+	// takesOnlyOffer says that enter takes a list's one value if nothing is typed.
+	takesOnlyOffer bool
 	// practice is the sandbox's value, which enter takes if nothing is typed.
 	practice string
 
@@ -91,6 +96,9 @@ func (r *row) put(text string) {
 
 func (r *row) edited() {
 	r.dirty, r.wrong = true, config.Check(r.Path, r.editor.Text())
+	if !r.Secret && token.MatchString(r.editor.Text()) {
+		r.wrong = errors.New("this looks like a token; clear it with ctrl+u, and paste it into the token's field")
+	}
 	if r.list != nil {
 		r.list.cursor = 0
 	}
@@ -126,10 +134,14 @@ func (r *row) trouble(w *wizard) string {
 	return w.problem(r.Path)
 }
 
-// hidden also covers a connection string or a key that was pasted into some other field.
+// token matches Snowflake's own tokens, and any JWT.
+var token = regexp.MustCompile(`^\s*(ver:\d+-|eyJ[\w-]{8})`)
+
+// hidden also covers a connection string, a token or a key that was pasted into some other field.
 func (r *row) hidden() bool {
 	text := strings.ToLower(r.editor.Text())
-	return r.Secret || strings.Contains(text, "sharedaccess") || strings.Contains(text, "private key-") || len(text) > 1000
+	return r.Secret || strings.Contains(text, "sharedaccess") || strings.Contains(text, "private key-") || len(text) > 1000 ||
+		token.MatchString(r.editor.Text())
 }
 
 // spoken adds the meaning of a choice that has none by itself.
@@ -141,7 +153,8 @@ func (r *row) value(w *wizard, width int, selected bool) string {
 	text := r.spoken(r.editor.Text())
 	var fallback string
 	if text == "" {
-		fallback = ui.Faint.Paint(ui.Safe(cmp.Or(r.spoken(w.text(r.Path)), ui.If(r.practice != "", "enter takes the sandbox's"), r.hint)))
+		fallback = ui.Faint.Paint(ui.Safe(cmp.Or(r.spoken(w.text(r.Path)), ui.If(r.practice != "", "enter takes the sandbox's"), r.hint,
+			ui.If(r.Choices != nil && selected, "not set"))))
 	}
 	switch {
 	case selected && r.Choices != nil:
@@ -164,6 +177,8 @@ func (r *row) origin(w *wizard) (string, ui.Tone) {
 	switch from := w.config.Values[r.Path].From; {
 	case from.Variable != "" && from.File == "":
 		return from.Variable + " in the environment sets this. It overrides the files, so unset it for a change to act.", ui.Warn
+	case from.Variable != "" && r.Secret:
+		return "A secret: it is kept in " + filepath.Base(from.File) + ", as " + from.Variable + ".", ui.Faint
 	case from.Variable != "":
 		return fmt.Sprintf("From %s in %s, which overrides the TOML.", from.Variable, from.File), ui.Faint
 	case strings.HasSuffix(from.File, "connections.toml"):

@@ -36,11 +36,11 @@ func (g *guide) jobs() []*job {
 	running := g.host.Running()
 	smoke := &job{title: "Smoke run", mend: create.mend, begin: inBackground(cfg, smokeRun(running))}
 	if running == nil {
-		return append(jobs, smoke, g.lastJob("Start", "Start the pipeline, and open the console?", "start", route.Name, true))
+		return append(jobs, smoke, g.lastJob(route.Name, nil))
 	}
 	// Only the run that has the state folder can deliver the smoke run's events.
-	return append(jobs, &job{title: "Restart", begin: g.restart}, smoke,
-		g.lastJob("Open the console", "The new mapping runs.", "open the console", route.Name, false))
+	restart := &job{title: "Restart", begin: g.restart}
+	return append(jobs, restart, smoke, g.lastJob(route.Name, restart))
 }
 
 // An action is a job's work, with the settings.
@@ -106,7 +106,7 @@ func makeObjects(ctx context.Context, cfg *config.Config, agreed bool, progress 
 		case ops.Created:
 			created = append(created, name)
 		case ops.Misfit:
-			fix := "Press e to name a new table, or have its owner alter it; evsnow never changes a table"
+			fix := "Press e to name a new table or to choose other columns, or have its owner alter it; evsnow never changes a table"
 			o.checks = append(o.checks, ops.Check{Name: name, Verdict: ops.Failed, Detail: strings.Join(step.Misfits, "; "), Fix: fix})
 			forAdministrator = append(forAdministrator, step.Alter...)
 		case ops.Unknown:
@@ -139,6 +139,9 @@ func makeObjects(ctx context.Context, cfg *config.Config, agreed bool, progress 
 func smokeRun(running pipeline.Pipeline) action {
 	return func(ctx context.Context, cfg *config.Config, agreed bool, progress func(string)) outcome {
 		r := cfg.Routes[0]
+		if r.Connection.Warehouse == "" {
+			return failure("warehouse", errors.New("none is chosen, and a smoke run needs one; e goes back to choose it, and s skips this"))
+		}
 		if !agreed {
 			leaves, also := ops.Describe(r).SmokeNotice(pipeline.SmokeEvents, r.Facts().Name, r.TargetName())
 			backlog := ui.If(running == nil && r.Target != nil && !r.StartsAtLatest(), " The events that wait in the source are delivered first.")
@@ -180,14 +183,22 @@ func (g *guide) restart(agreed bool) (tea.Cmd, work) {
 	}
 }
 
-func (g *guide) lastJob(title, question, yes, mapping string, starts bool) *job {
-	return &job{title: title, begin: func(agreed bool) (start tea.Cmd, _ work) {
-		if !agreed {
-			return nil, asking(question, yes)
-		}
-		if starts {
+// lastJob starts the pipeline, unless an earlier job was to restart it.
+func (g *guide) lastJob(mapping string, restart *job) *job {
+	j := &job{title: cmp.Or(ui.If(restart == nil, "Start"), "Open the console")}
+	j.begin = func(agreed bool) (start tea.Cmd, _ work) {
+		switch {
+		case agreed && restart == nil:
 			start, _ = g.host.Restart()
+		case agreed:
+		case restart == nil:
+			return nil, asking("Start the pipeline, and open the console?", "start")
+		case restart.isSkipped:
+			return nil, asking("The new mapping is saved, and runs after the next restart: R in the console.", "open the console")
+		default:
+			return nil, asking("The pipeline runs with the new mapping.", "open the console")
 		}
 		return tea.Batch(start, g.host.Finish(mapping)), nil
-	}}
+	}
+	return j
 }

@@ -19,6 +19,8 @@ func (g *guide) practiceValue(r *row) string {
 	switch {
 	case strings.HasPrefix(path, "snowflake_configs."):
 		return practiceTargets[r.Key]
+	case r.Key == "include":
+		return "shop.returns"
 	case strings.HasPrefix(path, "otlp_targets."):
 		path = "otlp_targets.COLLECTOR." + r.Key
 	}

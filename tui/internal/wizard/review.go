@@ -26,13 +26,15 @@ func (w *wizard) review(saved func() tea.Cmd) *ui.Page {
 			fixFirst := func() tea.Cmd { return ui.Push(w.fix(w.errors[0])) }
 			return []ui.Key{ui.On("go to the first error", "go to the first error", fixFirst, "enter")}
 		}
+		redo := ui.On("redo my changes", "read the files again, and make the same changes", ui.Just(func() { failure = w.redo() }), "r")
 		return []ui.Key{ui.On("save", "save", func() tea.Cmd {
 			failure = w.draft.Save()
 			if failure != nil {
 				return ui.Flash(ui.Bad, "Not saved.")
 			}
+			w.base, w.changes = *w.draft, nil
 			return saved()
-		}, "enter")}
+		}, "enter"), redo.Unless(ui.If(failure == nil, "That is only for files that have changed meanwhile."))}
 	}
 	return page
 }
@@ -40,8 +42,8 @@ func (w *wizard) review(saved func() tea.Cmd) *ui.Page {
 func (w *wizard) reviewLines(width int, failure error, warnings []string) (lines []string) {
 	if failure != nil {
 		lines = ui.Hang(ui.Bad.Bold("error: "), ui.Plain, failure.Error(), width)
-	}
-	if len(w.errors) == 0 {
+		lines = append(lines, ui.Wrap(ui.Plain, "r reads the files again, and makes your changes in them. You then see the new differences.", width)...)
+	} else if len(w.errors) == 0 {
 		lines = append(lines, ui.Hang(ui.Good.Bold("✓ "), ui.Plain, "The schema and its rules accept these settings. enter saves them.", width)...)
 	}
 	for _, p := range w.errors {

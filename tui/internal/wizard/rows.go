@@ -3,6 +3,7 @@ package wizard
 import (
 	"context"
 	"slices"
+	"strings"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -115,13 +116,11 @@ func (r *rows) reshaped() tea.Cmd {
 
 // apply puts a shaping into the draft, if it is valid.
 func (r *rows) apply(s shaping) (tea.Cmd, error) {
-	draft, _, err := s.applyTo(*r.draft, r.target, r.shaped)
-	if err != nil {
+	target, position := r.target, r.shaped.Position
+	if err := r.change(func(d *config.Draft) error { _, err := s.applyTo(d, target, position); return err }); err != nil {
 		return nil, err
 	}
-	*r.draft = *draft
 	r.edits++
-	r.reload()
 	r.plant()
 	return r.Poll(), nil
 }
@@ -145,7 +144,7 @@ func (r *rows) Close() {
 func (r *rows) Keys() []ui.Key {
 	back := ui.Back(r)
 	if len(r.errors) > 0 {
-		return []ui.Key{ui.On("mend it", "go to the first error", pushing(func() ui.Screen { return r.fix(r.errors[0]) }), "enter"), back}
+		return []ui.Key{ui.On("mend it", "go to the first error", r.mend, "enter"), back}
 	}
 	if r.sampling.Running {
 		back = ui.On("cancel", "stop reading events", ui.Just(r.sampling.Cancel), "esc")
@@ -183,6 +182,15 @@ func (r *rows) Keys() []ui.Key {
 			Unless(ui.If(r.count("dead_letter") == 0, "No event fails.")),
 		back,
 	}, r.view.Keys(r.tree.Move))
+}
+
+// mend takes an error of the new mapping itself for one of its source, as when another mapping reads the same.
+func (r *rows) mend() tea.Cmd {
+	first := r.errors[0]
+	if first.Key == r.mapping || strings.HasPrefix(first.Key, r.mapping+".") {
+		return tea.Batch(r.backTo(sourceStep, false), ui.Flash(ui.Warn, first.Message))
+	}
+	return ui.Push(r.fix(first))
 }
 
 func (r *rows) leaveForReview() tea.Cmd {

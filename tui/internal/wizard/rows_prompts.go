@@ -18,7 +18,7 @@ func (r *rows) ask(title, help, text string, change func(text string) shaping) t
 		Over: r, Title: title, Help: help, Input: ui.NewInput(text),
 		Take: func(text string) (tea.Cmd, error) { return r.apply(change(strings.TrimSpace(text))) },
 		Edited: func(text string) tea.Cmd {
-			_, cfg, err := change(strings.TrimSpace(text)).applyTo(*r.draft, r.target, r.shaped)
+			cfg, err := change(strings.TrimSpace(text)).applyTo(new(*r.draft), r.target, r.shaped.Position)
 			if err != nil {
 				return nil
 			}
@@ -64,7 +64,7 @@ func (r *rows) askFilter() tea.Cmd {
 
 // askSplit proposes the list that is selected, or else the one that the events seem to be.
 func (r *rows) askSplit() tea.Cmd {
-	const help = "A jq expression, such as .items[]. Each of its values gets a row. Nothing is one row for each event."
+	const help = "A jq expression, such as .items[]. Each of its values gets a row. With ? after it, an event that has no such list is filtered."
 	proposal := r.shaped.Split
 	if selected := r.tree.Selected(); !selected.isGroup && selected.columns[0].Type == "ARRAY" {
 		proposal = selected.columns[0].From + "[]"
@@ -103,8 +103,15 @@ func (r *rows) askFile() tea.Cmd {
 }
 
 func (r *rows) editFormat() tea.Cmd {
-	f := r.form("Format", "How are the bodies written? JSON needs nothing here.",
-		settings(r.source, nil, "format", "repair_json", "schema_file", "message")...)
-	f.add(settings(r.source+".registry", nil, "kind", "url", "username", "password")...)
+	f := r.form("Format", "How are the bodies written? Avro and Protobuf need a schema registry, or a schema file.")
+	for key := range strings.FieldsSeq("format key_format registry.url registry.kind registry.username registry.password schema_file message") {
+		// Only Kafka has keys.
+		if one := setting(r.source + "." + key); one.Path != "" {
+			if strings.HasPrefix(key, "registry.") {
+				one.label = "Registry: " + one.label
+			}
+			f.add(one)
+		}
+	}
 	return ui.Push(f.add(f.done()))
 }

@@ -56,7 +56,7 @@ func (r *rows) View(width, height int) []string {
 	title := "Tick the fields that get a column" + ui.If(chosen.split != "", ", in each of "+chosen.split) +
 		ui.If(chosen.where != "", ", where "+chosen.where)
 	tree := func(width, height int, focused bool) []string {
-		box := ui.Box{Title: title, Note: "t type  w filter  s split  f file  esc back", Focused: focused}
+		box := ui.Box{Title: title, Note: "t type  w filter  s split  f file  + expression  esc back", Focused: focused}
 		return r.tree.Draw(box, r.status(width-ui.BoxMargin), width, height)
 	}
 	return r.view.Draw(tree, r.shown(), width, height)
@@ -94,12 +94,14 @@ func (r *rows) status(width int) []string {
 	switch {
 	case timeNote.MatchString(r.tree.Selected().note) && r.selectedColumn().Unit != "":
 		note = ""
+	case r.tree.Len() == 1 && failing > 0:
+		note = "No field was found. o has the format, and the schema registry"
 	case r.tree.Len() == 1:
 		note = "No field was found. If the bodies are Avro or Protobuf, o says so"
 	case r.shaped.Split != "":
 		note = "Each event is a list; s makes a row of each entry"
 	case note == "" && len(r.chosen().columns) == 0:
-		note = "With nothing ticked, the table gets the standard row"
+		note = "With nothing ticked, the table gets the body and its metadata, as shown"
 	}
 	return append(lines, ui.Faint.Paint(ui.Safe(note)))
 }

@@ -91,10 +91,9 @@ func (g *guide) loginStep() {
 }
 
 func (g *guide) sessionRows() []*row {
-	return []*row{
-		setting(connection + ".role").optional("the user's default").listing("roles"),
-		setting(connection + ".warehouse").listing("warehouses"),
-	}
+	warehouse := setting(connection + ".warehouse").listing("warehouses")
+	warehouse.takesOnlyOffer = true
+	return []*row{setting(connection + ".role").optional("the user's default").listing("roles"), warehouse}
 }
 
 // tableSteps require a table unless there is a hint of what happens without one. bodyField is the source's name for a whole body.

@@ -20,6 +20,8 @@ type Host struct {
 	Settings config.Options
 	// Saved follows a save of edited settings, and closes the wizard.
 	Saved func() tea.Cmd
+	// HasPipeline is told that the guide has saved one.
+	HasPipeline func()
 	// Running returns the run that goes on with the earlier settings, or nil.
 	Running func() pipeline.Pipeline
 	// Restart runs the saved settings in place of any run, and leaves the wizard open. wait returns once they run.
@@ -39,6 +41,9 @@ type wizard struct {
 	errors config.Problems
 	// edits counts the user's changes, as opposed to the wizard's own presets.
 	edits int
+	// changes lead from base, which is what the files had, to the draft.
+	base    config.Draft
+	changes []func(*config.Draft) error
 }
 
 // Open returns the screens to show, the top one last.
@@ -51,7 +56,7 @@ func Open(host Host) []ui.Screen {
 					"Mend this in an editor, then press esc and c.", width))
 		}}}
 	}
-	w := &wizard{host: host, draft: draft}
+	w := &wizard{host: host, draft: draft, base: *draft}
 	w.reload()
 	if w.config.IsEmpty() {
 		return []ui.Screen{w.kindMenu()}
@@ -71,19 +76,52 @@ func (w *wizard) reload() {
 
 func (w *wizard) unsaved() bool { return w.edits > 0 && w.draft.Changed() }
 
+// change is the one way to alter the draft. It keeps the change, so that it can be made again in a file that someone else has saved.
+func (w *wizard) change(apply func(*config.Draft) error) error {
+	defer w.reload()
+	err := apply(w.draft)
+	if err == nil {
+		w.changes = append(w.changes, apply)
+	}
+	return err
+}
+
+// redo reads the files again, and makes the same changes in them. It refuses if entries have come or gone, since those have numbers.
+func (w *wizard) redo() error {
+	draft, err := config.Edit(w.host.Settings)
+	if err != nil {
+		return err
+	}
+	base := *draft
+	for _, f := range config.Fields("") {
+		if !f.Collection {
+			continue
+		}
+		before, _ := w.base.Entries(f.Path)
+		if now, _ := draft.Entries(f.Path); !slices.Equal(before, now) {
+			return fmt.Errorf("%s has other entries now, so your changes could go to the wrong ones; y copies them", f.Path)
+		}
+	}
+	for _, apply := range w.changes {
+		if err := apply(draft); err != nil {
+			return err
+		}
+	}
+	*w.draft, w.base = *draft, base
+	w.reload()
+	return nil
+}
+
 // set is for what the user has entered.
 func (w *wizard) set(path, text string) error {
-	err := w.draft.Set(path, text)
 	w.edits++
-	w.reload()
-	return err
+	return w.change(func(d *config.Draft) error { return d.Set(path, text) })
 }
 
 // preset fills in a value that no layer has. If the file cannot take it, validation says what is missing.
 func (w *wizard) preset(path, text string) {
 	if from := w.config.Values[path].From; from.File == "" && from.Variable == "" && w.draft.Text(path) == "" {
-		_ = w.draft.Set(path, text)
-		w.reload()
+		_ = w.change(func(d *config.Draft) error { return d.Set(path, text) })
 	}
 }
 
