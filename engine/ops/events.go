@@ -37,6 +37,7 @@ type EventsOptions struct {
 	// Follow goes on with new events until the context ends. Check also asks the table, which wakes a warehouse.
 	Follow, Check bool
 	// ForScreen cuts each event short, and gives it as soon as it is found. Count then holds for each partition, also when following.
+	// A search from the newest back may give more, since it finishes the range that it has begun.
 	ForScreen bool
 
 	// The rest may be nil. Without Live, an event that is in flight reads as unread. Note is told what has been left out.

@@ -84,7 +84,7 @@ func (b *browser) status(width int) (lines []string) {
 			ui.If(b.options.Where != "", "This was taken as jq. ")+"/ changes the filter, and t the place.", width)
 	case b.isCut():
 		which := ui.If(b.options.From == "", "newest") + ui.If(b.options.From != "", "first")
-		lines = []string{ui.Faint.Paint(fmt.Sprintf("The %s %d of each partition; t jumps to others.", which, b.options.Count))}
+		lines = []string{ui.Faint.Paint("These are the " + which + " of each partition; t jumps to others.")}
 	}
 	for _, note := range b.notes {
 		lines = slices.Concat(lines, ui.Wrap(ui.Warn, note, width))

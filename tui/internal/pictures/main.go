@@ -25,17 +25,17 @@ type screenshot struct {
 var ofDemo = []screenshot{
 	{"console", nil, `(?s)up [4-9]\ds.*mappings are running\. .*Errors: 0 active`},
 	{"mapping", []string{"Enter"}, `3 min of lag`},
-	{"events", []string{"Escape", ":", "go to checkouts", "Enter", "v", "/", ".order.total > 100", "Enter"}, `(?s)where .*▸ .* durable`},
+	{"events", []string{"Escape", ":", "go to checkouts", "Enter", "v", "/", ".order.total > 100", "Enter"}, `(?s)where .*▸ [^\n]* durable.*of each partition`},
 	{"faults", []string{"Escape", "g", "f"}, `Inject a fault`},
 	{"smoke", []string{"Escape", "s", "y"}, `PASS`},
 	{"verify", []string{"Escape", ":", "fault deleted", "Enter", "V", "Enter"}, `FAILED`},
-	{"outage", []string{"Escape", ":", "fault outage", "Enter"}, `mappings have waited [4-9]s for Snowflake`},
+	{"outage", []string{"Escape", "Escape", ":", "fault outage", "Enter"}, `mappings have waited [4-9]s for Snowflake`},
 }
 
 var ofWizard = []screenshot{
 	{"", nil, `A new pipeline`},
 	{"", []string{"G", "Enter"}, `This is practice`},
-	{"", []string{"Enter", "Enter", "Enter", "Enter"}, `Snowflake login`},
+	{"", []string{"Enter", "Enter", "Enter"}, `Snowflake login`},
 	{"", []string{"Enter", "Enter", "Enter"}, `Which table`},
 	{"", []string{"Enter", "Enter", "Enter", "Enter"}, `50 events`},
 	{"rows", []string{"Down", "Space", "Down", "Space", "Space", "Down", "Space"}, `CUSTOMER_CITY +VARCHAR +\w`},
