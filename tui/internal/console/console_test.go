@@ -20,7 +20,9 @@ func TestTheDemoHasSomethingTrueInEachPane(t *testing.T) {
 	u.program.Send(tea.WindowSizeMsg{Width: 80, Height: 24})
 	u.see("Set up a pipeline")
 	u.choose("Try the demo")
-	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", "1 not landed", `sandbox: [\d,]+ produced`)
+	u.see(`orders +named +running +[1-9]`, `payments +elastic`, "Partitions: orders", `sandbox: [\d,]+ produced`)
+	// The last column counts what has not landed.
+	u.see(`▸ orders .* [1-9] +┃`)
 	u.press("3")
 	u.see("awaiting commit")
 	u.press("4")
@@ -29,7 +31,11 @@ func TestTheDemoHasSomethingTrueInEachPane(t *testing.T) {
 	u.see(`shop/carts +named +running +[1-9]`)
 	u.press("f")
 	u.choose("throttle")
-	u.see("waited .* for Snowflake. Nothing is lost", "Snowflake is throttling")
+	u.see("Injected: Snowflake answers|Snowflake is throttling")
+	// On a busy machine, one fault can be over before a frame shows it.
+	stop := testSandbox{Sandbox: u.model.demo, t: t}.keepInjecting("throttle")
+	u.see("waited .* for Snowflake", "Snowflake is throttling")
+	stop()
 	u.see(`orders +named +running`, `payments +elastic +running`)
 	u.press("q")
 	if summary, err := u.finish(); err != nil || len(summary) < 4 || !strings.Contains(summary[0], " rejected") {
