@@ -55,7 +55,8 @@ func messageOf(e fit.Event, encoder *wire.Encoder) (source.Message, error) {
 
 // shapeHere makes the rows that a message will become, once it has been sent and read.
 func shapeHere(r config.Route, transform flow.Transform, partition string, m source.Message) ([]byte, error) {
-	e := wire.SourceKind(r).EventOf(r, m, source.Stamp{Partition: partition, Position: flow.Position{Offset: "0"}, Time: time.Now()})
+	now := time.Now().Truncate(time.Millisecond)
+	e := wire.SourceKind(r).EventOf(r, m, source.Stamp{Partition: partition, Position: flow.Position{Offset: "0"}, Time: now})
 	rows, _, err := transform.AppendRows(nil, e)
 	return rows, err
 }

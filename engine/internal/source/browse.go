@@ -32,6 +32,7 @@ func (e BusyError) Unwrap() error { return e.Err }
 type Stamp struct {
 	Partition string
 	event.Position
+	// Time must be in whole milliseconds, as every source's is. Kafka would read a finer one as a timestamp that has overflowed.
 	Time time.Time
 	// SystemProperties are as in [event.Details], and may be nil.
 	SystemProperties map[string]any
