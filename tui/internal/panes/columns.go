@@ -86,8 +86,7 @@ func (d *Dashboard) mappingColumns() []ui.Column[engine.Mapping] {
 		}},
 		counter("EV/S", 6, 0, func(m *row) int64 { return int64(m.EventsPerSecond + 0.5) }),
 		{Width: barWidth, Spare: 4, Cell: func(m *row) ui.Cell {
-			lines, _ := ui.Plot(m.History, barWidth, 1)
-			return ui.Cell{Text: lines[0], Tone: ui.Accent}
+			return ui.Cell{Text: ui.Sparkline(m.History, barWidth), Tone: ui.Accent}
 		}},
 		onlyIf(func() bool { return !d.Outside }, counter("DURABLE", 9, 6, func(m *row) int64 { return m.Durable })),
 		// From outside only positions are seen, and those pass filtered events and dead letters too.

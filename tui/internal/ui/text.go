@@ -135,25 +135,19 @@ var (
 	widths  = []rune(" ▏▎▍▌▋▊▉█")
 )
 
-// Plot draws the last width samples as columns, the newest at the right, scaled to their peak.
-func Plot(samples []float64, width, height int) (lines []string, peak float64) {
+// Sparkline draws the last width samples on one line, the newest at the right, scaled to their peak.
+func Sparkline(samples []float64, width int) string {
 	samples = samples[max(len(samples)-width, 0):]
-	if len(samples) > 0 {
-		peak = slices.Max(samples)
-	}
-	for row := height - 1; row >= 0; row-- {
-		line := []rune(Spaces(width - len(samples)))
-		for _, sample := range samples {
-			// The peak stops short of the top, so that it does not run into the line above.
-			eighths := 1
-			if sample > 0 {
-				eighths = int(math.Ceil(sample / peak * float64(8*height-1)))
-			}
-			line = append(line, heights[min(max(eighths-8*row, 0), 8)])
+	line := []rune(Spaces(width - len(samples)))
+	for _, sample := range samples {
+		// The peak stops short of the top, so that it does not run into the line above.
+		eighths := 1
+		if sample > 0 {
+			eighths = int(math.Ceil(sample / slices.Max(samples) * 7))
 		}
-		lines = append(lines, string(line))
+		line = append(line, heights[min(max(eighths, 1), 7)])
 	}
-	return lines, peak
+	return string(line)
 }
 
 // Bar fills a share of width cells. Any share above zero shows.

@@ -41,7 +41,7 @@ func (r *rows) open() ui.Screen {
 	r.presetSession()
 	r.view.TallList = true
 	r.tree.Columns, r.tree.ID = r.treeColumns(), func(b *branch) string { return b.id }
-	r.plant()
+	r.updateTree()
 	return r
 }
 
@@ -58,7 +58,7 @@ func (r *rows) chosen() shaping {
 	return shaping{slices.DeleteFunc(slices.Clone(t.Columns), isPosition), t.Where, t.Split}
 }
 
-func (r *rows) plant() { r.tree.Set(treeOf(r.whole(), r.shaped.Fields, r.chosen())) }
+func (r *rows) updateTree() { r.tree.Set(treeOf(r.whole(), r.shaped.Fields, r.chosen())) }
 
 // Poll takes a sample if the source has changed, and shapes it again if anything has.
 func (r *rows) Poll() tea.Cmd {
@@ -101,12 +101,12 @@ func (r *rows) reshaped() tea.Cmd {
 		r.shaped.Events, r.shaped.Fields = nil, nil
 	}
 	r.at = min(r.at, max(len(r.shaped.Events)-1, 0))
-	r.plant()
+	r.updateTree()
 	chosen := r.chosen()
 	// A split, for one, changes which columns say where a row is from.
 	if r.shapedFor == r.config && len(chosen.columns) > 0 &&
 		!slices.Equal(r.config.Targets[keyOf(r.target)].Columns, slices.Concat(chosen.columns, r.shaped.Position)) {
-		return r.flashing(r.apply(chosen))
+		return orFlashError(r.apply(chosen))
 	}
 	if r.isLeaving {
 		return r.leaveForReview()
@@ -121,11 +121,11 @@ func (r *rows) apply(s shaping) (tea.Cmd, error) {
 		return nil, err
 	}
 	r.edits++
-	r.plant()
+	r.updateTree()
 	return r.Poll(), nil
 }
 
-func (*rows) flashing(cmd tea.Cmd, err error) tea.Cmd {
+func orFlashError(cmd tea.Cmd, err error) tea.Cmd {
 	if err != nil {
 		return ui.Flash(ui.Bad, err.Error())
 	}
@@ -206,7 +206,7 @@ func (r *rows) leaveForReview() tea.Cmd {
 }
 
 func (r *rows) toggle(columns ...config.Column) tea.Cmd {
-	return r.flashing(r.apply(r.chosen().toggled(columns, r.shaped.Position)))
+	return orFlashError(r.apply(r.chosen().toggled(columns, r.shaped.Position)))
 }
 
 func (r *rows) count(outcome string) (count int) {
