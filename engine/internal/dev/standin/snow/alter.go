@@ -19,50 +19,64 @@ type addition struct {
 	ifNotExists bool
 }
 
-// alter knows only how to add columns, all or none, and how to widen one. It needs no warehouse.
+// alter runs what follows ALTER, for a table. It needs no warehouse.
 func (s *session) alter(p *sqltext.Parser) {
 	iceberg := p.Take("ICEBERG")
 	p.Need("TABLE")
-	table := s.table(p)
-	var change func()
-	if p.Take("ALTER COLUMN") {
+	c, name := s.catalog, s.qualified(p)
+	if p.Take("SET CHANGE_TRACKING = TRUE") {
+		p.End()
+		s.trackChanges(name)
+		return
+	}
+	table := s.tableNamed(name)
+	change := readChange(p, table)
+	p.End()
+	s.need("OWNERSHIP", "table", name.String())
+	if iceberg != (table.iceberg > 0) {
+		sqltext.Fail("091367", "42601", "SQL Compilation error: ALTER ICEBERG TABLE is for Iceberg tables, and ALTER TABLE for others.")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	table.locked(change)
+	c.refreshLoaders(table)
+}
+
+// readChange knows how to add columns, all or none, how to widen one, and how to set the properties that evsnow looks at.
+// The change needs the table's lock.
+func readChange(p *sqltext.Parser, table *Table) (change func()) {
+	switch {
+	case p.Take("ALTER COLUMN"):
 		name := p.Name()
 		p.Need("SET DATA TYPE")
 		kind := p.Type()
-		change = func() { table.widen(name, kind) }
-	} else {
-		p.Need("ADD")
-		p.Take("COLUMN")
-		additions := sqltext.List(p, func() addition {
-			ifNotExists := p.Take("IF NOT EXISTS")
-			return addition{Column{Name: p.Name(), Type: p.Type()}, ifNotExists}
-		})
-		change = func() { table.addColumns(additions) }
+		return func() { table.widen(name, kind) }
+	case p.Take("CLUSTER BY"):
+		key := clusteringKey(p, table.currentColumns())
+		return func() { table.clusterBy = key }
+	case p.Take("SET ERROR_LOGGING ="):
+		on := p.Expression()(noColumns) == true
+		return func() { table.logsErrors = on }
+	case p.Take("SET ENABLE_SCHEMA_EVOLUTION ="):
+		on := p.Expression()(noColumns) == true
+		return func() { table.evolves.Store(on) }
 	}
-	p.End()
-	// Only a login has an account's parameters. Without one, this is the administrator.
-	if s.account != nil {
-		s.catalog.need("OWNERSHIP", "table", table.name.String())
-	}
-	if iceberg != table.iceberg {
-		sqltext.Fail("091367", "42601", "SQL Compilation error: ALTER ICEBERG TABLE is for Iceberg tables, and ALTER TABLE for others.")
-	}
+	p.Need("ADD")
+	p.Take("COLUMN")
+	additions := sqltext.List(p, func() addition {
+		ifNotExists := p.Take("IF NOT EXISTS")
+		return addition{Column{Name: p.Name(), Type: p.Type()}, ifNotExists}
+	})
+	return func() { table.addColumns(additions) }
+}
 
-	c := s.catalog
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	change()
-	for _, pipe := range c.pipes {
-		if pipe.loader != nil && pipe.loader.table == table {
-			pipe.loader, _ = newLoader(table, pipe.paths) // Its paths were right before.
-			pipe.loader.streamed = true
-		}
-	}
+func (t *Table) locked(do func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	do()
 }
 
 func (t *Table) addColumns(additions []addition) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	columns := slices.Clone(t.columns)
 	for _, a := range additions {
 		at := slices.IndexFunc(columns, func(c column) bool { return c.Name == a.Name })
@@ -80,8 +94,8 @@ func (t *Table) addColumns(additions []addition) {
 			sqltext.Fail("001430", "42601", "SQL compilation error: column '%s' already exists", a.Name)
 		case at >= 0:
 			continue
-		case t.iceberg:
-			checkIcebergTypes([]Column{a.Column}, true)
+		case t.iceberg > 0:
+			checkIcebergTypes([]Column{a.Column}, t.iceberg)
 		}
 		columns = append(columns, added)
 	}
@@ -89,8 +103,6 @@ func (t *Table) addColumns(additions []addition) {
 }
 
 func (t *Table) widen(name, kind string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	at := slices.IndexFunc(t.columns, func(c column) bool { return c.Name == name })
 	if at < 0 {
 		noColumns("", name)

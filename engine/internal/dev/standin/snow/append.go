@@ -52,7 +52,7 @@ func (c *catalog) appendNamed(
 	// change meanwhile, so does the channel, and the checks below catch that.
 	var parsed load
 	if loader := c.channelLoader(pipe, name); loader != nil {
-		parsed = loader.parse(name, rows)
+		parsed = c.evolved(loader, rows).parse(name, rows)
 	}
 
 	c.mu.Lock()
@@ -92,7 +92,7 @@ func (c *catalog) appendElastic(pipe objectName, makeDefaultPipe bool, rows []by
 	if err != nil {
 		return err
 	}
-	parsed := loader.parse(elasticChannel, rows)
+	parsed := c.evolved(loader, rows).parse(elasticChannel, rows)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -44,20 +44,22 @@ const defaultRole = ""
 // authority checks credentials and issues scoped tokens. Those are signed
 // rather than remembered, so issuing any number of them costs no memory.
 type authority struct {
-	subject, issuer        string
-	publicKey, identityKey *rsa.PublicKey
-	user                   string
-	roles                  []string
-	pat                    string
-	tokenLife              time.Duration
-	secret                 []byte
-	generation             atomic.Int64 // scoped tokens of earlier ones have expired
+	subject     string
+	key         atomic.Pointer[userKey]
+	identityKey *rsa.PublicKey
+	// blocked says that a network policy refuses every login.
+	blocked    atomic.Bool
+	user       string
+	roles      []string
+	pat        string
+	tokenLife  time.Duration
+	secret     []byte
+	generation atomic.Int64 // scoped tokens of earlier ones have expired
 }
 
 func newAuthority(opts Options) (*authority, error) {
 	a := &authority{
 		subject:     strings.ToUpper(opts.Account + "." + opts.User),
-		publicKey:   opts.PublicKey,
 		identityKey: opts.IdentityKey,
 		user:        opts.User,
 		roles:       slices.Clone(opts.Roles),
@@ -65,30 +67,56 @@ func newAuthority(opts Options) (*authority, error) {
 		tokenLife:   cmp.Or(opts.TokenLife, time.Hour),
 		secret:      []byte(rand.Text() + rand.Text()),
 	}
-	if a.publicKey == nil {
+	if opts.PublicKey == nil {
 		return a, nil
 	}
-	if bits := a.publicKey.N.BitLen(); bits < minKeyBits {
-		return nil, fmt.Errorf("the public key has %d bits; Snowflake needs at least %d", bits, minKeyBits)
+	return a, a.setKey(opts.PublicKey)
+}
+
+type userKey struct {
+	public *rsa.PublicKey
+	issuer string
+}
+
+func (a *authority) setKey(public *rsa.PublicKey) error {
+	if bits := public.N.BitLen(); bits < minKeyBits {
+		return fmt.Errorf("the public key has %d bits; Snowflake needs at least %d", bits, minKeyBits)
 	}
-	der, err := x509.MarshalPKIXPublicKey(a.publicKey)
+	der, err := x509.MarshalPKIXPublicKey(public)
 	if err != nil {
-		return nil, fmt.Errorf("fingerprint the public key: %w", err)
+		return fmt.Errorf("fingerprint the public key: %w", err)
 	}
 	fingerprint := sha256.Sum256(der)
-	a.issuer = a.subject + ".SHA256:" + base64.StdEncoding.EncodeToString(fingerprint[:])
-	return a, nil
+	a.key.Store(&userKey{public, a.subject + ".SHA256:" + base64.StdEncoding.EncodeToString(fingerprint[:])})
+	return nil
+}
+
+// SetPublicKey replaces the user's key. Sessions and tokens that the old one got stay valid.
+func (s *Server) SetPublicKey(public *rsa.PublicKey) error { return s.auth.setKey(public) }
+
+// BlockAddress makes a network policy refuse every login.
+func (s *Server) BlockAddress() { s.auth.blocked.Store(true) }
+
+func (a *authority) checkAddress() error {
+	if a.blocked.Load() {
+		return refuse(http.StatusUnauthorized, "390422",
+			"Incoming request with IP/Token 127.0.0.1 is not allowed to access Snowflake. Contact your account administrator.")
+	}
+	return nil
 }
 
 // IssuePAT returns a programmatic access token that the server accepts.
 func (s *Server) IssuePAT() string { return s.auth.pat }
 
-// ExpireTokens makes every scoped token issued so far get 401.
+// ExpireTokens is the passing of an hour: every scoped token gets 401, and every SQL session must be renewed.
 func (s *Server) ExpireTokens() { s.auth.generation.Add(1) }
 
 // authenticate checks a request's bearer token and returns the role it acts as.
 // The token type header is optional, but is believed when present.
 func (a *authority) authenticate(header http.Header, allowed ...credential) (role string, err error) {
+	if err := a.checkAddress(); err != nil {
+		return "", err
+	}
 	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return "", badToken("The Authorization header holds no bearer token.")
@@ -158,12 +186,13 @@ func (a *authority) checkJWT(token string) error {
 }
 
 func (a *authority) verifyJWT(token string) error {
-	if a.publicKey == nil {
+	key := a.key.Load()
+	if key == nil {
 		return errors.New("the user has no public key")
 	}
 	// The library's own validation cannot read times in milliseconds.
 	claims := jwt.MapClaims{}
-	_, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return a.publicKey, nil },
+	_, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return key.public, nil },
 		jwt.WithValidMethods([]string{"RS256"}), jwt.WithJSONNumber(), jwt.WithoutClaimsValidation())
 	if err != nil {
 		return err
@@ -173,8 +202,8 @@ func (a *authority) verifyJWT(token string) error {
 	switch {
 	case claims["sub"] != a.subject:
 		return fmt.Errorf("sub is not %s", a.subject)
-	case claims["iss"] != a.issuer:
-		return fmt.Errorf("iss is not %s", a.issuer)
+	case claims["iss"] != key.issuer:
+		return fmt.Errorf("iss is not %s", key.issuer)
 	case !hasIssued || !hasExpires:
 		return errors.New("iat and exp must both be integers")
 	case time.Since(issued).Abs() > jwtFreshness:

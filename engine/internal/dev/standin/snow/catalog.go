@@ -11,29 +11,13 @@ import (
 
 const defaultPipeSuffix = "-STREAMING"
 
-// Names are held as Snowflake stores them: in upper case, unless they were quoted.
-type (
-	schemaName struct{ db, schema string }
-	objectName struct {
-		schemaName
-		name string
-	}
-)
-
-func newObjectName(db, schema, name string) objectName {
-	return objectName{schemaName{strings.ToUpper(db), strings.ToUpper(schema)}, strings.ToUpper(name)}
-}
-
-func (n schemaName) String() string { return n.db + "." + n.schema }
-func (n objectName) String() string { return n.schemaName.String() + "." + n.name }
-
 // catalog is everything the account stores, however a request reaches it.
 type catalog struct {
 	keepRows    int
 	commitDelay time.Duration
 	wake        chan struct{} // tells the committer to look at the queue again
 
-	withheld sync.Map // of grant
+	privileges
 
 	// mu also guards every pipe and channel. It is taken before a Table's lock.
 	mu            sync.Mutex
@@ -52,8 +36,11 @@ type catalog struct {
 
 // pipe refers to its table by name, so it outlives a replaced or dropped one.
 type pipe struct {
-	table      objectName
-	paths      map[string]string
+	name  string
+	table objectName
+	paths map[string]string
+	// selection takes the place of paths in a pipe that has a SELECT list.
+	selection  *selection
 	definition string
 	channels   map[string]*channel
 	// inbox is set only for a pipe from a stage.
@@ -175,7 +162,7 @@ func (c *catalog) dropTable(name objectName) {
 func (c *catalog) createPipe(name, table objectName, paths map[string]string) *pipe {
 	p := c.pipes[name]
 	if p == nil {
-		p = &pipe{channels: map[string]*channel{}}
+		p = &pipe{name: name.name, channels: map[string]*channel{}}
 		c.pipes[name] = p
 	}
 	p.table, p.paths = table, paths
@@ -198,10 +185,9 @@ func (c *catalog) bind(p *pipe) {
 	p.loader, p.broken = nil, nil
 	if table := c.tables[p.table]; table == nil {
 		p.broken = notFound(codeNoTable, "Table", p.table.String())
-	} else if loader, err := newLoader(table, p.paths); err != nil {
+	} else if loader, err := p.newLoader(table); err != nil {
 		p.broken = refuse(http.StatusConflict, codeInvalidPipe, "The pipe cannot load %s: %v.", p.table, err)
 	} else {
-		loader.streamed = true
 		p.loader = loader
 	}
 
@@ -215,22 +201,36 @@ func (c *catalog) bind(p *pipe) {
 	}
 }
 
-// pipeNamed takes the names in a path as they are stored or, if nothing is stored so, in any case.
-// It also reports whether the user may write to that pipe's table.
-func (c *catalog) pipeNamed(db, schema, pipe string) (name objectName, writable bool) {
+func (p *pipe) newLoader(table *Table) (*loader, error) {
+	l, err := newLoader(table, p.paths)
+	if err == nil {
+		l.streamed, l.pipe, l.selection = true, p.name, p.selection
+	}
+	return l, err
+}
+
+// refreshLoaders shows the pipes into a table its new columns. It needs c.mu.
+func (c *catalog) refreshLoaders(table *Table) {
+	for _, p := range c.pipes {
+		if p.loader != nil && p.loader.table == table {
+			p.loader, _ = p.newLoader(table) // Its paths were right before.
+		}
+	}
+}
+
+// mayStreamInto reports whether the role may use a pipe. A table's default pipe has no privileges of its own.
+func (c *catalog) mayStreamInto(name objectName) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	name = objectName{schemaName{db, schema}, pipe}
-	tableOf := func(name objectName) objectName {
-		if p := c.pipes[name]; p != nil {
-			return p.table
-		}
-		return objectName{name.schemaName, strings.TrimSuffix(name.name, defaultPipeSuffix)}
+	tableName, isDefault := strings.CutSuffix(name.name, defaultPipeSuffix)
+	table := objectName{name.schemaName, tableName}
+	if p := c.pipes[name]; p != nil {
+		table = p.table
 	}
-	if c.pipes[name] == nil && c.tables[tableOf(name)] == nil {
-		name = newObjectName(db, schema, pipe)
+	if t := c.tables[table]; t != nil && t.evolves.Load() && !c.may("EVOLVE SCHEMA", table.String()) {
+		return false
 	}
-	return name, c.may("INSERT", tableOf(name).String()) && c.may("OPERATE", name.String())
+	return c.mayUse(name.schemaName) && c.may("INSERT", table.String()) && (isDefault || c.may("OPERATE", name.String()))
 }
 
 // findPipe looks a pipe up. A table's default pipe does not exist until a

@@ -218,3 +218,14 @@ func (ch *channel) hasUncommitted() *apiError {
 func (ch *channel) mustReopen() *apiError {
 	return refuse(http.StatusConflict, ch.invalid, "Channel %s is invalid and must be reopened.", ch.name)
 }
+
+// ExpireChannels drops every named channel with its token, as the service does to one that has been idle for 30 days.
+func (s *Server) ExpireChannels() {
+	c := s.catalog
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for pipe, ch := range c.allChannels() {
+		c.discardUncommitted(ch)
+		delete(c.pipes[pipe].channels, ch.name)
+	}
+}

@@ -1,7 +1,6 @@
 package snow
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -24,7 +23,7 @@ const (
 type Column struct {
 	Name, Type string
 	NotNull    bool
-	// DefaultsToNow acts only on SQL.
+	// DefaultsToNow acts on SQL and on appends. A file that is loaded by name gives NULL.
 	DefaultsToNow bool
 }
 
@@ -38,11 +37,6 @@ type column struct {
 
 var typeSyntax = regexp.MustCompile(`^([A-Z_]+)(?:\((\d+)(?:,(\d+))?\))?$`)
 
-var synonyms = map[string]string{
-	"STRING": "VARCHAR", "TEXT": "VARCHAR", "CHAR": "VARCHAR", "DOUBLE": "FLOAT", "TIMESTAMP": "TIMESTAMP_NTZ",
-	"DECIMAL": "NUMBER", "NUMERIC": "NUMBER", "INT": "NUMBER", "INTEGER": "NUMBER", "BIGINT": "NUMBER",
-}
-
 func newColumn(declared Column) (column, error) {
 	col := column{Column: declared}
 	unsupported := fmt.Errorf("column %s: type %q is not supported", declared.Name, declared.Type)
@@ -50,7 +44,7 @@ func newColumn(declared Column) (column, error) {
 	if parts == nil {
 		return col, unsupported
 	}
-	col.base = cmp.Or(synonyms[parts[1]], parts[1])
+	col.base = sqltext.BaseType(parts[1])
 	switch col.base {
 	case "VARCHAR":
 		col.size = intOr(parts[2], defaultTextLength)

@@ -133,7 +133,7 @@ func TestEachTypeConvertsOrRejects(t *testing.T) {
 			_, _ = zip.Write([]byte(line))
 			_ = zip.Close()
 			copied := a.CreateTable("D", "S", "F", Column{Name: "V", Type: c.kind})
-			_, rows := readFile(copied, nil, "f.json.gz", stagedFile{body: file.Bytes()}, nil)
+			_, rows := readFile("copy", copied, nil, "f.json.gz", stagedFile{body: file.Bytes()}, nil)
 			copied.store(rows)
 			if got, want := heldBy(copied), cmp.Or(c.copied, c.held); got != want {
 				t.Errorf("copied: got %s, want %s", got, want)

@@ -24,7 +24,7 @@ type fileLoad struct {
 }
 
 // readFile returns all of a file's rows, or none.
-func readFile(t *Table, st *stage, path string, f stagedFile, unreadable error) (fileLoad, load) {
+func readFile(service string, t *Table, st *stage, path string, f stagedFile, unreadable error) (fileLoad, load) {
 	done := fileLoad{stage: st, path: path, etag: f.etag, at: time.Now()}
 	if unreadable != nil {
 		done.reason = "Remote file '" + st.reported(path) + "' was not found: " + unreadable.Error()
@@ -38,8 +38,9 @@ func readFile(t *Table, st *stage, path string, f stagedFile, unreadable error) 
 	byName, _ := newLoader(t, nil) // Only paths can be wrong.
 	l := byName.parse(path, body)
 	if len(l.rejections) > 0 {
-		done.reason = l.rejections[0].Message
-		return done, load{}
+		first := l.rejections[0]
+		first.Service, first.At, done.reason = service, done.at, first.Message
+		return done, load{fileErrors: []Rejection{first}}
 	}
 	done.rows = l.landed
 	return done, l
@@ -68,7 +69,7 @@ func (s *session) copyInto(p *sqltext.Parser) result {
 	st, folder := func() (*stage, string) {
 		s.catalog.mu.Lock()
 		defer s.catalog.mu.Unlock()
-		return s.catalog.stageAt(p, "READ")
+		return s.stageAt(p, "READ")
 	}()
 	p.Need("FILES =")
 	names := sqltext.Bracketed(p, p.Text)
@@ -92,7 +93,7 @@ func (s *session) copyInto(p *sqltext.Parser) result {
 			}
 			continue
 		}
-		done, rows := readFile(t, st, path, f, err)
+		done, rows := readFile("copy", t, st, path, f, err)
 		s.storeCopied(t, done, rows)
 		if done.reason != "" {
 			r.rows = append(r.rows, []any{st.reported(path), "LOAD_FAILED", number(0), number(1), done.reason})

@@ -1,6 +1,7 @@
 package snow
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,36 +16,47 @@ func (s *session) create(p *sqltext.Parser, text string) {
 	defer c.mu.Unlock()
 	switch {
 	case p.Take("DATABASE IF NOT EXISTS"):
-		name := p.Name()
+		public := schemaName{p.Name(), "PUBLIC"}
 		p.End()
-		c.need("CREATE DATABASE", "account", "ACCOUNT")
-		c.schemas[schemaName{name, "PUBLIC"}] = true
+		s.need("CREATE DATABASE", "account", "ACCOUNT")
+		if s.needFreeName(public.db, c.schemas[public]) {
+			s.own(public.String())
+			c.schemas[public] = true
+		}
 	case p.Take("SCHEMA IF NOT EXISTS"):
-		names := p.Names(2)
+		name := s.schemaNamed(p)
 		p.End()
-		c.needSchema(schemaName{names[0], "PUBLIC"})
-		c.need("CREATE SCHEMA", "database", names[0])
-		c.schemas[schemaName{names[0], names[1]}] = true
+		s.needDatabase(name.db)
+		s.need("CREATE SCHEMA", "database", name.db)
+		s.needFreeName(name.String(), c.schemas[name])
+		c.schemas[name] = true
 	case p.Take("PIPE IF NOT EXISTS"):
-		c.createPipeFrom(p, text)
+		s.createPipe(p, text)
 	case p.Take("STAGE IF NOT EXISTS"):
-		c.createStageFrom(p)
+		s.createStage(p)
 	case p.Take("STREAM IF NOT EXISTS"):
-		c.createStreamFrom(p)
+		s.createStream(p)
 	case p.Take("HYBRID"):
 		if s.opts.NoHybridTables {
 			sqltext.Fail("391404", "0A000", "Hybrid tables are currently not available to trial accounts.")
 		}
-		c.createTableFrom(p, "HYBRID")
+		s.createTable(p, "HYBRID TABLE")
 	case p.Take("ICEBERG"):
-		c.createTableFrom(p, "ICEBERG")
+		s.createTable(p, "ICEBERG TABLE")
 	default:
-		c.createTableFrom(p, "")
+		s.createTable(p, "TABLE")
 	}
 }
 
+// mayCreate refuses an object that the role may not make, and reports whether it is yet to be made. It needs the catalog's lock.
+func (s *session) mayCreate(kind string, name objectName, exists bool) bool {
+	s.needSchema(name.schemaName)
+	s.need("CREATE "+kind, "schema", name.schemaName.String())
+	return s.needFreeName(name.String(), exists)
+}
+
 func (s *session) createTemporary(p *sqltext.Parser) {
-	name := qualified(p)
+	name := s.qualified(p)
 	p.Need("AS SELECT")
 	rows := s.selection(p)
 	p.End()
@@ -54,15 +66,10 @@ func (s *session) createTemporary(p *sqltext.Parser) {
 	s.temporary[name] = rows
 }
 
-func (c *catalog) needSchema(name schemaName) {
-	if !c.schemas[name] {
-		failMissing("Schema", name.String())
-	}
-}
-
-func (c *catalog) createTableFrom(p *sqltext.Parser, kind string) {
+func (s *session) createTable(p *sqltext.Parser, kind string) {
+	c := s.catalog
 	p.Need("TABLE IF NOT EXISTS")
-	name := qualified(p)
+	name := s.qualified(p)
 	var columns []Column
 	var key []string
 	sqltext.Bracketed(p, func() any {
@@ -79,190 +86,120 @@ func (c *catalog) createTableFrom(p *sqltext.Parser, kind string) {
 	if err != nil {
 		sqltext.Fail("002040", "42601", "SQL compilation error: %v", err)
 	}
-	privilege := "CREATE TABLE"
+	if kind != "HYBRID TABLE" && p.Take("CLUSTER BY") {
+		table.clusterBy = clusteringKey(p, table.columns)
+	}
 	switch kind {
-	case "HYBRID":
+	case "HYBRID TABLE":
 		table.key = key
 		if key == nil {
 			sqltext.Fail("391406", "0A000", "A hybrid table requires a primary key.")
 		}
-	case "ICEBERG":
-		privilege = "CREATE ICEBERG TABLE"
-		table.iceberg = true
-		checkIceberg(p, columns)
+	case "ICEBERG TABLE":
+		table.iceberg = s.icebergVersion(p)
+		checkIcebergTypes(columns, table.iceberg)
 	}
-	table.logsErrors = kind != "HYBRID" && p.Take("ERROR_LOGGING = TRUE")
+	if kind != "TABLE" {
+		s.needWarehouse()
+	}
+	table.logsErrors = kind != "HYBRID TABLE" && p.Take("ERROR_LOGGING = TRUE")
 	p.End()
-
-	c.needSchema(name.schemaName)
-	c.need(privilege, "schema", name.schemaName.String())
-	if c.tables[name] == nil {
+	if s.mayCreate(kind, name, c.tables[name] != nil) {
 		c.tables[name] = table
 		c.rebindPipesInto(name)
-	} else if !c.may("ALL", name.String()) {
-		sqltext.Fail("002002", "42710",
-			"SQL compilation error: Object '%s' already exists, but current role has no privileges on it.", name)
 	}
 }
 
-var icebergType = regexp.MustCompile(`^(STRING|VARCHAR|NUMBER\(\d+,\d+\)|DOUBLE|BOOLEAN|DATE|TIME\(6\)|TIMESTAMP_[LN]TZ\([69]\)|VARIANT)$`)
-
-func checkIceberg(p *sqltext.Parser, columns []Column) {
-	p.Need("CATALOG = 'SNOWFLAKE' EXTERNAL_VOLUME =")
-	if p.Text() != "SNOWFLAKE_MANAGED" {
-		p.Need("BASE_LOCATION =")
-		p.Text()
-	}
-	third := p.Take("ICEBERG_VERSION = 3")
-	checkIcebergTypes(columns, third)
+// clusteringKey reads what follows CLUSTER BY, and returns it as SHOW TABLES spells it.
+func clusteringKey(p *sqltext.Parser, columns []column) string {
+	parts := sqltext.Bracketed(p, func() string {
+		term := p.Term()
+		for _, name := range term.Columns {
+			i := slices.IndexFunc(columns, func(c column) bool { return c.Name == name })
+			if i < 0 {
+				noColumns("", name)
+			}
+			if base := columns[i].base; term.IsColumn && (base == "VARIANT" || base == "OBJECT" || base == "ARRAY") {
+				sqltext.Fail("002405", "42601", "SQL compilation error: Unsupported type '%s' for clustering keys", base)
+			}
+		}
+		return term.Text
+	})
+	return "LINEAR(" + strings.Join(parts, ", ") + ")"
 }
 
-func checkIcebergTypes(columns []Column, third bool) {
-	for _, column := range columns {
-		if !icebergType.MatchString(column.Type) || (column.Type == "VARIANT" && !third) {
-			sqltext.Fail("091385", "42601", "SQL compilation error: Unsupported data type '%s' for Iceberg tables.", column.Type)
-		}
-	}
-}
-
-func (c *catalog) createPipeFrom(p *sqltext.Parser, text string) {
-	name := qualified(p)
-	p.Need("AS COPY INTO")
-	table := qualified(p)
-	var in *inbox
-	p.Need("FROM")
-	if !p.Take("TABLE ( DATA_SOURCE ( TYPE => 'STREAMING' ) ) MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE") {
-		in = &inbox{seen: map[string]bool{}}
-		in.stage, _ = c.stageAt(p, "READ")
-		p.Need(fileOptions)
-	}
-	p.End()
-	c.needSchema(name.schemaName)
-	c.need("CREATE PIPE", "schema", name.schemaName.String())
-	if c.tables[table] == nil {
-		failMissing("Table", table.String())
-	}
-	if c.pipes[name] == nil {
-		made := c.createPipe(name, table, nil)
-		made.definition, made.inbox = text[strings.LastIndex(text, "COPY INTO"):], in
-	}
-}
-
-func (s *session) show(p *sqltext.Parser) result {
-	c, kind := s.catalog, p.Name()
-	if kind == "EVENT" {
-		p.Need("TABLES")
-	}
-	pattern := "%"
-	if p.Take("LIKE") {
-		pattern = p.Text()
-	}
-	matches := sqltext.Like(pattern, true)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r := result{columns: []string{"name"}}
-	add := func(row ...any) {
-		if matches(row[0].(string)) {
-			r.rows = append(r.rows, row)
-		}
-	}
-	inSchema := func() schemaName {
-		p.Need("IN SCHEMA")
-		names := p.Names(2)
-		c.needSchema(schemaName{names[0], names[1]})
-		return schemaName{names[0], names[1]}
-	}
-	switch kind {
-	case "ROLES":
-		for _, role := range append([]string{"PUBLIC"}, s.auth.roles...) {
-			add(strings.ToUpper(role))
-		}
-	case "WAREHOUSES":
-		if c.may("USAGE", Warehouse) {
-			add(Warehouse)
-		}
-	case "DATABASES":
-		for schema := range c.schemas {
-			if schema.schema == "PUBLIC" {
-				add(schema.db)
-			}
-		}
-	case "SCHEMAS":
-		p.Need("IN DATABASE")
-		database := p.Name()
-		c.needSchema(schemaName{database, "PUBLIC"})
-		for schema := range c.schemas {
-			if schema.db == database {
-				add(schema.schema)
-			}
-		}
-		add("INFORMATION_SCHEMA")
-	case "TABLES":
-		r.columns = append(r.columns, "is_hybrid", "error_logging", "enable_schema_evolution")
-		schema := inSchema()
-		for name, table := range c.tables {
-			if name.schemaName == schema && c.may("ALL", name.String()) {
-				add(name.name, yesOrNo(table.key != nil), yesOrNo(table.logsErrors), yesOrNo(table.evolves.Load()))
-			}
-		}
-	case "EVENT":
-		schema := inSchema()
-		for name := range c.eventTables {
-			if name.schemaName == schema && c.may("ALL", name.String()) {
-				add(name.name)
-			}
-		}
-	case "STREAMS":
-		r.columns = append(r.columns, "table_name", "mode", "stale", "stale_after")
-		schema := inSchema()
-		for name, stream := range c.streams {
-			if name.schemaName == schema && c.may("ALL", name.String()) {
-				add(name.name, stream.table.name.String(), stream.mode, stream.stale, stream.staleAfter)
-			}
-		}
-	case "STAGES":
-		r.columns = append(r.columns, "url")
-		schema := inSchema()
-		for name, stage := range c.stages {
-			if name.schemaName == schema {
-				add(name.name, stage.url)
-			}
-		}
-	case "PIPES":
-		r.columns = append(r.columns, "definition")
-		schema := inSchema()
-		for name, pipe := range c.pipes {
-			if name.schemaName == schema {
-				add(name.name, pipe.definition)
-			}
-		}
-	default:
+// icebergVersion reads the options of an Iceberg table. One that names no volume gets the account's default.
+func (s *session) icebergVersion(p *sqltext.Parser) int {
+	p.Need("CATALOG =")
+	if p.NameOrText() != "SNOWFLAKE" {
 		p.Unexpected()
 	}
-	p.End()
-	slices.SortFunc(r.rows, func(a, b []any) int { return sqltext.Compare(a[0], b[0]) })
-	return r
-}
-
-func yesOrNo(yes bool) string {
-	if yes {
-		return "Y"
+	volume := cmp.Or(s.opts.DefaultVolume, managedVolume)
+	if p.Take("EXTERNAL_VOLUME =") {
+		volume = p.NameOrText()
 	}
-	return "N"
+	if volume != managedVolume && p.Take("BASE_LOCATION =") {
+		p.Text()
+	}
+	if volume == managedVolume && s.opts.DefaultVolume != "" || volume != managedVolume && !s.may("USAGE", volume) {
+		failMissing("External volume", volume)
+	}
+	if p.Take("ICEBERG_VERSION = 3") {
+		return 3
+	}
+	p.Take("ICEBERG_VERSION = 2")
+	return 2
 }
 
-func (s *session) describe(p *sqltext.Parser) result {
-	table := s.table(p)
-	p.End()
-	// Which privilege this needs is not known for sure, so it can be withheld by itself.
-	s.catalog.need("DESCRIBE", "table", table.name.String())
-	r := result{columns: []string{"name", "type", "kind", "null?", "default"}}
-	for _, c := range table.currentColumns() {
-		row := []any{c.Name, c.described(), "COLUMN", yesOrNo(!c.NotNull), nil}
-		if c.DefaultsToNow {
-			row[4] = "CURRENT_TIMESTAMP()"
+const managedVolume = "SNOWFLAKE_MANAGED"
+
+var (
+	icebergType  = regexp.MustCompile(`^(STRING|VARCHAR|(NUMBER|DECIMAL)\(\d+,\d+\)|DOUBLE|BOOLEAN|DATE|(TIME|TIMESTAMP_[LN]TZ)\(6\))$`)
+	iceberg3Type = regexp.MustCompile(`^(TIMESTAMP_[LN]TZ\(9\)|VARIANT)$`)
+)
+
+func checkIcebergTypes(columns []Column, version int) {
+	for _, column := range columns {
+		if !icebergType.MatchString(column.Type) && (version < 3 || !iceberg3Type.MatchString(column.Type)) {
+			sqltext.Fail("091386", "42601", "SQL compilation error: Unsupported data type '%s' for Iceberg tables.", column.Type)
 		}
-		r.rows = append(r.rows, row)
 	}
-	return r
 }
+
+const streamingSource = "TABLE ( DATA_SOURCE ( TYPE => 'STREAMING' ) )"
+
+func (s *session) createPipe(p *sqltext.Parser, text string) {
+	c, name := s.catalog, s.qualified(p)
+	p.Need("AS COPY INTO")
+	into := s.qualified(p)
+	table := c.tables[into]
+	s.needOn("Table", into, table != nil, "SELECT", "INSERT")
+	columns := table.columnNames()
+	if p.Sees("(") {
+		columns = sqltext.Bracketed(p, p.Name)
+	}
+	p.Need("FROM")
+	var in *inbox
+	var selected *selection
+	switch {
+	case p.Take("( SELECT"):
+		selected = readSelection(p, table, columns)
+		p.Need("FROM " + streamingSource + " )")
+	case p.Take(streamingSource + " MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE"):
+	default:
+		in = &inbox{seen: map[string]bool{}, scans: newScanLimiter()}
+		in.stage, _ = s.stageAt(p, "READ")
+		p.Need(fileOptions)
+	}
+	if in == nil && p.Take("CLUSTER_AT_INGEST_TIME = TRUE") && table.clusterBy == "" {
+		sqltext.Fail("002405", "42601", "SQL compilation error: CLUSTER_AT_INGEST_TIME needs a table with a clustering key")
+	}
+	p.End()
+	if s.mayCreate("PIPE", name, c.pipes[name] != nil) {
+		made := c.createPipe(name, into, nil)
+		made.definition, made.inbox, made.selection = text[copyKeywords.FindStringIndex(text)[0]:], in, selected
+		c.bind(made)
+	}
+}
+
+var copyKeywords = regexp.MustCompile(`(?i)COPY\s+INTO|$`)

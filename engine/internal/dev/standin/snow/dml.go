@@ -2,7 +2,9 @@ package snow
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"evsnow/engine/internal/dev/standin/snow/sqltext"
@@ -35,23 +37,25 @@ func (t *Table) with(row storedRow, columns []string, values []any) storedRow {
 		if i < 0 {
 			noColumns("", name)
 		}
-		switch value := sqltext.Cast(values[n], t.columns[i].base).(type) {
-		case nil:
-			row.values[i] = nil
-		case sqltext.Number:
-			row.values[i] = []byte(value)
-		case sqltext.Variant:
-			row.values[i] = []byte(value)
-		case time.Time:
-			row.values[i] = quoted(sqltext.Text(value))
-		default:
-			row.values[i], _ = json.Marshal(value) // It is text or a boolean.
-		}
+		row.values[i] = asJSON(sqltext.Cast(values[n], t.columns[i].base))
 	}
 	if flaw := (&loader{table: t, columns: t.columns}).check(row.values); flaw != nil {
 		sqltext.Fail("100072", "22000", "%s", flaw.message())
 	}
 	return row
+}
+
+// asJSON is a value as a row stores it.
+func asJSON(value any) []byte {
+	switch value := value.(type) {
+	case nil:
+		return nil
+	case sqltext.Number, sqltext.Variant:
+		return fmt.Append(nil, value)
+	case bool:
+		return strconv.AppendBool(nil, value)
+	}
+	return quoted(sqltext.Text(value))
 }
 
 func (t *Table) newRow(columns []string, values []any) storedRow {
@@ -103,11 +107,16 @@ func (t *Table) edited(e edit) []storedRow {
 func (s *session) insert(p *sqltext.Parser) result {
 	t := s.table(p, "INSERT")
 	columns := t.columnNames()
-	if !p.Take("SELECT") {
+	if p.Sees("(") {
 		columns = sqltext.Bracketed(p, p.Name)
-		p.Need("SELECT")
 	}
-	added := s.selection(p)
+	var added result
+	if p.Take("VALUES") {
+		added = listedRows(p)
+	} else {
+		p.Need("SELECT")
+		added = s.selection(p)
+	}
 	p.End()
 	s.change(t, func(rows []storedRow, _ relation) []storedRow {
 		for _, row := range added.rows {
@@ -161,7 +170,7 @@ func (s *session) merge(p *sqltext.Parser) result {
 	var update, insert assignment
 	guard := func(sqltext.Row) any { return false }
 	if p.Take("WHEN MATCHED") {
-		s.catalog.need("UPDATE", "table", t.name.String())
+		s.need("UPDATE", "table", t.name.String())
 		guard = where(p, "AND")
 		p.Need("THEN UPDATE")
 		update = setClause(p)

@@ -29,8 +29,9 @@ type EventTable struct {
 	catalog *catalog
 	name    objectName
 	columns []Column
-	// emitted is guarded by the catalog.
-	emitted int64
+	// These are guarded by the catalog.
+	emitted       int64
+	tracksChanges bool
 }
 
 // A Stream is an offset in an event table. It is guarded by the catalog.
@@ -135,47 +136,59 @@ func (s *Stream) Age(left time.Duration) {
 	s.locked(func() { s.staleAfter, s.stale = time.Now().Add(left), left <= 0 })
 }
 
-// createStreamFrom needs c.mu.
-func (c *catalog) createStreamFrom(p *sqltext.Parser) {
-	name := qualified(p)
+// createStream needs the catalog's lock.
+func (s *session) createStream(p *sqltext.Parser) {
+	c, name := s.catalog, s.qualified(p)
 	p.Need("ON EVENT TABLE")
-	on, mode := qualified(p), "DEFAULT"
+	on, mode := s.qualified(p), "DEFAULT"
 	if p.Take("APPEND_ONLY = TRUE") {
 		mode = "APPEND_ONLY"
 	}
 	p.End()
-	c.needSchema(name.schemaName)
-	c.need("CREATE STREAM", "schema", name.schemaName.String())
-	if c.eventTables[on] == nil || !c.may("SELECT", on.String()) {
-		failMissing("Table", on.String())
+	table := c.eventTables[on]
+	s.needOn("Table", on, table != nil && s.may("SELECT", on.String()))
+	// The first stream turns change tracking on, which only the owner may do. Snowflake's own table has it on.
+	if !table.tracksChanges && on.db != "SNOWFLAKE" {
+		s.need("OWNERSHIP", "stream source without CHANGE_TRACKING enabled", on.String())
 	}
-	if c.streams[name] == nil {
-		c.streams[name] = &Stream{table: c.eventTables[on], name: name, mode: mode, staleAfter: time.Now().Add(retention)}
+	if s.mayCreate("STREAM", name, c.streams[name] != nil) {
+		table.tracksChanges = true
+		c.streams[name] = &Stream{table: table, name: name, mode: mode, staleAfter: time.Now().Add(retention)}
 	}
 }
 
+func (s *session) trackChanges(name objectName) {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	table := s.catalog.eventTables[name]
+	s.needOn("Table", name, table != nil, "OWNERSHIP")
+	table.tracksChanges = true
+}
+
 // usableStream returns nil if the name is not a stream's.
-func (c *catalog) usableStream(name objectName) *Stream {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.streams[name]
-	if s == nil {
+func (s *session) usableStream(name objectName) *Stream {
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	stream := s.catalog.streams[name]
+	if stream == nil {
 		return nil
 	}
-	c.need("SELECT", "stream", name.String())
-	c.need("SELECT", "table", s.table.name.String())
-	if s.stale {
+	s.need("SELECT", "stream", name.String())
+	s.need("USAGE", "database", stream.table.name.db)
+	s.need("USAGE", "schema", stream.table.name.schemaName.String())
+	s.need("SELECT", "table", stream.table.name.String())
+	if stream.stale {
 		sqltext.Fail("091111", "55000", "Stream '%s' has become stale. Please recreate the stream.", name)
 	}
-	return s
+	return stream
 }
 
 // hasData runs what follows SELECT SYSTEM$STREAM_HAS_DATA(. It needs no warehouse.
 func (s *session) hasData(p *sqltext.Parser) result {
-	name := qualified(sqltext.Parse(p.Text(), nil))
+	name := s.qualified(sqltext.Parse(p.Text(), nil))
 	p.Need(")")
 	p.End()
-	stream, has := s.catalog.usableStream(name), false
+	stream, has := s.usableStream(name), false
 	if stream == nil {
 		failMissing("Stream", name.String())
 	}
@@ -196,7 +209,7 @@ func (s *session) readStream(stream *Stream) relation {
 	}
 	var r relation
 	metadata := []Column{
-		{Name: "METADATA$ACTION", Type: "TEXT"}, {Name: "METADATA$ISUPDATE", Type: "TEXT"}, {Name: "METADATA$ROW_ID", Type: "TEXT"},
+		{Name: "METADATA$ACTION", Type: "TEXT"}, {Name: "METADATA$ISUPDATE", Type: "BOOLEAN"}, {Name: "METADATA$ROW_ID", Type: "TEXT"},
 	}
 	for _, c := range slices.Concat(stream.table.columns, metadata) {
 		r.columns, r.types = append(r.columns, c.Name), append(r.types, c.Type)

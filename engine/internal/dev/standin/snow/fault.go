@@ -34,6 +34,8 @@ const (
 	Query  Op = "query"
 	Chunk  Op = "chunk"
 	Logout Op = "logout"
+	Renew  Op = "renew"
+	Poll   Op = "poll"
 )
 
 // Request is what a Rule sees of a request.
@@ -48,6 +50,8 @@ type Request struct {
 	// Rows is an append's body, decompressed. It may be kept but not changed.
 	Rows []byte
 	SQL  string
+	// FileBytes is the sum of the sizes that an insertFiles gives.
+	FileBytes int
 }
 
 // Rule scripts a fault. Rules see only requests that are well formed and

@@ -29,9 +29,6 @@ func (s *Server) ingestEndpoints() []endpoint {
 func (s *Server) onPipe(prepare func(*call, objectName) (action, error)) func(*call) (action, error) {
 	return func(c *call) (action, error) {
 		name := c.http.PathValue("pipe")
-		if table := c.http.PathValue("table"); table != "" {
-			name = table + defaultPipeSuffix
-		}
 		if c.Op == Status {
 			// A route cannot match part of a path segment.
 			var ok bool
@@ -40,14 +37,17 @@ func (s *Server) onPipe(prepare func(*call, objectName) (action, error)) func(*c
 				return nil, refuse(http.StatusNotFound, "", "There is no such endpoint.")
 			}
 		}
-		pipe, writable := s.catalog.pipeNamed(c.http.PathValue("db"), c.http.PathValue("schema"), name)
+		pipe := objectName{schemaName{stored(c.http.PathValue("db")), stored(c.http.PathValue("schema"))}, stored(name)}
+		if table := c.http.PathValue("table"); table != "" {
+			pipe.name = stored(table) + defaultPipeSuffix
+		}
 		c.Pipe, c.Channel = pipe.name, strings.ToUpper(c.http.PathValue("channel"))
 
 		role, err := s.auth.authenticate(c.http.Header, scopedToken, keyPairJWT, accessToken)
 		if err != nil {
 			return nil, err
 		}
-		if !s.auth.mayStream(role) || !writable {
+		if !s.auth.mayStream(role) || !s.catalog.mayStreamInto(pipe) {
 			return nil, notFound(codeNoPipe, "Pipe", pipe.String())
 		}
 		return prepare(c, pipe)

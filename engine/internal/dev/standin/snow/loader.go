@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,6 +21,9 @@ type loader struct {
 	byName   bool             // keys are compared in upper case
 	streamed bool             // the lines come from an append, and not from a file or a statement
 	targets  map[string][]int // the columns that each key fills
+
+	pipe      string
+	selection *selection
 }
 
 // load is what the lines of one append came to.
@@ -28,6 +32,7 @@ type load struct {
 	landed       int
 	rows         []storedRow // empty if the table keeps none
 	rejections   []Rejection
+	fileErrors   []Rejection
 	lastRedacted string // the last rejection's message, as a channel's status gives it
 }
 
@@ -82,12 +87,16 @@ func (l *loader) parse(channel string, body []byte) load {
 	for line := range bytes.Lines(body) {
 		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 		values, bad := l.extract(&decoder, line)
+		if bad == nil && l.selection != nil {
+			bad = l.selection.fill(values, line)
+		}
 		if bad == nil {
 			bad = l.check(values)
 		}
 		if bad != nil {
-			result.rejections = append(result.rejections,
-				Rejection{Channel: channel, Line: string(line), Column: bad.column, Message: bad.message()})
+			result.rejections = append(result.rejections, Rejection{
+				Service: "snowpipe_streaming", Pipe: l.pipe, Channel: channel, Line: string(line), Column: bad.column, Message: bad.message(),
+			})
 			result.lastRedacted = bad.redacted()
 			continue
 		}
@@ -156,6 +165,9 @@ func (l *loader) blame(targets []int, err error) string {
 func (l *loader) check(values [][]byte) *flaw {
 	for i, col := range l.columns {
 		sent := values[i]
+		if sent == nil && col.DefaultsToNow && l.streamed {
+			sent = asJSON(time.Now())
+		}
 		if sent == nil || string(sent) == "null" && col.base != "VARIANT" {
 			values[i] = nil
 			if col.NotNull {

@@ -16,7 +16,7 @@ type relation struct {
 }
 
 func (r result) relation() relation {
-	rel := relation{columns: r.columns}
+	rel := relation{columns: r.columns, types: r.types}
 	for _, row := range r.rows {
 		rel.rows = append(rel.rows, func(i int) any { return row[i] })
 	}
@@ -49,9 +49,9 @@ func (r relation) compile(outer sqltext.Row, expressions ...sqltext.Expression) 
 
 // relation needs t.mu.
 func (t *Table) relation() relation {
-	r := relation{}
+	r := relation{alias: t.name.name}
 	for _, c := range t.columns {
-		r.columns = append(r.columns, c.Name)
+		r.columns, r.types = append(r.columns, c.Name), append(r.types, c.described())
 	}
 	for _, row := range t.rows {
 		r.rows = append(r.rows, t.reader(row))
@@ -79,12 +79,12 @@ func (t *Table) errorTable() relation {
 		return sqltext.Variant(text)
 	}
 	r := result{columns: []string{"TIMESTAMP", "QUERY_ID", "ERROR_CODE", "ERROR_METADATA", "ERROR_DATA"}}
-	for _, e := range t.rejections {
+	for _, e := range slices.Concat(t.rejections, t.fileErrors) {
 		metadata := object(map[string]any{
 			"error_message": e.Message,
 			"error_source":  e.Column,
-			"service":       "snowpipe_streaming",
-			"details":       map[string]any{"channel_name": e.Channel, "error_data_truncated": false},
+			"service":       e.Service,
+			"details":       map[string]any{"pipe_name": e.Pipe, "channel_name": e.Channel, "error_data_truncated": false},
 		})
 		r.rows = append(r.rows, []any{e.At, nil, sqltext.Number("100071"), metadata, object(map[string]any{"$1": e.Line})})
 	}
@@ -94,11 +94,14 @@ func (t *Table) errorTable() relation {
 func (s *session) source(p *sqltext.Parser) relation {
 	switch {
 	case p.Take("VALUES"):
-		r := result{rows: sqltext.List(p, func() []any { return values(sqltext.Bracketed(p, p.Expression), noColumns) })}
-		for i := range r.rows[0] {
-			r.columns = append(r.columns, fmt.Sprint("COLUMN", i+1))
-		}
-		return r.relation()
+		return listedRows(p).relation()
+	case p.Take("( SELECT"):
+		aggregates, windows := p.Aggregates, p.Windows
+		p.Aggregates, p.Windows = nil, nil
+		inner := s.selection(p)
+		p.Aggregates, p.Windows = aggregates, windows
+		p.Need(")")
+		return inner.relation()
 	case p.Take("TABLE ("):
 		return s.copyHistory(p)
 	case p.Take("ERROR_TABLE ("):
@@ -108,17 +111,26 @@ func (s *session) source(p *sqltext.Parser) relation {
 		defer t.mu.Unlock()
 		return t.errorTable()
 	}
-	name := qualified(p)
+	name := s.qualified(p)
 	if kept, ok := s.temporary[name]; ok {
 		return kept.relation()
 	}
-	if stream := s.catalog.usableStream(name); stream != nil {
+	if stream := s.usableStream(name); stream != nil {
 		return s.readStream(stream)
 	}
 	t := s.tableNamed(name, "SELECT")
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.relation()
+}
+
+// listedRows reads what follows VALUES.
+func listedRows(p *sqltext.Parser) result {
+	r := result{rows: sqltext.List(p, func() []any { return values(sqltext.Bracketed(p, p.Expression), noColumns) })}
+	for i := range r.rows[0] {
+		r.columns = append(r.columns, fmt.Sprint("COLUMN", i+1))
+	}
+	return r
 }
 
 func values(expressions []sqltext.Expression, row sqltext.Row) []any {

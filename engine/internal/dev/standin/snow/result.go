@@ -8,10 +8,9 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
 	"evsnow/engine/internal/dev/standin/snow/sqltext"
@@ -22,10 +21,11 @@ const chunkHeader = "X-Amz-Server-Side-Encryption-Customer-Key"
 // A result is rows or, for DML, one row that counts those changed.
 type result struct {
 	columns []string
-	// types are those of a relation that was selected whole. Others follow from the values.
+	// types has the declared type of each column that has one. The others follow from the values.
 	types []string
 	rows  [][]any
-	dml   bool
+	// Only the result of a SELECT may go as Arrow.
+	selected, dml bool
 	// instructions take the place of all that, for a PUT.
 	instructions map[string]any
 }
@@ -38,7 +38,8 @@ func changed(n int) result {
 type chunks struct {
 	key    string
 	rows   [][][]any
-	indent bool
+	encode func([][]any) ([]byte, error)
+	age    atomic.Int64
 }
 
 // wire has the first rows, and says where the others are.
@@ -46,88 +47,86 @@ func (s *session) wire(r result) map[string]any {
 	if r.instructions != nil {
 		return r.instructions
 	}
-	types := make([]map[string]any, len(r.columns))
-	for i, name := range r.columns {
-		types[i] = map[string]any{"name": name, "type": r.typeOf(i), "nullable": true}
+	fields := make([]field, len(r.columns))
+	for i := range fields {
+		fields[i] = r.field(i)
 	}
 	all := append(slices.Collect(slices.Chunk(r.rows, cmp.Or(s.opts.ChunkRows, 5000))), nil)
 	data := map[string]any{
-		"queryId": uuid.NewString(), "queryResultFormat": "json", "rowtype": types,
-		"rowset": rowset(all[0], s.indent), "total": len(r.rows), "returned": len(r.rows),
+		"queryId": uuid.NewString(), "rowtype": fields, "total": len(r.rows), "returned": len(r.rows),
+		"parameters": s.reportedParameters(), "statementTypeId": 0x1000,
+		"finalDatabaseName": s.current.db, "finalSchemaName": s.current.schema, "finalWarehouseName": s.warehouse, "finalRoleName": s.role,
 	}
 	if r.dml {
 		data["statementTypeId"] = 0x3100
 	}
-	if len(all) > 2 {
-		rest := &chunks{rand.Text(), all[1 : len(all)-1], s.indent}
-		s.results.Delete(s.resultID)
-		s.resultID = uuid.NewString()
-		s.results.Store(s.resultID, rest)
-		var listed []map[string]any
-		for n, rows := range rest.rows {
-			listed = append(listed, map[string]any{"url": fmt.Sprint(s.url, "/results/", s.resultID, "/", n), "rowCount": len(rows)})
+	indent := s.indent
+	rest := &chunks{key: rand.Text()}
+	if r.selected && s.takesArrow {
+		rest.encode = func(rows [][]any) ([]byte, error) { return arrowStream(fields, rows, indent) }
+		first, err := rest.encode(all[0])
+		if err != nil {
+			sqltext.Fail("000603", "XX000", "SQL execution internal error: %v", err)
 		}
-		data["chunks"], data["chunkHeaders"] = listed, map[string]string{chunkHeader: rest.key}
+		data["queryResultFormat"], data["rowsetBase64"] = "arrow", first
+	} else {
+		// Cloud storage has rows with commas between them, and no brackets around.
+		rest.encode = func(rows [][]any) ([]byte, error) {
+			text, err := json.Marshal(rowset(fields, rows, indent))
+			return text[1 : len(text)-1], err
+		}
+		data["queryResultFormat"], data["rowset"] = "json", rowset(fields, all[0], indent)
+	}
+	if len(all) > 2 {
+		rest.rows = all[1 : len(all)-1]
+		data["chunks"], data["chunkHeaders"] = s.publish(rest), map[string]string{chunkHeader: rest.key}
 	}
 	return data
 }
 
-func (r result) typeOf(column int) string {
-	if r.types != nil {
-		return strings.ToLower(r.types[column])
+// publish replaces the session's last large result, and lists the chunks of the new one. Their sizes are only estimates.
+func (s *session) publish(rest *chunks) (listed []map[string]any) {
+	s.results.Delete(s.resultID)
+	s.resultID = uuid.NewString()
+	s.results.Store(s.resultID, rest)
+	for n, rows := range rest.rows {
+		listed = append(listed, map[string]any{
+			"url": fmt.Sprint(s.url, "/results/", s.resultID, "/", n), "rowCount": len(rows),
+			"uncompressedSize": 100 * len(rows), "compressedSize": 10 * len(rows),
+		})
 	}
-	kind := "text"
-	for _, row := range r.rows {
-		switch v := row[column].(type) {
-		case sqltext.Number:
-			kind = "fixed"
-			if strings.Contains(string(v), ".") {
-				return "real"
-			}
-		case time.Time:
-			return "timestamp_ltz"
-		case sqltext.TimeOfDay:
-			return "time"
-		case sqltext.Variant:
-			return "variant"
-		}
-	}
-	return kind
+	return listed
 }
 
-func rowset(rows [][]any, indent bool) [][]any {
+func rowset(fields []field, rows [][]any, indent bool) [][]any {
 	set := make([][]any, len(rows))
 	for n, row := range rows {
 		set[n] = make([]any, len(row))
 		for i, value := range row {
-			switch v := value.(type) {
-			case nil:
-			case time.Time:
-				set[n][i] = fmt.Sprintf("%d.%09d", v.Unix(), v.Nanosecond())
-			case sqltext.TimeOfDay:
-				t, _ := time.Parse(time.DateTime, "1970-01-01 "+string(v)) // Its column has checked it.
-				set[n][i] = fmt.Sprintf("%d.%09d", t.Unix(), t.Nanosecond())
-			case sqltext.Variant:
-				text := jsontext.Value(v)
-				_ = text.Format(jsontext.ReorderRawObjects(true), jsontext.Multiline(indent)) // One with NaN or undefined stays as it is.
-				set[n][i] = string(text)
-			default:
-				set[n][i] = sqltext.Text(v)
+			if value != nil {
+				set[n][i] = fields[i].text(value, indent)
 			}
 		}
 	}
 	return set
 }
 
-// chunk serves rows as cloud storage would: with commas between them, and no brackets around.
 func (s *Server) chunk(c *call) (action, error) {
+	denied := refuse(http.StatusForbidden, "", "Access Denied")
 	found, ok := s.results.Load(c.http.PathValue("result"))
+	if !ok {
+		return nil, denied
+	}
+	rest := found.(*chunks)
 	n, err := strconv.ParseUint(c.http.PathValue("chunk"), 10, 31)
-	if !ok || err != nil || int(n) >= len(found.(*chunks).rows) || c.http.Header.Get(chunkHeader) != found.(*chunks).key {
-		return nil, refuse(http.StatusForbidden, "", "Access Denied")
+	if err != nil || int(n) >= len(rest.rows) || c.http.Header.Get(chunkHeader) != rest.key {
+		return nil, denied
 	}
 	return func() (any, error) {
-		text, err := json.Marshal(rowset(found.(*chunks).rows[n], found.(*chunks).indent))
-		return bareText(text[1 : len(text)-1]), err
+		if time.Duration(rest.age.Load()) > chunkLife {
+			return nil, denied
+		}
+		body, err := rest.encode(rest.rows[n])
+		return bareText(body), err
 	}, nil
 }

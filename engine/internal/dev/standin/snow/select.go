@@ -11,16 +11,14 @@ import (
 
 // A query is a SELECT that has been read.
 type query struct {
-	distinct bool
-	names    []string
-	items    []sqltext.Term
-	from     relation
-	// types are set if the relation is selected whole.
-	types                  []string
+	distinct               bool
+	names                  []string
+	items                  []sqltext.Term
+	from                   relation
 	where, having, qualify sqltext.Expression
 	groupBy                []sqltext.Term
 	orderBy                []sqltext.SortKey
-	limit                  int
+	limit, offset          int
 	aggregates             []*sqltext.Aggregate
 	windows                []*sqltext.Window
 }
@@ -34,30 +32,36 @@ func (s *session) selection(p *sqltext.Parser) result {
 
 func (s *session) readQuery(p *sqltext.Parser) *query {
 	q := &query{distinct: p.Take("DISTINCT"), from: relation{rows: []func(int) any{nulls}}, limit: -1}
+	if p.Take("TOP") {
+		q.limit = p.Count()
+	}
 	whole := p.Take("*")
-	if !whole {
+	if !whole || p.Take(",") {
 		q.items = sqltext.List(p, func() sqltext.Term {
-			lone := p.LoneName()
 			item := p.Term()
-			name := cmp.Or(lone, item.Text)
-			if p.Take("AS") {
-				name = p.Name()
+			name := item.Text
+			if item.IsColumn {
+				name = item.Columns[0]
 			}
-			q.names = append(q.names, name)
+			q.names = append(q.names, cmp.Or(p.Alias(), name))
 			return item
 		})
 	}
 	if p.Take("FROM") {
 		q.from = s.source(p)
+		q.from.alias = cmp.Or(p.Alias(), q.from.alias)
 	}
 	if whole {
-		q.names, q.types = q.from.columns, q.from.types
-		for _, name := range q.names {
-			q.items = append(q.items, sqltext.Term{Value: func(row sqltext.Row) any { return row("", name) }, Columns: []string{name}})
+		q.names = slices.Concat(q.from.columns, q.names)
+		for i, name := range q.from.columns {
+			value := func(row sqltext.Row) any { return row("", name) }
+			q.items = slices.Insert(q.items, i, sqltext.Term{Value: value, Columns: []string{name}, IsColumn: true})
 		}
 	}
 	q.where = where(p, "WHERE")
-	if p.Take("GROUP BY") {
+	if p.Take("GROUP BY ALL") {
+		q.groupBy = slices.DeleteFunc(slices.Clone(q.items), func(t sqltext.Term) bool { return len(t.Columns) == 0 })
+	} else if p.Take("GROUP BY") {
 		q.groupBy = sqltext.List(p, func() sqltext.Term { return q.resolve(p.Term()) })
 	}
 	q.having, q.qualify = where(p, "HAVING"), where(p, "QUALIFY")
@@ -65,7 +69,10 @@ func (s *session) readQuery(p *sqltext.Parser) *query {
 		q.orderBy = p.SortKeys(func(t sqltext.Term) sqltext.Expression { return q.resolve(t).Value })
 	}
 	if p.Take("LIMIT") {
-		q.limit, _ = strconv.Atoi(sqltext.Text(p.Expression()(noColumns)))
+		q.limit = p.Count()
+		if p.Take("OFFSET") {
+			q.offset = p.Count()
+		}
 	}
 	q.aggregates, q.windows, p.Aggregates, p.Windows = p.Aggregates, p.Windows, nil, nil
 	return q
@@ -100,7 +107,7 @@ func (q *query) check() {
 	for _, item := range q.items {
 		for _, column := range item.Columns {
 			isKey := func(key sqltext.Term) bool {
-				return key.Text == item.Text || key.Text == column || key.Text == `"`+column+`"`
+				return key.Text == item.Text || (key.IsColumn && key.Columns[0] == column)
 			}
 			if q.isGrouped() && !slices.ContainsFunc(q.groupBy, isKey) {
 				sqltext.Fail("000979", "42601", "SQL compilation error: [%s] is not a valid group by expression", column)
@@ -139,10 +146,16 @@ func (q *query) run() result {
 	if q.orderBy != nil {
 		slices.SortFunc(outputs, func(a, b output) int { return sqltext.Order(q.orderBy, a.sortValues, b.sortValues) })
 	}
+	outputs = outputs[min(len(outputs), q.offset):]
 	if q.limit >= 0 {
 		outputs = outputs[:min(len(outputs), q.limit)]
 	}
-	r := result{columns: q.names, types: q.types}
+	r := result{columns: q.names, types: make([]string, len(q.items))}
+	for n, item := range q.items {
+		if item.IsColumn && q.from.types != nil {
+			r.types[n] = q.from.types[slices.Index(q.from.columns, item.Columns[0])]
+		}
+	}
 	for _, o := range outputs {
 		r.rows = append(r.rows, o.values)
 	}

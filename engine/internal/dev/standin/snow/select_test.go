@@ -35,6 +35,15 @@ func TestSelect(t *testing.T) {
 		// This example is in Snowflake's documentation.
 		"SELECT MD5_NUMBER_LOWER64('Snowflake')": "[[9203306159527282910]]",
 
+		"select lower(p) letter, avg(n) from d.s.t x where x.p ilike 'A' group by all -- a comment": "[[a 4.666667]]",
+		"SELECT CASE WHEN N > 2 THEN 'big' ELSE 'small' END FROM D.S.T ORDER BY N LIMIT 2 OFFSET 1": "[[small] [big]]",
+		"SELECT COUNT(*) FROM (SELECT P, MAX(N) M FROM D.S.T GROUP BY T.P) WHERE M > 3":             "[[1]]",
+		`SELECT PARSE_JSON('{"a":{"b":[7,8]}}'):a.b[1]::INT, IFF(1 = 2, 'x', 'y'), ROUND(2.567, 1)`: "[[8 y 2.6]]",
+		"SELECT DATEDIFF(hour, '2026-01-01 08:59:00', DATEADD('minute', 1, '2026-01-01 08:59:00'))": "[[1]]",
+		"SELECT DATE_TRUNC('day', '2026-01-02 08:59:00'::TIMESTAMP) = TO_DATE('2026-01-02')":        "[[true]]",
+
+		"SELECT * FROM T":                                 "or use a qualified name.",
+		"SELECT P:a FROM D.S.T":                           "Text needs PARSE_JSON first.",
 		"SELECT N, COUNT(*) FROM D.S.T GROUP BY P":        "[N] is not a valid group by expression",
 		"SELECT 1 FROM D.S.T WHERE FALSE AND UNKNOWN = 1": "invalid identifier 'UNKNOWN'",
 		"SELECT SUM(UNKNOWN) FROM D.S.T WHERE FALSE":      "invalid identifier 'UNKNOWN'",

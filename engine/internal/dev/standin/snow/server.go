@@ -1,5 +1,6 @@
 // Package snow is a loopback stand-in for Snowflake's Snowpipe Streaming
-// (high-performance) REST API, for Snowpipe's, and for the SQL that evsnow sends.
+// (high-performance) REST API, for Snowpipe's, for the SQL that evsnow sends,
+// and for the SQL that a person types to look at a table.
 //
 // It is strict on purpose: it checks every credential, enforces the service's
 // limits, commits late and loses uncommitted rows on reopen. Where the
@@ -9,6 +10,7 @@
 package snow
 
 import (
+	"cmp"
 	"context"
 	"crypto/rsa"
 	"crypto/tls"
@@ -57,6 +59,14 @@ type Options struct {
 	OnElastic func(rows []byte)
 	// ReadS3, if set, reads an external stage's file by its URL.
 	ReadS3 func(ctx context.Context, url string) (body []byte, etag string, err error)
+	// StageStore, if set, holds the files of internal stages. Otherwise the driver copies them to a local folder.
+	StageStore *StageStore
+	// DefaultVolume makes it an account that has this default external volume, and no Iceberg storage of Snowflake's.
+	DefaultVolume string
+	// IngestHost, if set, is the one that clients are told in place of the server's own.
+	IngestHost string
+	// SlowStatements answers each statement with "in progress" first, so that the driver must poll for its result.
+	SlowStatements bool
 	// NoHybridTables makes it a trial account.
 	NoHybridTables bool
 	// ChunkRows is how many rows of a result come at a time; the default is 5,000.
@@ -72,15 +82,17 @@ type Options struct {
 // Server is one Snowflake account: an account host and an ingest host over a
 // shared catalogue. Its methods are safe for concurrent use.
 type Server struct {
-	opts       Options
-	url        string
-	ingestHost string
-	auth       *authority
-	catalog    *catalog
-	faults     *faultList
-	bodyLimit  atomic.Int64
-	sessions   sync.Map // of *session, by token
-	results    sync.Map // of *chunks, by ID
+	opts           Options
+	url            string
+	ingestHost     string
+	auth           *authority
+	catalog        *catalog
+	faults         *faultList
+	bodyLimit      atomic.Int64
+	overQuota      atomic.Bool
+	renewalRefusal atomic.Pointer[string]
+	sessions       sync.Map // of *session, by master token
+	results        sync.Map // of *chunks, by ID
 
 	hosts   []*http.Server
 	closing context.Context
@@ -116,7 +128,7 @@ func Start(opts Options) (*Server, error) {
 	s := &Server{
 		opts:       opts,
 		url:        scheme + account.Addr().String(),
-		ingestHost: ingest.Addr().String(),
+		ingestHost: cmp.Or(opts.IngestHost, ingest.Addr().String()),
 		auth:       auth,
 		catalog:    newCatalog(opts.KeepRows, opts.CommitDelay),
 		faults:     newFaultList(opts.Seed),

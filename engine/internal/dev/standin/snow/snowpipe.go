@@ -7,15 +7,18 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const (
 	maxInsertFiles = 5000
 	maxPathBytes   = 1024
 	reportLife     = 10 * time.Minute
-	// The service's limit on history scans is not published, only that it is strict.
-	minScanInterval = 500 * time.Millisecond
 )
+
+// newScanLimiter allows a handful of history scans, and then the rate that the documentation calls acceptable. The real limit is not published.
+func newScanLimiter() *rate.Limiter { return rate.NewLimiter(rate.Every(8*time.Minute), 5) }
 
 // An inbox is what a pipe from a stage has, under the catalogue's lock.
 type inbox struct {
@@ -24,7 +27,7 @@ type inbox struct {
 	seen map[string]bool
 	// A report's mark is an index into events. history also has the loads whose events were lost.
 	events, history []fileEvent
-	scanned         time.Time
+	scans           *rate.Limiter
 }
 
 type fileEvent struct {
@@ -44,20 +47,22 @@ func (s *Server) snowpipeEndpoints() []endpoint {
 	}
 }
 
-// onInbox takes only a key pair, and only the name as it is stored. The action runs under the catalogue's lock.
+// onInbox takes only a key pair. The action runs under the catalogue's lock.
 func (s *Server) onInbox(privilege string, prepare func(*call, *pipe) (action, error)) func(*call) (action, error) {
 	return func(c *call) (action, error) {
 		if _, err := s.auth.authenticate(c.http.Header, keyPairJWT); err != nil {
 			return nil, err
 		}
-		full := c.http.PathValue("pipe")
-		names := append(strings.SplitN(full, ".", 3), "", "")
+		name := fullNameInURL(c.http.PathValue("pipe"))
 		s.catalog.mu.Lock()
-		p := s.catalog.pipes[objectName{schemaName{names[0], names[1]}, names[2]}]
+		p := s.catalog.pipes[name]
 		s.catalog.mu.Unlock()
-		c.Pipe = names[2]
-		if p == nil || p.inbox == nil || !s.catalog.may(privilege, full) {
-			return nil, notFound("390404", "Pipe", full)
+		c.Pipe = name.name
+		if p == nil || p.inbox == nil || !s.catalog.mayUse(name.schemaName) || !s.catalog.may("ALL", name.String()) {
+			return nil, notFound("390404", "Pipe", name.String())
+		}
+		if !s.catalog.may(privilege, name.String()) {
+			return nil, refuse(http.StatusForbidden, "390403", "Not authorized to manage the specified object. Pipe access permission denied")
 		}
 		act, err := prepare(c, p)
 		return func() (any, error) {
@@ -78,10 +83,14 @@ func (s *Server) insertFiles(c *call, p *pipe) (action, error) {
 	if err := decodeBody(c.body, &body); err != nil {
 		return nil, err
 	}
-	for i, f := range body.Files {
-		if i == maxInsertFiles || f.Path == "" || len(f.Path) > maxPathBytes {
-			return nil, badRequest("There are too many files, or a path is empty or too long.")
+	if len(body.Files) > maxInsertFiles {
+		return nil, refuse(http.StatusTooManyRequests, codeThrottled, "Too many files in one request.")
+	}
+	for _, f := range body.Files {
+		if f.Path == "" || len(f.Path) > maxPathBytes {
+			return nil, badRequest("A path is empty or too long.")
 		}
+		c.FileBytes += f.Size
 	}
 	return func() (any, error) {
 		for _, f := range body.Files {
@@ -114,7 +123,7 @@ func (s *Server) loadLater(p *pipe, path string, delay time.Duration) {
 		c.mu.Unlock()
 	}
 	f, err := s.readStaged(p.inbox.stage, path)
-	done, rows := readFile(table, p.inbox.stage, path, f, err)
+	done, rows := readFile("snowpipe", table, p.inbox.stage, path, f, err)
 	table.store(rows)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -169,10 +178,9 @@ func (s *Server) loadHistory(c *call, p *pipe) (action, error) {
 		return nil, badRequest("startTimeInclusive is malformed: %v.", err)
 	}
 	return func() (any, error) {
-		if time.Since(p.inbox.scanned) < minScanInterval {
+		if !p.inbox.scans.Allow() {
 			return nil, refuse(http.StatusTooManyRequests, codeThrottled, "Too many history scans.")
 		}
-		p.inbox.scanned = time.Now()
 		found := slices.DeleteFunc(slices.Clone(p.inbox.history), func(e fileEvent) bool { return e.at.Before(start) })
 		// Here completeResult is a string, though in a report it is a Boolean.
 		reply := map[string]any{"pipe": c.Pipe, "completeResult": "true", "rangeEndTime": nil, "files": fileEntries(found)}
@@ -187,7 +195,7 @@ func fileEntries(events []fileEvent) []map[string]any {
 	entries := make([]map[string]any, len(events))
 	for i, e := range events {
 		entries[i] = map[string]any{
-			"path": e.path, "stageLocation": e.stage.reported(""), "rowsInserted": e.rows, "complete": e.complete, "status": "LOADED",
+			"path": e.path, "stageLocation": e.stage.location(), "rowsInserted": e.rows, "complete": e.complete, "status": "LOADED",
 		}
 		if !e.complete {
 			entries[i]["status"] = "LOAD_IN_PROGRESS"

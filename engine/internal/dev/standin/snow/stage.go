@@ -1,6 +1,7 @@
 package snow
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"evsnow/engine/internal/dev/standin/snow/sqltext"
 )
 
@@ -22,11 +25,32 @@ const Integration = "S3_ACCESS"
 type stage struct {
 	name objectName
 	// url is empty for an internal stage, which has files.
-	url   string
-	files map[string]stagedFile
-	// uploads gives the path on the stage of each local file that a PUT has been told to write.
-	uploads map[string]string
+	url, id string
+	files   map[string]stagedFile
+	// uploads are those that a PUT has been told to make, by their path on the stage.
+	uploads map[string][]upload
+	store   *StageStore
 }
+
+// An upload is one file that a driver is writing.
+type upload interface {
+	// finished returns the file once all of it is there.
+	finished() (body []byte, ok bool)
+	// cleanUp is called once, whether or not it has finished.
+	cleanUp() error
+}
+
+// A localUpload is the path of a file in a folder of its own.
+type localUpload string
+
+// finished tests the checksum, since the driver writes a local file bit by bit, where a cloud's object appears at once.
+func (u localUpload) finished() ([]byte, bool) {
+	body, err := os.ReadFile(string(u))
+	_, partial := gunzip(body)
+	return body, err == nil && partial == nil
+}
+
+func (u localUpload) cleanUp() error { return os.RemoveAll(filepath.Dir(string(u))) }
 
 type stagedFile struct {
 	body []byte
@@ -35,55 +59,62 @@ type stagedFile struct {
 	modified time.Time
 }
 
-func (c *catalog) createStageFrom(p *sqltext.Parser) {
-	st := &stage{name: qualified(p), files: map[string]stagedFile{}, uploads: map[string]string{}}
+func (s *session) createStage(p *sqltext.Parser) {
+	st := &stage{
+		name: s.qualified(p), id: uuid.NewString(), files: map[string]stagedFile{}, uploads: map[string][]upload{}, store: s.opts.StageStore,
+	}
 	if p.Take("URL =") {
 		st.url = p.Text()
 		p.Need("STORAGE_INTEGRATION =")
-		if integration := p.Name(); integration != Integration {
+		if integration := p.Name(); integration != Integration || !s.may("USAGE", integration) {
 			failMissing("Integration", integration)
 		}
 	}
 	p.End()
-	c.needSchema(st.name.schemaName)
-	c.need("CREATE STAGE", "schema", st.name.schemaName.String())
-	if c.stages[st.name] == nil {
-		c.stages[st.name] = st
+	if s.mayCreate("STAGE", st.name, s.catalog.stages[st.name] != nil) {
+		s.catalog.stages[st.name] = st
 	}
 }
 
 var stageLocation = regexp.MustCompile(`(?s)^@((?:"(?:[^"]|"")+"\.?){3})(?:/(.*))?$`)
 
-// stageAt reads a location, and returns its stage and the path within it. It needs c.mu.
-func (c *catalog) stageAt(p *sqltext.Parser, privilege string) (*stage, string) {
+// stageAt reads a location, and returns its stage and the path within it. It needs the catalog's lock.
+func (s *session) stageAt(p *sqltext.Parser, privilege string) (*stage, string) {
 	match := stageLocation.FindStringSubmatch(p.Text())
 	if match == nil {
 		sqltext.Fail("001003", "42000", "SQL compilation error: missing stage name in URL")
 	}
-	name := qualified(sqltext.Parse(match[1], nil))
-	st := c.stages[name]
-	if st == nil {
-		failMissing("Stage", name.String())
+	name := s.qualified(sqltext.Parse(match[1], nil))
+	st := s.catalog.stages[name]
+	if st != nil && st.url != "" {
+		privilege = "USAGE"
 	}
-	c.need(privilege, "stage", name.String())
+	s.needOn("Stage", name, st != nil, privilege)
 	st.collect()
 	return st, match[2]
 }
 
-// collect adds the uploads that are complete. The driver writes a local file bit by bit, where a cloud's object appears at once.
+// collect adds the uploads that are complete.
 func (st *stage) collect() {
-	for local, path := range st.uploads {
-		body, err := os.ReadFile(local)
-		if _, partial := gunzip(body); err != nil || partial != nil {
-			continue
+	for path, uploads := range st.uploads {
+		st.uploads[path] = slices.DeleteFunc(uploads, func(u upload) bool {
+			body, ok := u.finished()
+			if _, exists := st.files[path]; ok && !exists {
+				st.files[path] = stagedFile{body, rand.Text(), time.Now()}
+			}
+			if ok {
+				_ = u.cleanUp() // It is only a temporary folder.
+			}
+			return ok
+		})
+		if len(st.uploads[path]) == 0 {
+			delete(st.uploads, path)
 		}
-		if _, exists := st.files[path]; !exists {
-			st.files[path] = stagedFile{body, rand.Text(), time.Now()}
-		}
-		delete(st.uploads, local)
-		_ = os.RemoveAll(filepath.Dir(local)) // Close removes what is left.
 	}
 }
+
+// location is the stage's own folder.
+func (st *stage) location() string { return cmp.Or(st.url, "stages/"+st.id+"/") }
 
 // reported is a file's name in results.
 func (st *stage) reported(path string) string {
@@ -116,30 +147,36 @@ func (s *session) put(p *sqltext.Parser) result {
 	local, isFile := strings.CutPrefix(p.Text(), "file://")
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	st, folder := c.stageAt(p, "WRITE")
+	st, folder := s.stageAt(p, "WRITE")
 	p.Need("AUTO_COMPRESS = FALSE SOURCE_COMPRESSION = GZIP OVERWRITE = FALSE")
 	p.End()
 	if !isFile || st.url != "" {
 		sqltext.Fail("091003", "22000", "GET and PUT commands are not supported with external stage")
 	}
-	dir, err := os.MkdirTemp("", "evsnow-stage-")
-	if err != nil {
-		sqltext.Fail("000603", "XX000", "SQL execution internal error: %v", err)
-	}
-	prefix := strings.TrimPrefix(strings.TrimSuffix(folder, "/")+"/", "/")
-	st.uploads[filepath.Join(dir, filepath.Base(local))] = prefix + filepath.Base(local)
-	return result{instructions: map[string]any{
+	prefix, file := strings.TrimPrefix(strings.TrimSuffix(folder, "/")+"/", "/"), filepath.Base(local)
+	instructions := map[string]any{
 		"command": "UPLOAD", "src_locations": []string{local}, "autoCompress": false,
 		"sourceCompression": "gzip", "overwrite": false, "parallel": 1,
-		"stageInfo": map[string]string{"locationType": "LOCAL_FS", "location": dir},
-	}}
+	}
+	var made upload
+	if st.store != nil {
+		made = st.store.instruct(instructions, st.id, st.location()+prefix, file)
+	} else {
+		dir, err := os.MkdirTemp("", "evsnow-stage-")
+		if err != nil {
+			sqltext.Fail("000603", "XX000", "SQL execution internal error: %v", err)
+		}
+		made, instructions["stageInfo"] = localUpload(filepath.Join(dir, file)), map[string]string{"locationType": "LOCAL_FS", "location": dir}
+	}
+	st.uploads[prefix+file] = append(st.uploads[prefix+file], made)
+	return result{instructions: instructions}
 }
 
 // eachFile runs LIST or REMOVE, whose path is a prefix of those that it means.
 func (s *session) eachFile(p *sqltext.Parser, privilege string, do func(st *stage, path string) []any) (rows [][]any) {
 	s.catalog.mu.Lock()
 	defer s.catalog.mu.Unlock()
-	st, prefix := s.catalog.stageAt(p, privilege)
+	st, prefix := s.stageAt(p, privilege)
 	p.End()
 	for path := range st.files {
 		if strings.HasPrefix(path, prefix) {
@@ -158,6 +195,9 @@ func (s *session) list(p *sqltext.Parser) result {
 func (s *session) remove(p *sqltext.Parser) result {
 	return result{columns: []string{"name", "result"}, rows: s.eachFile(p, "WRITE", func(st *stage, path string) []any {
 		delete(st.files, path)
+		if st.store != nil {
+			st.store.Remove(st.location() + path)
+		}
 		return []any{st.reported(path), "removed"}
 	})}
 }
@@ -191,8 +231,8 @@ func (s *Server) EditStaged(path string, age time.Duration) {
 func (c *catalog) abandonUploads() (err error) {
 	for _, st := range c.stages {
 		st.collect()
-		for local := range st.uploads {
-			err = errors.Join(err, os.RemoveAll(filepath.Dir(local)))
+		for _, u := range slices.Concat(slices.Collect(maps.Values(st.uploads))...) {
+			err = errors.Join(err, u.cleanUp())
 		}
 	}
 	return err

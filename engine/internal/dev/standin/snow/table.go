@@ -23,11 +23,12 @@ type Row struct {
 // Rejection is a row of the error table. Unlike a channel's status, it shows the
 // offending values.
 type Rejection struct {
-	Channel string
-	Line    string // as sent, without its line ending
-	Column  string // empty if no one column is to blame
-	Message string
-	At      time.Time
+	// Service is snowpipe_streaming for an append. For a file it is copy or snowpipe, and Channel is the file's path.
+	Service, Pipe, Channel string
+	Line                   string // as sent, without its line ending
+	Column                 string // empty if no one column is to blame
+	Message                string
+	At                     time.Time
 }
 
 // Table is the ledger of what has been committed to one table. It stays
@@ -36,9 +37,13 @@ type Table struct {
 	name objectName
 	keep int
 	// key is set only for a hybrid table.
-	key                 []string
-	logsErrors, iceberg bool
-	evolves             atomic.Bool
+	key []string
+	// iceberg is its version, or 0 for another kind of table.
+	iceberg int
+	evolves atomic.Bool
+	// These change only under both the catalog's lock and mu.
+	logsErrors bool
+	clusterBy  string
 
 	// copying is held by a COPY, and copies is their history, by path.
 	copying sync.Mutex
@@ -46,10 +51,11 @@ type Table struct {
 
 	mu sync.Mutex
 	// columns only grow, at their end.
-	columns          []column
-	rows             []storedRow
-	rejections       []Rejection
-	landed, rejected int64
+	columns []column
+	rows    []storedRow
+	// fileErrors has the first error of each file that was skipped.
+	rejections, fileErrors []Rejection
+	landed, rejected       int64
 }
 
 // storedRow has one value for each column that the table had then, nil for NULL. Most values
@@ -74,7 +80,7 @@ func newTable(name objectName, columns []Column, keep int) (*Table, error) {
 	return t, nil
 }
 
-// EnableSchemaEvolution sets the property, which SHOW TABLES gives. The columns that the service would then add are not modelled.
+// EnableSchemaEvolution makes appends add a column for each new key.
 func (t *Table) EnableSchemaEvolution() { t.evolves.Store(true) }
 
 func (t *Table) currentColumns() []column {
@@ -135,6 +141,7 @@ func (t *Table) store(l load) {
 	for i := range l.rejections {
 		l.rejections[i].At = time.Now()
 	}
+	t.fileErrors = newest(append(t.fileErrors, l.fileErrors...), t.keep)
 	t.landed += int64(l.landed)
 	t.rejected += int64(len(l.rejections))
 	t.rows = newest(append(t.rows, l.rows...), t.keep)

@@ -3,6 +3,7 @@ package snow
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"evsnow/engine/internal/dev/standin/snow/sqltext"
@@ -11,8 +12,10 @@ import (
 // A transaction holds streams, and is guarded by the catalog. Its changes to tables wait in its session: they lock
 // nothing, and no statement sees them before the commit, not even its own.
 type transaction struct {
-	began int64
-	locks []*Stream
+	// began is the catalog's clock at its start.
+	began  int64
+	opened time.Time
+	locks  []*Stream
 	// idleSince is zero while one of its statements runs.
 	idleSince time.Time
 	aborted   bool
@@ -22,7 +25,7 @@ type transaction struct {
 func (s *session) begin() {
 	s.catalog.mu.Lock()
 	defer s.catalog.mu.Unlock()
-	s.transaction = cmp.Or(s.transaction, &transaction{began: s.catalog.clock})
+	s.transaction = cmp.Or(s.transaction, &transaction{began: s.catalog.clock, opened: time.Now()})
 }
 
 // finish also does nothing outside one, or for one that was aborted.
@@ -72,14 +75,13 @@ func (s *session) dml(run func() result) result {
 	return r
 }
 
-func (s *session) currentTransaction() result {
+func (s *session) currentTransaction() any {
 	s.catalog.mu.Lock()
 	defer s.catalog.mu.Unlock()
-	var id any
 	if t := s.transaction; t != nil && !t.aborted {
-		id = number(int(t.began))
+		return strconv.FormatInt(t.began, 10)
 	}
-	return result{columns: []string{"CURRENT_TRANSACTION()"}, rows: [][]any{{id}}}
+	return nil
 }
 
 func (s *session) setIdle(since time.Time) {
@@ -128,4 +130,30 @@ func (s *session) end() {
 	s.ended = true
 	s.finish(false)
 	s.results.Delete(s.resultID)
+}
+
+const (
+	transactionLife = 4 * time.Hour
+	chunkLife       = 6 * time.Hour
+)
+
+// AgeSessions makes each open transaction and each large result so much older. A transaction of over four hours
+// is rolled back, however busy it is, and the chunks of a result expire after six.
+func (s *Server) AgeSessions(by time.Duration) {
+	s.results.Range(func(_, found any) bool {
+		found.(*chunks).age.Add(int64(by))
+		return true
+	})
+	s.catalog.mu.Lock()
+	defer s.catalog.mu.Unlock()
+	for _, stream := range s.catalog.streams {
+		t := stream.holder
+		if t == nil {
+			continue
+		}
+		if t.opened = t.opened.Add(-by); time.Since(t.opened) > transactionLife {
+			t.aborted = true
+			t.finish(false)
+		}
+	}
 }

@@ -18,16 +18,23 @@ func constant(value any) Expression { return func(Row) any { return value } }
 // A Term is an expression with what a SELECT must know of it.
 type Term struct {
 	Value Expression
-	// Text is its tokens. Columns are those that it names outside any aggregate.
-	Text    string
-	Columns []string
+	// Text is its tokens, as the name of a result's column has them.
+	Text string
+	// Columns are those that it names outside any aggregate. IsColumn says that it is only that one name.
+	Columns  []string
+	IsColumn bool
 }
+
+var spaceAtSign = regexp.MustCompile(` ?(::|[(.:\[]) ?| ([]),])`)
 
 // Term parses an expression.
 func (p *Parser) Term() Term {
 	tokens, columns := p.tokens, len(p.columns)
-	value := p.Expression()
-	return Term{value, strings.ToUpper(strings.Join(tokens[:len(tokens)-len(p.tokens)], " ")), slices.Clone(p.columns[columns:])}
+	t := Term{Value: p.Expression()}
+	tokens, t.Columns = tokens[:len(tokens)-len(p.tokens)], slices.Clone(p.columns[columns:])
+	t.Text = spaceAtSign.ReplaceAllString(strings.ToUpper(strings.Join(tokens, " ")), "$1$2")
+	t.IsColumn = len(t.Columns) == 1 && (len(tokens) == 1 || (len(tokens) == 3 && tokens[1] == "."))
+	return t
 }
 
 // Expression parses an expression.
@@ -125,8 +132,9 @@ func (p *Parser) comparison() Expression {
 		least := compare(left, ">=", p.sum())
 		p.Need("AND")
 		e = logic(false, least, compare(left, "<=", p.sum()))
-	case p.Take("LIKE"):
-		matches := Like(p.Text(), false)
+	case p.Sees("LIKE"), p.Sees("ILIKE"):
+		ignoreCase := strings.EqualFold(p.next(), "ILIKE")
+		matches := Like(p.Text(), ignoreCase)
 		e = strict(func(v []any) any { return matches(Text(v[0])) }, left)
 	case negated:
 		p.Unexpected()
@@ -150,7 +158,7 @@ func Like(pattern string, ignoreCase bool) func(string) bool {
 
 func (p *Parser) sum() Expression { return p.operations(p.product, "+", "-", "||") }
 
-func (p *Parser) product() Expression { return p.operations(p.operand, "*", "/") }
+func (p *Parser) product() Expression { return p.operations(p.operand, "*", "/", "%") }
 
 func (p *Parser) operations(operand func() Expression, signs ...string) Expression {
 	e := operand()
@@ -163,17 +171,55 @@ func (p *Parser) operations(operand func() Expression, signs ...string) Expressi
 
 func (p *Parser) operand() Expression {
 	e := p.primary()
-	for {
+	for inPath := false; ; {
 		switch {
 		case p.Take("::"):
-			e = cast(e, p.Type())
-		case p.Take(":"):
+			e, inPath = cast(e, p.Type()), false
+		case p.Take(":") || (inPath && p.Take(".")):
 			// Unlike a name, a key keeps its case.
 			key := strings.Trim(p.next(), `"`)
-			e = strict(func(v []any) any { return member(v[0], key) }, e)
+			e, inPath = strict(func(v []any) any { return member(v[0], key) }, e), true
+		case p.Take("["):
+			e, inPath = strict(func(v []any) any { return member(v[0], v[1]) }, e, p.Expression()), true
+			p.Need("]")
 		default:
 			return e
 		}
+	}
+}
+
+// choice parses what follows CASE.
+func (p *Parser) choice() Expression {
+	var subject Expression
+	if !p.Sees("WHEN") {
+		subject = p.Expression()
+	}
+	var operands []Expression
+	for p.Take("WHEN") {
+		condition := p.Expression()
+		if subject != nil {
+			condition = compare(subject, "=", condition)
+		}
+		p.Need("THEN")
+		operands = append(operands, condition, p.Expression())
+	}
+	otherwise := constant(nil)
+	if p.Take("ELSE") {
+		otherwise = p.Expression()
+	}
+	p.Need("END")
+	return firstThatHolds(append(operands, constant(true), otherwise)...)
+}
+
+// firstThatHolds takes pairs of a condition and its result.
+func firstThatHolds(operands ...Expression) Expression {
+	return func(row Row) any {
+		for pair := range slices.Chunk(operands, 2) {
+			if pair[0](row) == true {
+				return pair[1](row)
+			}
+		}
+		return nil
 	}
 }
 
@@ -200,20 +246,30 @@ func (p *Parser) primary() Expression {
 		return constant(nil)
 	case p.Take("TRUE"), p.Take("FALSE"):
 		return constant(strings.EqualFold(next, "TRUE"))
-	case p.Take("CURRENT_TIMESTAMP ( )"):
+	case p.Take("CASE"):
+		return p.choice()
+	case p.Take("CURRENT_TIMESTAMP ( )"), p.Take("CURRENT_TIMESTAMP"), p.Take("SYSDATE ( )"):
 		return func(Row) any { return time.Now() }
+	case p.Take("CURRENT_DATE ( )"), p.Take("CURRENT_DATE"):
+		return func(Row) any { return Cast(time.Now(), "DATE") }
 	case strings.HasPrefix(next, "'"):
 		return constant(p.Text())
 	case next != "" && next[0] >= '0' && next[0] <= '9':
 		return constant(Number(p.next()))
 	}
 	table, name := "", p.Name()
+	fromContext, asksContext := p.Context[name]
 	switch {
 	case p.peek() != "(":
 	case aggregates[name] != nil:
 		return p.aggregate(name)
 	case name == "ROW_NUMBER":
 		return p.rowNumber()
+	case asksContext:
+		p.Need("( )")
+		return constant(fromContext)
+	case timeFunctions[name].call != nil:
+		return p.timeFunction(name)
 	default:
 		return call(name, Bracketed(p, p.Expression))
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // A function takes a fixed number of values, none of them NULL.
@@ -17,13 +18,28 @@ type function struct {
 }
 
 var functions = map[string]function{
-	"TO_VARCHAR": {1, func(v []any) any { return Cast(v[0], "VARCHAR") }},
-	"UPPER":      {1, func(v []any) any { return strings.ToUpper(Text(v[0])) }},
-	"CONTAINS":   {2, func(v []any) any { return strings.Contains(Text(v[0]), Text(v[1])) }},
-	"MOD":        {2, func(v []any) any { return calculate(v[0], "%", v[1]) }},
+	"TO_VARCHAR":       {1, func(v []any) any { return Cast(v[0], "VARCHAR") }},
+	"UPPER":            {1, func(v []any) any { return strings.ToUpper(Text(v[0])) }},
+	"LOWER":            {1, func(v []any) any { return strings.ToLower(Text(v[0])) }},
+	"TRIM":             {1, func(v []any) any { return strings.Trim(Text(v[0]), " ") }},
+	"LENGTH":           {1, func(v []any) any { return Number(strconv.Itoa(utf8.RuneCountInString(Text(v[0])))) }},
+	"TO_DATE":          {1, func(v []any) any { return Cast(v[0], "DATE") }},
+	"TO_TIMESTAMP_LTZ": {1, func(v []any) any { return Cast(v[0], "TIMESTAMP_LTZ") }},
+	"TO_TIMESTAMP_NTZ": {1, func(v []any) any { return Cast(v[0], "TIMESTAMP_NTZ") }},
+	"ROUND": {2, func(v []any) any {
+		return Number(rational(Text(v[0])).FloatString(int(min(rational(Text(v[1])).Num().Int64(), 37))))
+	}},
+	"TRY_PARSE_JSON": {1, func(v []any) any {
+		if !json.Valid([]byte(Text(v[0]))) {
+			return nil
+		}
+		return Variant(strings.TrimSpace(Text(v[0])))
+	}},
+	"CONTAINS": {2, func(v []any) any { return strings.Contains(Text(v[0]), Text(v[1])) }},
+	"MOD":      {2, func(v []any) any { return calculate(v[0], "%", v[1]) }},
 	"LEFT": {2, func(v []any) any {
 		text := []rune(Text(v[0]))
-		return string(text[:min(int64(len(text)), rational(Text(v[1])).Num().Int64())])
+		return string(text[:max(min(int64(len(text)), rational(Text(v[1])).Num().Int64()), 0)])
 	}},
 	"MD5_NUMBER_LOWER64": {1, func(v []any) any {
 		digest := md5.Sum([]byte(Text(v[0])))
@@ -49,6 +65,12 @@ func call(name string, arguments []Expression) Expression {
 			values := append(slices.DeleteFunc(evaluate(arguments, row), func(v any) bool { return v == nil }), nil)
 			return values[0]
 		}
+	}
+	if name == "IFF" && len(arguments) == 3 {
+		return firstThatHolds(arguments[0], arguments[1], constant(true), arguments[2])
+	}
+	if name == "ROUND" && len(arguments) == 1 {
+		arguments = append(arguments, constant(Number("0")))
 	}
 	if functions[name].arguments != len(arguments) {
 		Fail("002140", "42601", "SQL compilation error: Unknown function %s of %d arguments", name, len(arguments))

@@ -6,20 +6,16 @@ import (
 	"strconv"
 )
 
-// aggregates give the result so far, which is nil at first, after one more value.
+// aggregates give the result so far, which is nil at first, after one more value. Compute does the counting.
 var aggregates = map[string]func(soFar, value any) any{
-	"COUNT": func(soFar, _ any) any {
-		n, _ := soFar.(int)
-		return n + 1
-	},
-	"SUM": func(soFar, value any) any {
-		if soFar == nil {
-			soFar = Number("0")
-		}
-		return calculate(soFar, "+", value)
-	},
-	"MIN": extreme(-1),
-	"MAX": extreme(1),
+	"COUNT": func(_, _ any) any { return nil }, "SUM": add, "AVG": add, "MIN": extreme(-1), "MAX": extreme(1),
+}
+
+func add(soFar, value any) any {
+	if soFar == nil {
+		soFar = Number("0")
+	}
+	return calculate(soFar, "+", value)
 }
 
 func extreme(direction int) func(soFar, value any) any {
@@ -54,7 +50,7 @@ func (p *Parser) aggregate(name string) Expression {
 // Compute passes over NULLs.
 func (a *Aggregate) Compute(rows []Row) {
 	a.value = nil
-	seen := map[any]bool{}
+	seen, count := map[any]bool{}, 0
 	for _, row := range rows {
 		value := a.Argument(row)
 		if value == nil || seen[value] {
@@ -64,10 +60,12 @@ func (a *Aggregate) Compute(rows []Row) {
 			seen[value] = true
 		}
 		a.value = aggregates[a.name](a.value, value)
+		count++
 	}
-	if a.name == "COUNT" {
-		n, _ := a.value.(int)
-		a.value = Number(strconv.Itoa(n))
+	if n := Number(strconv.Itoa(count)); a.name == "COUNT" {
+		a.value = n
+	} else if a.name == "AVG" && count > 0 {
+		a.value = calculate(a.value, "/", n)
 	}
 }
 
@@ -142,6 +140,8 @@ func (p *Parser) SortKeys(resolve func(Term) Expression) []SortKey {
 		}
 		if p.Take("NULLS FIRST") {
 			k.nullOrder = -k.direction
+		} else if p.Take("NULLS LAST") {
+			k.nullOrder = k.direction
 		}
 		return k
 	})

@@ -5,6 +5,8 @@ package sqltext
 import (
 	"fmt"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -31,7 +33,11 @@ func Catch(run func()) (failure *Error) {
 	return nil
 }
 
-var token = regexp.MustCompile(`(?s)^\s*("(?:[^"]|"")+"|'(?:[^'\\]|\\.|'')*'|[A-Za-z_$][\w$]*|\d+(?:\.\d+)?|::|=>|>=|<=|<>|!=|\|\||[(),.:?*=<>+/-])`)
+var (
+	token = regexp.MustCompile(`(?s)^("(?:[^"]|"")+"|'(?:[^'\\]|\\.|'')*'|[A-Za-z_$][\w$]*|\d+(?:\.\d+)?|` +
+		`::|=>|>=|<=|<>|!=|\|\||[][(),.:;?*=<>+/%-])`)
+	blank = regexp.MustCompile(`(?s)^(?:\s+|(?:--|//)[^\n]*|/\*.*?\*/)*`)
+)
 
 // A Parser consumes a statement's tokens, and its bound values, from left to right.
 type Parser struct {
@@ -42,17 +48,25 @@ type Parser struct {
 	// Aggregates and Windows are those that have been read. The SELECT that they belong to takes them away.
 	Aggregates []*Aggregate
 	Windows    []*Window
+	// Context has the values of the functions that ask about the session, such as CURRENT_ROLE.
+	Context map[string]any
 }
 
 // Parse splits a statement into tokens.
 func Parse(text string, binds []any) *Parser {
 	p := &Parser{binds: binds}
-	for text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), ";")); text != ""; {
-		match := token.FindStringSubmatch(text)
-		if match == nil {
+	for {
+		if text = text[len(blank.FindString(text)):]; text == "" {
+			break
+		}
+		next := token.FindString(text)
+		if next == "" {
 			Fail("001003", "42000", "SQL compilation error: syntax error, unexpected %.20q.", text)
 		}
-		p.tokens, text = append(p.tokens, match[1]), text[len(match[0]):]
+		p.tokens, text = append(p.tokens, next), text[len(next):]
+	}
+	if last := len(p.tokens) - 1; last >= 0 && p.tokens[last] == ";" {
+		p.tokens = p.tokens[:last]
 	}
 	return p
 }
@@ -90,6 +104,16 @@ func (p *Parser) Take(words string) bool {
 	return true
 }
 
+// Sees is Take without consuming anything.
+func (p *Parser) Sees(words string) bool {
+	tokens := p.tokens
+	defer func() { p.tokens = tokens }()
+	return p.Take(words)
+}
+
+// AtEnd reports whether every token has been consumed.
+func (p *Parser) AtEnd() bool { return len(p.tokens) == 0 }
+
 // Need is Take for words that must come.
 func (p *Parser) Need(words string) {
 	if !p.Take(words) {
@@ -108,6 +132,8 @@ var (
 	unquotedName = regexp.MustCompile(`^[A-Za-z_$]`)
 	reserved     = regexp.MustCompile(`^(AND|AS|BETWEEN|BY|DISTINCT|FROM|GROUP|HAVING|IN|INSERT|INTO|IS|LIKE|NOT|NULL|ON|OR|` +
 		`ORDER|QUALIFY|SELECT|SET|TABLE|THEN|UPDATE|VALUES|WHEN|WHERE)$`)
+	// notAlias has the other words that may follow an item or a table.
+	notAlias = regexp.MustCompile(`^(CROSS|EXCEPT|FULL|INNER|JOIN|LEFT|LIMIT|RIGHT|UNION|USING)$`)
 )
 
 // Name returns an identifier as Snowflake would store it.
@@ -122,20 +148,29 @@ func (p *Parser) Name() string {
 	return strings.ToUpper(p.next())
 }
 
-// LoneName returns, without taking it, the name that is all of the next item of a SELECT; or else "".
-func (p *Parser) LoneName() string {
-	if len(p.tokens) < 2 || (p.tokens[1] != "," && !strings.EqualFold(p.tokens[1], "FROM")) ||
-		!unquotedName.MatchString(strings.Trim(p.tokens[0], `"`)) {
-		return ""
+// WordsBefore returns the keywords up to the first of some others, in upper case.
+func (p *Parser) WordsBefore(ends ...string) string {
+	words := []string{p.next()}
+	for !slices.ContainsFunc(ends, p.Sees) {
+		words = append(words, p.next())
 	}
-	return strings.ToUpper(strings.Trim(p.tokens[0], `"`))
+	return strings.ToUpper(strings.Join(words, " "))
 }
 
-// Names returns the n parts of a qualified name. The stand-in has no current database, so all must be there.
-func (p *Parser) Names(n int) []string {
+// Alias returns the name that an item or a table is given, with or without AS; or else "".
+func (p *Parser) Alias() string {
+	next := strings.ToUpper(p.peek())
+	isName := strings.HasPrefix(next, `"`) || (unquotedName.MatchString(next) && !reserved.MatchString(next) && !notAlias.MatchString(next))
+	if p.Take("AS") || isName {
+		return p.Name()
+	}
+	return ""
+}
+
+// Names returns the parts of a name, however far it is qualified.
+func (p *Parser) Names() []string {
 	names := []string{p.Name()}
-	for len(names) < n {
-		p.Need(".")
+	for p.Take(".") {
 		names = append(names, p.Name())
 	}
 	return names
@@ -150,6 +185,24 @@ func (p *Parser) Text() string {
 	}
 	text := p.next()
 	return unescape.Replace(text[1 : len(text)-1])
+}
+
+// NameOrText returns a name that may also be written as a string literal.
+func (p *Parser) NameOrText() string {
+	if strings.HasPrefix(p.peek(), "'") {
+		return p.Text()
+	}
+	return p.Name()
+}
+
+// Count returns a whole number that is not negative.
+func (p *Parser) Count() int {
+	n, err := strconv.Atoi(p.peek())
+	if err != nil {
+		p.Unexpected()
+	}
+	p.next()
+	return n
 }
 
 // Type returns a type with its arguments, such as NUMBER(38,0).

@@ -56,15 +56,26 @@ func sorted(v Variant) string {
 // floatWords are how a result spells the floats that are not numbers.
 var floatWords = map[string]string{"NaN": "NaN", "Infinity": "inf", "-Infinity": "-inf"}
 
+var synonyms = map[string]string{
+	"STRING": "VARCHAR", "TEXT": "VARCHAR", "CHAR": "VARCHAR", "DOUBLE": "FLOAT", "TIMESTAMP": "TIMESTAMP_NTZ",
+	"DECIMAL": "NUMBER", "NUMERIC": "NUMBER", "INT": "NUMBER", "INTEGER": "NUMBER", "BIGINT": "NUMBER",
+}
+
+// BaseType is a type without its size, and under its main name.
+func BaseType(kind string) string {
+	name, _, _ := strings.Cut(kind, "(")
+	return cmp.Or(synonyms[name], name)
+}
+
 // Cast converts a value to a type, given by its name.
 func Cast(value any, to string) any {
-	to, _, _ = strings.Cut(to, "(")
+	to = BaseType(to)
 	switch _, isVariant := value.(Variant); {
 	case value == nil || isVariant && (to == "VARIANT" || to == "OBJECT" || to == "ARRAY"):
 		return value
 	case value == Variant("null"):
 		return nil
-	case to == "VARCHAR" || to == "STRING" || to == "BINARY":
+	case to == "VARCHAR" || to == "BINARY":
 		return Text(value)
 	case to == "TIME":
 		return TimeOfDay(Text(value))
@@ -78,12 +89,10 @@ func Cast(value any, to string) any {
 		return Number(text)
 	case to == "BOOLEAN":
 		return Text(value) == "true"
-	case strings.HasPrefix(to, "TIMESTAMP") || to == "DATE":
-		for _, layout := range []string{time.RFC3339Nano, "2006-01-02T15:04:05", time.DateOnly} {
-			if t, err := time.Parse(layout, Text(value)); err == nil {
-				return t
-			}
-		}
+	case strings.HasPrefix(to, "TIMESTAMP"):
+		return timeOf(value)
+	case to == "DATE":
+		return timeOf(value).Truncate(24 * time.Hour)
 	}
 	Fail("002023", "22000", "SQL compilation error: Expression type does not match column data type, expecting %s but got %T", to, value)
 	return nil
@@ -111,7 +120,7 @@ func Compare(a, b any) int {
 		case Number:
 			return compareNumbers(Text(a), Text(b))
 		case time.Time:
-			return Cast(a, "TIMESTAMP").(time.Time).Compare(Cast(b, "TIMESTAMP").(time.Time))
+			return timeOf(a).Compare(timeOf(b))
 		}
 	}
 	return strings.Compare(Text(a), Text(b))
@@ -125,10 +134,23 @@ func compareNumbers(a, b string) int {
 	return rational(a).Cmp(rational(b))
 }
 
-func member(value any, key string) any {
-	var members map[string]json.RawMessage
-	if v, ok := value.(Variant); ok && json.Unmarshal([]byte(v), &members) == nil && members[key] != nil {
-		return Variant(members[key])
+// member takes an object's by its key, or an array's by its Number.
+func member(value, key any) any {
+	v, ok := value.(Variant)
+	if !ok {
+		Fail("001044", "42P13", "SQL compilation error: Invalid argument types for function 'GET'. Text needs PARSE_JSON first.")
 	}
-	return nil
+	var found json.RawMessage
+	if _, isIndex := key.(Number); isIndex {
+		var elements []json.RawMessage
+		if i, err := strconv.Atoi(Text(key)); err == nil && json.Unmarshal([]byte(v), &elements) == nil && i >= 0 && i < len(elements) {
+			found = elements[i]
+		}
+	} else if members := (map[string]json.RawMessage{}); json.Unmarshal([]byte(v), &members) == nil {
+		found = members[Text(key)]
+	}
+	if found == nil {
+		return nil
+	}
+	return Variant(found)
 }
