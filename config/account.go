@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -31,25 +32,46 @@ func (c *Connection) Address() (Account, error) {
 
 var (
 	accountSyntax = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*(\.[a-z0-9_-]+)*$`)
-	accountHost   = regexp.MustCompile(`^(?:https?://)?(.+?)(\.snowflakecomputing\.(?:com|cn))(?::443)?(?:[/?#].*)?$`)
+	accountHost   = regexp.MustCompile(`^(?:https?://|jdbc:snowflake://)?(.+?)(\.snowflakecomputing\.(?:com|cn))(?::443)?(?:[/?#].*)?$`)
 	// The web interface has /organization/account, or for older accounts /region/locator.
-	snowsightURL = regexp.MustCompile(`^(?:https://)?app\.snowflake\.com/([^/]+)/([^/?#]+)`)
+	snowsightURL = regexp.MustCompile(`^(?:https://)?app\.snowflake(\.com|\.cn)/([^/#]+)/([^/?#]+)`)
+	// Over a private link, the web interface has a host of its own.
+	privateSnowsight = regexp.MustCompile(`^app-([^.]+-[^.]+\.privatelink)$`)
+	// namesNoHost matches the region IDs of CURRENT_REGION, and the addresses of Snowsight that name no account.
+	namesNoHost = regexp.MustCompile(`(^|\.)(aws|azure|gcp)_[a-z0-9_]+\.|\.(aws|azure|gcp)_[a-z0-9_]+$|^(https://)?app\.`)
+	awsRegion   = regexp.MustCompile(`^([a-z]{2}-[a-z]+-\d)(?:\.aws)?$`)
 )
+
+// hostRegion returns a locator's region as its host has it. Oregon has none, and AWS's other early regions have no cloud after them.
+func hostRegion(region string) string {
+	switch m := awsRegion.FindStringSubmatch(region); {
+	case m == nil:
+		return region
+	case m[1] == "us-west-2":
+		return ""
+	case slices.Contains([]string{"us-east-1", "eu-west-1", "eu-central-1", "ap-southeast-1", "ap-southeast-2"}, m[1]):
+		return m[1]
+	default:
+		return m[1] + ".aws"
+	}
+}
 
 func parseAccount(text string) (Account, error) {
 	name, domain := strings.ToLower(text), ".snowflakecomputing.com"
 	if m := accountHost.FindStringSubmatch(name); m != nil {
-		name, domain = m[1], m[2]
+		name, domain = privateSnowsight.ReplaceAllString(m[1], "$1"), m[2]
 	} else if m := snowsightURL.FindStringSubmatch(name); m != nil {
-		name = m[1] + "-" + m[2]
-		if strings.ContainsAny(m[1], "-.") {
-			name = m[2] + "." + m[1]
+		name, domain = m[2]+"-"+m[3], ".snowflakecomputing"+m[1]
+		if strings.ContainsAny(m[2], "-.") {
+			name = m[3] + "." + m[2]
 		}
 	}
-	if !accountSyntax.MatchString(name) {
-		return Account{}, fmt.Errorf("%q is not an account; write it as myorg-myaccount, or paste its URL", text)
+	if !accountSyntax.MatchString(name) || namesNoHost.MatchString(name) {
+		return Account{}, fmt.Errorf("%q is not an account; write it as myorg-myaccount, or paste its URL. "+
+			"This gives it: SELECT CURRENT_ORGANIZATION_NAME() || '-' || CURRENT_ACCOUNT_NAME()", text)
 	}
 	id, rest, _ := strings.Cut(name, ".")
+	name = strings.TrimSuffix(id+"."+hostRegion(rest), ".")
 	switch {
 	case rest == "global":
 		if i := strings.LastIndex(id, "-"); i > 0 {

@@ -2,7 +2,13 @@ package config
 
 import (
 	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"fmt"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -64,13 +70,51 @@ func (c *Config) ClientTLS(t TLS) (*tls.Config, error) {
 func (l *loader) checkCluster(at string, c *KafkaCluster) {
 	sasl, secure := strings.HasPrefix(c.SecurityProtocol, "SASL"), strings.HasSuffix(c.SecurityProtocol, "SSL")
 	oauth := sasl && c.SASLMechanism == "OAUTHBEARER"
-	if sasl && !oauth && !l.invalid[at+"security_protocol"] {
+	password := sasl && !oauth && c.SASLMechanism != "AWS_MSK_IAM"
+	if password && !l.invalid[at+"security_protocol"] {
 		because := " for " + c.SecurityProtocol + ` (a broker with no login takes security_protocol = "PLAINTEXT")`
 		l.require(at+"sasl_username", because)
 		l.require(at+"sasl_password", because)
 	}
 	l.onlyWith(sasl, "a SASL security_protocol", at, "sasl_mechanism")
-	l.onlyWith(sasl && !oauth, "SASL's PLAIN or SCRAM", at, "sasl_username", "sasl_password")
+	l.onlyWith(password, "SASL's PLAIN or SCRAM", at, "sasl_username", "sasl_password")
 	l.checkOAuth(at, &c.OAuth, oauth, `sasl_mechanism = "OAUTHBEARER"`)
+	l.onlyWith(oauth, `sasl_mechanism = "OAUTHBEARER"`, at, "oauth_extensions")
+	for _, name := range slices.Sorted(maps.Keys(c.OAuthExtensions)) {
+		if !extensionSyntax.MatchString(name+"="+c.OAuthExtensions[name]) || name == "auth" {
+			l.fail(at+"oauth_extensions", "%q is not a SASL extension: a name has only letters, as logicalCluster does, and a value is plain text", name)
+		}
+	}
 	l.checkTLS(at, &c.TLS, secure, "an SSL security_protocol")
+	if c.IsEventHubs() && !l.isSet(at+"compression") {
+		c.Compression = "none"
+		l.infer(at+"compression", c.Compression, "the brokers, which are Event Hubs")
+	}
+}
+
+// extensionSyntax is that of RFC 7628.
+var extensionSyntax = regexp.MustCompile(`^[A-Za-z]+=[ -~]+$`)
+
+// IsEventHubs reports whether the cluster is the Kafka endpoint of an Event Hubs namespace.
+func (c KafkaCluster) IsEventHubs() bool {
+	return c.SASLUsername == "$ConnectionString" || slices.ContainsFunc(c.Brokers, func(broker string) bool {
+		host, _, _ := net.SplitHostPort(broker)
+		return namespaceSyntax.MatchString(host)
+	})
+}
+
+// rootsIn returns the system's authorities and those in a file, or with no file nil.
+func rootsIn(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err == nil && !roots.AppendCertsFromPEM([]byte(file.text)) {
+		err = errors.New(path + " holds no certificate; one begins with -----BEGIN CERTIFICATE-----")
+	}
+	return roots, err
 }

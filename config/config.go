@@ -85,7 +85,7 @@ func (c *Config) UsesControl() bool {
 // where libraries look for such things as AZURE_CLIENT_ID and HTTPS_PROXY.
 func (c *Config) Export() error {
 	for name, v := range c.exports() {
-		if v.from.File != "" {
+		if v.from.File != "" && !v.alias {
 			if err := os.Setenv(name, v.value); err != nil {
 				return err
 			}
@@ -128,6 +128,8 @@ type variable struct {
 	from  Origin
 	// layer is higher for a source that takes precedence.
 	layer int
+	// alias marks the upper-case name of a variable that a file writes otherwise. It gives a setting, and is not exported.
+	alias bool
 }
 
 // newLoader parses the files, and goes no further.
@@ -144,12 +146,12 @@ func (f files) newLoader() *loader {
 	const dotEnvLayer, processLayer, envFileLayer, flagLayer = 0, 1, 2, 3
 	for _, pair := range f.options.Environ {
 		name, value, _ := strings.Cut(pair, "=")
-		l.variables[name] = variable{value, Origin{Variable: name}, processLayer}
+		l.variables[name] = variable{value: value, from: Origin{Variable: name}, layer: processLayer}
 	}
 	l.readVariables(f.dotEnv, dotEnvLayer)
 	l.readVariables(f.envFile, envFileLayer)
 	if shard := f.options.Shard; shard != nil {
-		l.variables["EVSNOW_SHARD"] = variable{strconv.Itoa(*shard), Origin{Variable: "--shard"}, flagLayer}
+		l.variables["EVSNOW_SHARD"] = variable{value: strconv.Itoa(*shard), from: Origin{Variable: "--shard"}, layer: flagLayer}
 	}
 	variables := l.variables
 	l.Smart, l.offline, l.exports = f.options.Smart, f.options.Offline, func() map[string]variable { return variables }
@@ -189,8 +191,15 @@ func (l *loader) readVariables(file textFile, layer int) {
 			v, ok := l.variables[name]
 			return v.value, ok
 		})
+		v := variable{value: value, from: Origin{File: file.path, Line: s.Line, Variable: s.Name}, layer: layer}
 		if old, ok := l.variables[s.Name]; !ok || old.layer <= layer {
-			l.variables[s.Name] = variable{value, Origin{File: file.path, Line: s.Line, Variable: s.Name}, layer}
+			l.variables[s.Name] = v
+		}
+		// As in Python EvSnow, a name's case does not matter. Where both forms are there, the upper-case one counts.
+		upper := strings.ToUpper(s.Name)
+		if old, ok := l.variables[upper]; upper != s.Name && (!ok || old.layer < layer || (old.alias && old.layer == layer)) {
+			v.alias = true
+			l.variables[upper] = v
 		}
 	}
 }

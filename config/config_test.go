@@ -150,7 +150,7 @@ batch_size = 100.0
 	if want := "TOPIC1-DEVELOPMENT-WEST-EUROPE-MY-HOST-P-0 own.servicebus.usgovcloudapi.net @latest 60 1 INGESTION.PUBLIC.EVENTS-1 EVENTS_PIPE elastic 100 ingestion inferred from the targets\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
-	wantLines(t, cfg.Warnings, options, ":15: event_hubs.EVENTHUBNAME_1.namespace: …at ns.servicebus.windows.net, and keeps its checkpoints")
+	wantLines(t, cfg.Warnings, options, ":11: …which then started at the oldest event", ":15: event_hubs.EVENTHUBNAME_1.namespace: …at ns.servicebus.windows.net, and keeps its checkpoints")
 	wantLines(t, cfg.Ignored, options, ":5: max_concurrent_mappings: has no effect", ":12: eventhub_defaults.retry_backoff_max")
 }
 

@@ -118,7 +118,7 @@ func (l *loader) borrow(at string, c *Connection) {
 	}
 	encoded, _ := json.Marshal(borrowed) // They are all text, which is also what takes them.
 	_ = json.Unmarshal(encoded, c)
-	if !c.isKeyless() && c.PrivateKeyFile == "" {
+	if !c.isKeyless() && c.PrivateKeyFile == "" && c.PrivateKeyText == "" {
 		l.fail(at+"connection_name", "%q logs in by %s, which evsnow cannot; give it a private_key_file, or set %s in .env",
 			c.Name, cmp.Or(authenticator, "password"), variablesOf(at + "token")[0])
 	}

@@ -80,14 +80,14 @@ func (d *Draft) maskVariables(before, after string) (string, string) {
 	}
 	old := map[string]string{}
 	before = envfile.Mask(before, func(name, raw string) string {
-		if old[name] = raw; harmless[name] && !isKey(raw) {
+		if old[name] = raw; harmless[strings.ToUpper(name)] && !isKey(raw) {
 			return raw
 		}
 		return masked
 	})
 	return before, envfile.Mask(after, func(name, raw string) string {
 		switch was, existed := old[name]; {
-		case harmless[name] && !isKey(raw):
+		case harmless[strings.ToUpper(name)] && !isKey(raw):
 			return raw
 		case existed && was != raw:
 			return masked + " (changed)"

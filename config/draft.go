@@ -59,10 +59,14 @@ func (d *Draft) statement(path string) (*textFile, envfile.Statement) {
 	for _, file := range d.envFiles() {
 		statements, _ := envfile.Parse(file.text)
 		for _, name := range variablesOf(path) {
-			for _, s := range slices.Backward(statements) {
-				if s.Name == name {
-					return file, s
+			var found envfile.Statement
+			for _, s := range statements {
+				if s.Name == name || (found.Name != name && strings.EqualFold(s.Name, name)) {
+					found = s
 				}
+			}
+			if found.Name != "" {
+				return file, found
 			}
 		}
 	}

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -67,4 +70,26 @@ func reason(err error) string {
 		err = errors.Unwrap(err)
 	}
 	return err.Error()
+}
+
+var windowsDrive = regexp.MustCompile(`^/[A-Za-z]:`)
+
+// localPath understands ~ and file:// URLs, and takes a relative path from dir.
+func localPath(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "file://"); ok {
+		path = rest
+		if unescaped, err := url.PathUnescape(rest); err == nil {
+			path = unescaped
+		}
+		if windowsDrive.MatchString(path) {
+			path = path[1:]
+		}
+	}
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`)) {
+		return filepath.Join(home, path[1:])
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -27,6 +26,8 @@ var formats = map[string]func(string) error{
 	"amqp-url":                   checkAMQPURL,
 	"registry-url":               checkRegistryURL,
 	"host-port":                  checkHostPort,
+	"host":                       matching(`^([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?$`, `give a host, with its port if need be and no scheme, as in "gateway.example.com:443"`),
+	"clustering-key":             checkClusteringKey,
 	"topic-glob":                 checkTopicGlob,
 	"topic-rule":                 func(text string) error { _, err := compileRule(text); return err },
 	"stream-template":            matching(`^([\w.$-]|\{(table|table_flat|stream)\})+$`, "it may have letters, digits, _, -, dots, {table}, {table_flat} and {stream}"),
@@ -100,28 +101,6 @@ func checkHubName(text string) error {
 		return errors.New("a hub's name has two or more letters, digits, -, . or _, with a letter or digit at each end")
 	}
 	return nil
-}
-
-// A connectionString is the parts of one that are not secret.
-type connectionString struct{ host, hub string }
-
-func parseConnectionString(text string) (connectionString, error) {
-	parts := map[string]string{}
-	for part := range strings.SplitSeq(strings.TrimSpace(text), ";") {
-		name, value, ok := strings.Cut(part, "=")
-		if !ok && part != "" {
-			return connectionString{}, errors.New("one of its parts is not Name=value; copy the whole connection string again")
-		}
-		parts[strings.ToLower(name)] = value
-	}
-	endpoint, err := url.Parse(parts["endpoint"])
-	switch {
-	case err != nil || endpoint.Hostname() == "":
-		return connectionString{}, errors.New("a connection string begins with Endpoint=sb://; copy it from the shared access policy in the Azure portal")
-	case parts["sharedaccesssignature"] == "" && (parts["sharedaccesskeyname"] == "" || parts["sharedaccesskey"] == ""):
-		return connectionString{}, errors.New("it lacks SharedAccessKeyName or SharedAccessKey; copy all of it, and in a shell put it in quotes")
-	}
-	return connectionString{host: endpoint.Hostname(), hub: parts["entitypath"]}, nil
 }
 
 var (

@@ -1,17 +1,17 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -28,45 +28,96 @@ type errKeyPassword struct{ error }
 // Deprecated: This is for evsnow's own use; to try a login, call ops.ProbeSnowflake.
 func (c *Connection) PrivateKey() (*rsa.PrivateKey, error) {
 	path := c.PrivateKeyFile
-	if path == "" {
+	switch {
+	case path == "" && c.PrivateKeyText == "":
 		return nil, nil
+	case path == "":
+		return parseKey(keyBlock(string(c.PrivateKeyText)), "the key", "KEY_FILE", c.PrivateKeyPassword)
 	}
 	file, err := readText(path)
-	if err != nil {
+	block := keyBlock(file.text)
+	if block == nil && len(file.stored) <= maxFileBytes {
+		block = derBlock(file.stored)
+	}
+	if err != nil && block == nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	block, _ := pem.Decode([]byte(file.text))
-	convert := fmt.Sprintf("convert it with: openssl pkcs8 -topk8 -v2 aes-256-cbc -in %s -out rsa_key.p8", path)
+	return parseKey(block, path, path, c.PrivateKeyPassword)
+}
+
+// armor matches the lines around a PEM block, also where its line breaks have become spaces or \n.
+var armor = regexp.MustCompile(`-----[A-Z ]+-----|\\[rn]|\s`)
+
+// keyBlock returns the first private key in a text, or else its last block, or nil. The text is PEM, or only its base64.
+func keyBlock(text string) (found *pem.Block) {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if found = block; strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			break
+		}
+	}
+	if der, err := base64.StdEncoding.DecodeString(armor.ReplaceAllString(text, "")); found == nil && err == nil {
+		return derBlock(der)
+	}
+	return found
+}
+
+// derBlock tells the kinds of key file apart by the types of their first two members. It returns nil for anything else.
+func derBlock(der []byte) *pem.Block {
+	var members []asn1.RawValue
+	if _, err := asn1.Unmarshal(der, &members); err != nil || len(members) < 2 {
+		return nil
+	}
+	kind, known := map[[2]int]string{
+		{asn1.TagInteger, asn1.TagSequence}: "PRIVATE KEY", {asn1.TagInteger, asn1.TagInteger}: "RSA PRIVATE KEY",
+		{asn1.TagSequence, asn1.TagOctetString}: "ENCRYPTED PRIVATE KEY", {asn1.TagInteger, asn1.TagOctetString}: "EC PRIVATE KEY",
+		{asn1.TagSequence, asn1.TagBitString}: "PUBLIC KEY", {asn1.TagSequence, asn1.TagSequence}: "CERTIFICATE",
+	}[[2]int{members[0].Tag, members[1].Tag}]
+	if !known {
+		return nil
+	}
+	if kind == "PRIVATE KEY" && bytes.Equal(members[0].Bytes, []byte{3}) {
+		kind = "PKCS12" // Its version is 3, and a key's is 0.
+	}
+	return &pem.Block{Type: kind, Bytes: der}
+}
+
+// parseKey calls the key name in its errors, and file in the commands that they advise.
+func parseKey(block *pem.Block, name, file string, password Secret) (_ *rsa.PrivateKey, err error) {
+	convert := fmt.Sprintf("convert it with: openssl pkcs8 -topk8 -v2 aes-256-cbc -in %s -out rsa_key.p8", file)
 	var key any
 	switch {
 	case block == nil:
-		return nil, fmt.Errorf("%s is not a PEM file; "+
-			"a key begins with -----BEGIN PRIVATE KEY----- or -----BEGIN ENCRYPTED PRIVATE KEY-----", path)
+		return nil, fmt.Errorf("%s is not a PEM file, nor a key in base64; "+
+			"a key begins with -----BEGIN PRIVATE KEY----- or -----BEGIN ENCRYPTED PRIVATE KEY-----", name)
 	case strings.Contains(block.Type, "PUBLIC KEY") || block.Type == "CERTIFICATE":
-		return nil, fmt.Errorf("%s holds a public key; give the private key, whose file usually ends in .p8", path)
-	case block.Type == "ENCRYPTED PRIVATE KEY" && c.PrivateKeyPassword == "":
-		return nil, errKeyPassword{fmt.Errorf("%s is encrypted; set SNOWFLAKE_PRIVATE_KEY_PASSWORD in .env", path)}
+		return nil, fmt.Errorf("%s holds a public key; give the private key, whose file usually ends in .p8", name)
+	case block.Type == "PKCS12":
+		return nil, fmt.Errorf("%s is a PKCS#12 bundle; take its key out with: openssl pkcs12 -nocerts -in %s -out rsa_key.p8", name, file)
+	case block.Type == "OPENSSH PRIVATE KEY":
+		return nil, fmt.Errorf("%s is in OpenSSH's format; convert a copy of it with: ssh-keygen -p -m PKCS8 -f %s", name, file)
+	case block.Type == "ENCRYPTED PRIVATE KEY" && password == "":
+		return nil, errKeyPassword{fmt.Errorf("%s is encrypted; set SNOWFLAKE_PRIVATE_KEY_PASSWORD in .env", name)}
 	case block.Type == "ENCRYPTED PRIVATE KEY":
-		key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(c.PrivateKeyPassword))
+		key, err = pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password))
 		if isUnsupportedEncryption(err) {
-			return nil, fmt.Errorf("%s is encrypted in a way that cannot be read here; %s", path, convert)
+			return nil, fmt.Errorf("%s is encrypted in a way that cannot be read here; %s", name, convert)
 		}
 		if err != nil {
-			return nil, errKeyPassword{fmt.Errorf("the password is wrong for %s; correct SNOWFLAKE_PRIVATE_KEY_PASSWORD", path)}
+			return nil, errKeyPassword{fmt.Errorf("the password is wrong for %s; correct SNOWFLAKE_PRIVATE_KEY_PASSWORD", name)}
 		}
 	case block.Type == "PRIVATE KEY":
 		key, err = x509.ParsePKCS8PrivateKey(block.Bytes)
 	case block.Type == "RSA PRIVATE KEY" && len(block.Headers) == 0:
 		key, err = x509.ParsePKCS1PrivateKey(block.Bytes)
-	default:
-		return nil, fmt.Errorf("%s is not a PKCS#8 key; %s", path, convert)
+	case block.Type != "EC PRIVATE KEY":
+		return nil, fmt.Errorf("%s is not a PKCS#8 key; %s", name, convert)
 	}
 	private, isRSA := key.(*rsa.PrivateKey)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("the key in %s is damaged; copy the file again, or make a new key pair", path)
+		return nil, fmt.Errorf("%s is damaged; copy it again, or make a new key pair", name)
 	case !isRSA || private.N.BitLen() < minKeyBits:
-		return nil, fmt.Errorf("%s is not an RSA key of %d bits or more, which Snowflake needs; make a new key pair", path, minKeyBits)
+		return nil, fmt.Errorf("%s is not an RSA key of %d bits or more, which Snowflake needs; make a new key pair", name, minKeyBits)
 	}
 	return private, nil
 }
@@ -108,42 +159,4 @@ func (c *Connection) KeyStatement() (string, error) {
 	}
 	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
 	return fmt.Sprintf("ALTER USER %s SET RSA_PUBLIC_KEY = '%s';", Identifier(c.User).SQL(), base64.StdEncoding.EncodeToString(public)), err
-}
-
-// rootsIn returns the system's authorities and those in a file, or with no file nil.
-func rootsIn(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	file, err := readText(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
-	}
-	roots, err := x509.SystemCertPool()
-	if err == nil && !roots.AppendCertsFromPEM([]byte(file.text)) {
-		err = errors.New(path + " holds no certificate; one begins with -----BEGIN CERTIFICATE-----")
-	}
-	return roots, err
-}
-
-var windowsDrive = regexp.MustCompile(`^/[A-Za-z]:`)
-
-// localPath understands ~ and file:// URLs, and takes a relative path from dir.
-func localPath(dir, path string) string {
-	if rest, ok := strings.CutPrefix(path, "file://"); ok {
-		path = rest
-		if unescaped, err := url.PathUnescape(rest); err == nil {
-			path = unescaped
-		}
-		if windowsDrive.MatchString(path) {
-			path = path[1:]
-		}
-	}
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`)) {
-		return filepath.Join(home, path[1:])
-	}
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }

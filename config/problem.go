@@ -17,6 +17,9 @@ type Origin struct {
 	Variable string
 	// Inferred names what the value was worked out from.
 	Inferred string
+
+	// secretFile is the file that Variable names, if the value is its text.
+	secretFile string
 }
 
 func (o Origin) place() string {

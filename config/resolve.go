@@ -302,7 +302,7 @@ func (l *loader) setting(n *node, at place, raw any) any {
 			l.warn(at.path, "is a secret, in a file that is often shared; move it to .env as %s", names[0])
 		}
 	}
-	if v, ok := l.lookUp(names); ok {
+	if v, ok := l.variableOf(n, at.path, names); ok {
 		take(v.value, v.from)
 	}
 	// People guess that a variable is the table's key and the setting's, but a few have other names.

@@ -105,7 +105,7 @@ func (l *loader) checkConnections() {
 func (l *loader) needed(at string, c *Connection) (keys []string, because map[string]string) {
 	keys, because = []string{"account", "user"}, map[string]string{}
 	switch {
-	case !c.isKeyless():
+	case !c.isKeyless() && c.PrivateKeyText == "":
 		keys, because["private_key_file"] = append(keys, "private_key_file"), " unless "+variablesOf(at + "token")[0]+" is set"
 	case c.WorkloadIdentity != "":
 		// The identity says who the user is.
@@ -129,8 +129,12 @@ func (l *loader) checkConnection(at string, c *Connection) {
 	if c.isKeyless() {
 		l.checkKeyless(at, c)
 	}
+	path := at + "private_key"
+	if c.isKeyless() || c.PrivateKeyFile != "" {
+		l.onlyWith(c.PrivateKeyText == "", "no other way to log in", at, "private_key")
+		path, c.PrivateKeyText = at+"private_key_file", ""
+	}
 	if _, err := c.PrivateKey(); err != nil {
-		path := at + "private_key_file"
 		if _, ok := errors.AsType[errKeyPassword](err); ok && c.PrivateKeyPassword != "" {
 			path = at + "private_key_password"
 		}

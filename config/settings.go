@@ -129,6 +129,10 @@ type HubOptions struct {
 	// A connection string from the Azure portal. If set, it is used in place of credential_mode.
 	// Where: Azure portal, your namespace or event hub, Settings, Shared access policies. It needs Listen, and Send for a smoke run.
 	ConnectionString Secret `json:"connection_string" shared:"AZURE_EVENTHUB_CONNECTION_STRING" jsonschema:"format=eventhub-connection-string"`
+	// amqp uses port 5671. websockets uses port 443, and goes through HTTPS_PROXY. By default the connection string's TransportType, or amqp.
+	Transport string `json:"transport" jsonschema:"enum=amqp,enum=websockets"`
+	// A gateway or a TCP proxy to connect to in place of the namespace, as host or host:port. A private endpoint needs none.
+	CustomEndpoint string `json:"custom_endpoint" jsonschema:"format=host"`
 	// default tries Azure's usual chain of credentials; azure_cli uses only the login of the az command.
 	CredentialMode string `json:"credential_mode" label:"Azure login" jsonschema:"default=default,enum=default,enum=azure_cli"`
 	// The client ID of a user-assigned managed identity, for the default credential.
@@ -168,9 +172,11 @@ type Connection struct {
 	// The user's login name.
 	// Where: In Snowsight, run SELECT CURRENT_USER(). An administrator may have made a service user for you.
 	User string `json:"user"`
-	// The user's RSA private key, as a PEM file.
+	// A file with the user's RSA private key, as PEM or as one line of base64. It is read for each login, so the key can be rotated under a run.
 	// Where: The .p8 file of a key pair that is set on the user. Without one, make a key pair here, or use a token.
 	PrivateKeyFile string `json:"private_key_file" jsonschema:"format=key-file"`
+	// The private key itself, as PEM or as one line of base64. It is used only if no other way to log in is set.
+	PrivateKeyText Secret `json:"private_key" label:"Private key as text"`
 	// The password of the private key, if it is encrypted.
 	// Where: It was chosen when the key was made.
 	PrivateKeyPassword Secret `json:"private_key_password"`
@@ -230,6 +236,12 @@ type Target struct {
 	TableFormat string `json:"table_format" jsonschema:"default=native,enum=native,enum=iceberg"`
 	// Where a new Iceberg table keeps its files. By default Snowflake manages them.
 	ExternalVolume Identifier `json:"external_volume"`
+	// Whether a new Iceberg table takes the default volume of its schema, database or account, in place of external_volume.
+	UseDefaultVolume bool `json:"use_default_volume" jsonschema:"default=false"`
+	// The Iceberg version of a new table. More readers take 2, which has no VARIANT and no nanoseconds.
+	IcebergVersion int `json:"iceberg_version" jsonschema:"default=3,minimum=2,maximum=3"`
+	// The clustering key of a new table: columns, or days as in TO_DATE(ENQUEUED_TIME). Streamed rows are then sorted as they arrive.
+	ClusterBy List `json:"cluster_by" jsonschema:"format=clustering-key"`
 	// A jq expression that makes several items of a body, each of which gets a row, as in .records[]. Without it, each JSON value in the body is an item.
 	Split string `json:"split" jsonschema:"format=jq"`
 	// A jq expression that decides which items get a row. One for which it is false or null is filtered.

@@ -15,7 +15,7 @@ type KafkaSource struct {
 	StartFrom string `json:"start_from" jsonschema:"default=earliest,enum=earliest,enum=latest"`
 	// How often to look for new topics and partitions.
 	DiscoveryInterval Seconds `json:"discovery_interval_seconds" jsonschema:"default=10,minimum=0.1,maximum=3600"`
-	// How long after a crash the group gives a member's partitions to another. Brokers allow 6 or more by default.
+	// How long after a crash the group gives a member's partitions to another. Brokers allow 6 or more by default. For Event Hubs the default is 30.
 	SessionTimeout Seconds `json:"session_timeout_seconds" jsonschema:"default=10,minimum=1,maximum=1800"`
 	// How many shards the streams are divided among. Each process runs the one that shard names.
 	Shards int `json:"shards" jsonschema:"default=1,minimum=1,maximum=1024"`
@@ -44,15 +44,20 @@ type KafkaCluster struct {
 	// Whether to use TLS (SSL) and to log in (SASL). PLAINTEXT is for development.
 	// Where: security.protocol in another client's settings. Cloud services have SASL_SSL.
 	SecurityProtocol string `json:"security_protocol" label:"Security" jsonschema:"default=SASL_SSL,enum=SASL_SSL,enum=SSL,enum=SASL_PLAINTEXT,enum=PLAINTEXT"`
-	// How to log in. OAUTHBEARER takes the oauth settings, and the others a user name and a password.
+	// How to log in. OAUTHBEARER takes the oauth settings, AWS_MSK_IAM takes AWS's usual chain of credentials, and the others a user name and a password.
 	// Where: sasl.mechanism in another client's settings.
-	SASLMechanism string `json:"sasl_mechanism" label:"Login method" jsonschema:"default=PLAIN,enum=PLAIN,enum=SCRAM-SHA-256,enum=SCRAM-SHA-512,enum=OAUTHBEARER"`
+	SASLMechanism string `json:"sasl_mechanism" label:"Login method" jsonschema:"default=PLAIN,enum=PLAIN,enum=SCRAM-SHA-256,enum=SCRAM-SHA-512,enum=OAUTHBEARER,enum=AWS_MSK_IAM"`
 	// The user to log in as.
 	// Where: username in another client's sasl.jaas.config. On Confluent Cloud, an API key.
 	SASLUsername string `json:"sasl_username" label:"User"`
 	// The user's password.
 	// Where: password in another client's sasl.jaas.config. On Confluent Cloud, the API key's secret.
 	SASLPassword Secret `json:"sasl_password" label:"Password"`
+	// SASL extensions for OAUTHBEARER. Confluent Cloud needs { logicalCluster = "lkc-…", identityPoolId = "pool-…" }.
+	// Where: The extension_ entries in another client's sasl.jaas.config.
+	OAuthExtensions Pairs `json:"oauth_extensions"`
+	// How the messages that evsnow sends are compressed. For Event Hubs the default is none.
+	Compression string `json:"compression" jsonschema:"default=snappy,enum=none,enum=gzip,enum=snappy,enum=lz4,enum=zstd"`
 
 	OAuth
 	TLS

@@ -20,12 +20,29 @@ func TestAccounts(t *testing.T) {
 		"https://myorg-acct.snowflakecomputing.cn":               "MYORG-ACCT myorg-acct.snowflakecomputing.cn",
 		"https://app.snowflake.com/myorg/my_acct/#/homepage":     "MYORG-MY_ACCT myorg-my-acct.snowflakecomputing.com",
 		"https://app.snowflake.com/east-us-2.azure/xy12345/work": "XY12345 xy12345.east-us-2.azure.snowflakecomputing.com",
+
+		"xy12345.us-west-2": "XY12345 xy12345.snowflakecomputing.com",
+		"https://app.snowflake.com/us-west-2/xy12345/#/data":         "XY12345 xy12345.snowflakecomputing.com",
+		"xy12345.us-west-2.privatelink":                              "XY12345 xy12345.us-west-2.privatelink.snowflakecomputing.com",
+		"xy12345.us-east-1.aws":                                      "XY12345 xy12345.us-east-1.snowflakecomputing.com",
+		"xy12345.us-east-2":                                          "XY12345 xy12345.us-east-2.aws.snowflakecomputing.com",
+		"xy12345.us-central1.gcp":                                    "XY12345 xy12345.us-central1.gcp.snowflakecomputing.com",
+		"jdbc:snowflake://myorg-acct.snowflakecomputing.com/?db=D":   "MYORG-ACCT myorg-acct.snowflakecomputing.com",
+		"https://app.snowflake.cn/myorg/acct":                        "MYORG-ACCT myorg-acct.snowflakecomputing.cn",
+		"https://app-myorg-acct.privatelink.snowflakecomputing.com/": "MYORG-ACCT myorg-acct.privatelink.snowflakecomputing.com",
 	} {
 		// The wizard's shorter spelling must mean the same.
 		for _, text := range []string{text, must(understand("snowflake_connection.account", text))[0].value.(string)} {
 			if a, err := parseAccount(text); err != nil || a.ID+" "+a.URL.Host != want || a.URL.Scheme != "https" {
 				t.Errorf("%s: %+v, %v", text, a, err)
 			}
+		}
+	}
+	for _, text := range []string{
+		"XY12345.AWS_US_WEST_2", "AZURE_WESTEUROPE.XY12345", "app.snowflake.com", "https://app.eu-west-1.privatelink.snowflakecomputing.com",
+	} {
+		if _, err := parseAccount(text); err == nil || !strings.Contains(err.Error(), "SELECT CURRENT_ORGANIZATION_NAME()") {
+			t.Errorf("%s: %v", text, err)
 		}
 	}
 	for _, text := range []string{"myorg.acct", "evil.com/x", "a@b", "https://evil.com/.snowflakecomputing.com", ""} {

@@ -48,11 +48,7 @@ func (l *loader) checkHub(at, key string, hub *EventHub) {
 	} else if hub.OwnershipExpiration.Duration().Milliseconds() < least.Duration().Milliseconds() {
 		l.fail(path, "must be at least %d times load_balancing_interval; write %.6g or more", leaseRounds, least)
 	}
-	const pythonsDefault = 300
-	if hub.BatchTimeout == pythonsDefault {
-		l.warn(at+"batch_timeout_seconds",
-			"did nothing in Python EvSnow, but here makes an event on a quiet hub wait 5 minutes; remove it for 1 s")
-	}
+	l.warnPythonUsers(at, hub)
 	checkpointInterval := Seconds(1)
 	if l.Control.Backend == "snowflake" {
 		checkpointInterval = 60
@@ -95,6 +91,10 @@ func (l *loader) checkHubLogin(at, key string, hub *EventHub) {
 	case hub.Namespace == "":
 		hub.Namespace = parsed.host
 		l.infer(at+"namespace", parsed.host, "connection_string")
+	}
+	if parsed.transport != "" && hub.Transport == "" {
+		hub.Transport = parsed.transport
+		l.infer(at+"transport", hub.Transport, "connection_string")
 	}
 	if parsed.hub != "" && hub.Name != "" && !strings.EqualFold(parsed.hub, hub.Name) {
 		l.fail(path, "is only for the hub %s, and %s is %s; use the namespace's connection string, or set %s",

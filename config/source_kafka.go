@@ -39,6 +39,11 @@ func (l *loader) checkKafka(at string, k *KafkaSource) {
 		l.checkCluster(at, &k.KafkaCluster)
 	}
 	l.settlePacing(at, &k.Pacing, 1)
+	if path := at + "session_timeout_seconds"; k.IsEventHubs() && !l.isSet(path) {
+		// Microsoft advises this, since with less its groups may rebalance without end.
+		k.SessionTimeout = 30
+		l.infer(path, float64(k.SessionTimeout), "the brokers, which are Event Hubs")
+	}
 	if l.Shard != nil && *l.Shard >= k.Shards && !l.invalid[at+"shards"] {
 		l.fail("shard", "%d must be below %sshards, which is %d; shards count from 0", *l.Shard, at, k.Shards)
 	}

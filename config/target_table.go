@@ -103,6 +103,10 @@ func (l *loader) checkTarget(at string, t *Target) {
 	if t.ExternalVolume != "" && t.TableFormat != "iceberg" {
 		l.fail(at+"external_volume", `is only for an Iceberg table; add table_format = "iceberg"`)
 	}
+	l.onlyWith(t.TableFormat == "iceberg", `table_format = "iceberg"`, at, "iceberg_version", "use_default_volume")
+	if t.ExternalVolume != "" && t.UseDefaultVolume {
+		l.fail(at+"use_default_volume", "external_volume names another volume; remove one of them")
+	}
 	if t.Columns != nil {
 		l.checkColumns(at, t.Columns)
 	}
@@ -139,7 +143,7 @@ func (l *loader) checkStaging(at string, t *Target) {
 		}
 		l.infer(at+"load", t.Load, "the kind of login")
 	case t.Load == "snowpipe" && !hasKey:
-		l.fail(at+"load", `Snowpipe takes only a key pair, not a token; write "copy", or log in with a key`)
+		l.fail(at+"load", `evsnow logs in to Snowpipe only with a key pair; write "copy", or log in with a key`)
 	}
 	l.onlyWith(t.Load == "snowpipe", `load = "snowpipe"`, at, "pipe_name")
 	if !l.isSet(at + "batch_size") {

@@ -53,12 +53,16 @@ func (a *app) showPlan(plan ops.Plan, err error) error {
 				a.say("%s;\n\n", statement)
 			}
 		}
-		for _, on := range slices.Sorted(maps.Keys(plan.Grants)) {
-			a.say("\n")
-			comment("If another role owns these, an administrator must run on ", on, ":")
-			for _, grant := range plan.Grants[on] {
-				comment(grant, ";")
+		list := func(heading string, grants map[string][]string) {
+			for _, on := range slices.Sorted(maps.Keys(grants)) {
+				a.say("\n")
+				comment(heading, ", an administrator must run on ", on, ":")
+				for _, grant := range grants[on] {
+					comment(grant, ";")
+				}
 			}
 		}
+		list("If another role owns these", plan.Grants)
+		list("Or, for this role to make them with evsnow apply", plan.ApplyGrants)
 	})
 }

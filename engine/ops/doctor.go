@@ -12,6 +12,7 @@ import (
 	"evsnow/engine/internal/client"
 	"evsnow/engine/internal/client/catalog"
 	"evsnow/engine/internal/client/credential"
+	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/wire"
 )
 
@@ -135,9 +136,14 @@ func (d *doctor) checkLogins(ctx context.Context) {
 	for _, on := range slices.Sorted(maps.Keys(accounts)) {
 		c := accounts[on]
 		d.loggedIn[on] = d.try("Snowflake login"+accountSuffix(on), Failed, "as "+c.User, probeLogin(ctx, d.Services, c))
-		if d.loggedIn[on] {
-			d.checkWarehouse(ctx, on, c)
+		if !d.loggedIn[on] {
+			continue
 		}
+		if slices.ContainsFunc(d.Config.Routes, func(r config.Route) bool { return r.Connection == c && r.Streaming() }) {
+			host, err := d.CheckIngest(ctx, c)
+			d.try("ingest host"+accountSuffix(on), Failed, host+" answers", err)
+		}
+		d.checkWarehouse(ctx, on, c)
 	}
 }
 
@@ -208,9 +214,13 @@ func (d *doctor) checkWarehouse(ctx context.Context, on string, c *config.Connec
 	}
 	if c.Warehouse != "" {
 		check.Detail, check.Fix = c.Warehouse.Stored()+" does not exist, or the role may not use it", catalog.WarehouseGrant(c)
-		if db, err := d.SQL(c); err == nil {
-			shown, _ := catalog.Show(ctx, db, "WAREHOUSES", c.Warehouse, "") // The objects' checks report a connection's trouble.
-			d.canQuery[on] = shown != nil
+		var shown map[string]string
+		db, err := d.SQL(c)
+		if err == nil {
+			shown, err = catalog.Show(ctx, db, "WAREHOUSES", c.Warehouse, "")
+		}
+		if d.canQuery[on] = shown != nil; err != nil {
+			check.Detail, check.Fix = explain(snowflake.ExplainSQL(err, check.Fix))
 		}
 	}
 	if d.canQuery[on] {
@@ -240,7 +250,7 @@ func (d *doctor) checkObjects(ctx context.Context, routes []config.Route) {
 			check.Fix = "A run makes it if the role may; evsnow apply does so now"
 		case step.State == Missing:
 			check.Detail = "does not exist, or the role may not see it"
-			check.Fix = "Run evsnow apply; evsnow plan shows the statements and the grants"
+			check.Fix = step.advice
 		case step.State == Misfit:
 			check.Detail, check.Fix = strings.Join(step.Misfits, "; "), cmp.Or(step.advice, step.Fix)
 		case step.Error == "":

@@ -56,6 +56,13 @@ func (d *doctor) checkControlTables(ctx context.Context) bool {
 			d.try(o.Kind+" "+o.Name, Failed, "can be read and written", d.attempt(ctx, o,
 				"UPDATE "+name+" SET partition_id = partition_id WHERE FALSE",
 				"INSERT INTO "+name+" (partition_id) SELECT partition_id FROM "+name+" WHERE FALSE"))
+			// The first table has the checkpoints. A run does without this privilege.
+			if i > 0 {
+				continue
+			}
+			if err := d.attempt(ctx, o, "DELETE FROM "+name+" WHERE FALSE"); err != nil {
+				d.try(o.Kind+" "+o.Name+": reset", Warned, "", err)
+			}
 		}
 	}
 	return true

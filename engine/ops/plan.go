@@ -8,6 +8,7 @@ import (
 
 	"evsnow/config"
 	"evsnow/engine/internal/client/catalog"
+	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/wire"
 )
 
@@ -26,6 +27,8 @@ const (
 	// Unknown could not be looked at or made; Error says why.
 	Unknown StepState = "failed"
 )
+
+func (s StepState) isToMake() bool { return s == Needed || s == Missing }
 
 // A Step is one object that the configuration needs.
 type Step struct {
@@ -50,6 +53,8 @@ type Plan struct {
 	Steps []Step `json:"steps"`
 	// Grants are what the pipeline's role needs, for an administrator to run, by database system.
 	Grants map[string][]string `json:"grants"`
+	// ApplyGrants take the place of those if the role itself is to make what is missing, which it then owns.
+	ApplyGrants map[string][]string `json:"apply_grants,omitempty"`
 }
 
 // OK reports whether every object either fits or is only missing.
@@ -91,8 +96,10 @@ func Apply(ctx context.Context, cfg *config.Config) (Plan, error) { return lookU
 type plannedStep struct {
 	Step
 	cautions []catalog.Caution
-	// advice is Alter and Fix as one text.
+	// advice is Alter and Fix as one text, or what to do about an object that is missing.
 	advice string
+	// grants are those that the look-up has shown to be needed too.
+	grants []string
 }
 
 func stepIn(state StepState) plannedStep { return plannedStep{Step: Step{State: state}} }
@@ -116,21 +123,10 @@ func plan(cfg *config.Config, routes []config.Route, decide func(o catalog.Objec
 	}
 	objects = append(objects, controlObjects(cfg)...)
 
-	p := Plan{Grants: map[string][]string{}}
-	for on, c := range accountsOf(cfg) {
-		if c.Warehouse != "" {
-			p.Grants[on] = []string{catalog.WarehouseGrant(c)}
-		}
-	}
+	var p Plan
 	var steps []plannedStep
 	states, seen := map[string]StepState{}, map[string]bool{}
-	for _, o := range objects {
-		for _, grant := range o.Grants {
-			if !seen[o.On+grant] {
-				p.Grants[o.On] = append(p.Grants[o.On], grant)
-				seen[o.On+grant] = true
-			}
-		}
+	for i, o := range objects {
 		// Targets may share a schema, a table or a pipe. One that they would make differently is looked at for each.
 		if seen[o.On+o.Create] {
 			continue
@@ -138,16 +134,21 @@ func plan(cfg *config.Config, routes []config.Route, decide func(o catalog.Objec
 		step := decide(o, states[o.On+o.Within])
 		step.On, step.Kind, step.Name = o.On, o.Kind, o.Name
 		step.SQL = o.Create
-		if seen[o.On+o.Kind+o.Name] && (step.State == Needed || step.State == Missing) {
+		if seen[o.On+o.Kind+o.Name] && step.State.isToMake() {
 			step.caution(catalog.Caution{
 				What: "an earlier step makes it differently, and that one wins", Next: "give this target its own table_name or pipe_name",
 			})
 		}
+		if unmakeable, ok := errors.AsType[*flow.Error](o.CannotCreate); ok && o.Kind == "table" && step.State.isToMake() {
+			step.caution(catalog.Caution{What: unmakeable.What, Next: unmakeable.Next})
+		}
+		objects[i].Grants = slices.Concat(o.Grants, step.grants)
 		p.Steps = append(p.Steps, step.Step)
 		steps = append(steps, step)
 		states[o.On+o.Name] = step.State
 		seen[o.On+o.Create], seen[o.On+o.Kind+o.Name] = true, true
 	}
+	p.Grants, p.ApplyGrants = grantsFor(cfg, objects, states)
 	return p, steps
 }
 
@@ -175,7 +176,7 @@ func lookUpPlan(ctx context.Context, cfg *config.Config, create bool) (Plan, err
 func inspect(ctx context.Context, services *wire.Services, routes []config.Route, create bool) (Plan, []plannedStep) {
 	return plan(services.Config, routes, func(o catalog.Object, within StepState) plannedStep {
 		if within == Missing || within == Unknown {
-			return stepIn(within)
+			return plannedStep{Step: Step{State: within}, advice: o.AdviceIfMissing()}
 		}
 		step, err := examine(ctx, services, o, create)
 		if err != nil {
@@ -203,11 +204,12 @@ func examine(ctx context.Context, services *wire.Services, o catalog.Object, cre
 	case found.Exists:
 		step.State = Exists
 	case !create:
-		step.State = Missing
+		step.State, step.advice = Missing, o.AdviceIfMissing()
 	default:
 		step.State = Created
 		err = o.Make(ctx, db)
 	}
 	step.caution(found.Cautions...)
+	step.grants = found.Grants
 	return step, err
 }

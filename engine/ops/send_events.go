@@ -169,10 +169,24 @@ var errSpreadJSON = errors.New("the file is JSON spread over several lines; put 
 // checkLine refuses what was surely not meant as one event.
 func checkLine(n int, line []byte) error {
 	switch text := string(bytes.TrimSpace(line)); {
+	case n == 1 && compressedFile(line) != "":
+		return fmt.Errorf("the file is compressed with %s; unpack it first", compressedFile(line))
+	case strings.Contains(text, "\x00"):
+		return fmt.Errorf("line %d holds NUL bytes, so the file is binary, or UTF-16 with no byte order mark; save it as UTF-8", n)
 	case n == 1 && (text == "[" || text == "{"):
 		return errSpreadJSON
 	case utf8.ValidString(text) && strings.Contains(text, "\r"):
 		return fmt.Errorf("line %d holds a bare carriage return; save the file with LF or CRLF line endings", n)
 	}
 	return nil
+}
+
+// compressedFile names the program that has made a file, by how it begins; or returns "".
+func compressedFile(start []byte) string {
+	for magic, program := range map[string]string{"\x1f\x8b": "gzip", "\x28\xb5\x2f\xfd": "zstd", "PK\x03\x04": "zip"} {
+		if bytes.HasPrefix(start, []byte(magic)) {
+			return program
+		}
+	}
+	return ""
 }

@@ -156,11 +156,11 @@ func Set(text, name, value string) string {
 	return text + name + "=" + quote(value) + newline
 }
 
-// Unset removes every statement of the variable.
+// Unset removes every statement of the variable, in whatever case.
 func Unset(text, name string) string {
 	statements, _ := Parse(text)
 	for _, s := range slices.Backward(statements) {
-		if s.Name == name {
+		if strings.EqualFold(s.Name, name) {
 			text = text[:s.first] + text[s.last:]
 		}
 	}

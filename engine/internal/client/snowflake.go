@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rsa"
 	"database/sql"
 	"strings"
 
@@ -59,7 +60,7 @@ func (p *Pool) openBounded(c *config.Connection, connections int) (*sql.DB, erro
 }
 
 // OpenSQL returns connections that are not shared, with some session parameters. The caller closes
-// them. It reads the key file, and contacts nothing.
+// them. It contacts nothing.
 func (p *Pool) OpenSQL(c *config.Connection, parameters map[string]string) (*sql.DB, error) {
 	login, err := p.login(c)
 	if err != nil {
@@ -92,7 +93,19 @@ func (p *Pool) CheckLogin(ctx context.Context, c *config.Connection, streaming b
 	return nil
 }
 
-// login reads a connection's key, and returns all that is needed to log in with it.
+// CheckIngest returns the host that a login's rows are streamed to, and an error unless it answers.
+func (p *Pool) CheckIngest(ctx context.Context, c *config.Connection) (host string, _ error) {
+	rest, err := p.REST(c)
+	if err != nil {
+		return "", err
+	}
+	if host, err = rest.ReachIngest(ctx); err != nil {
+		return host, snowflake.ExplainREST(err, nil)
+	}
+	return host, nil
+}
+
+// login returns all that is needed to log in. The key or the token is read anew for each login.
 func (p *Pool) login(c *config.Connection) (snowflake.Options, error) {
 	if c.Account == "" {
 		return snowflake.Options{}, config.ErrNoConnection
@@ -113,8 +126,15 @@ func (p *Pool) login(c *config.Connection) (snowflake.Options, error) {
 			return token, nil
 		},
 	}
-	if login.Key, err = c.PrivateKey(); err != nil {
-		return login, err
+	if c.PrivateKeyFile != "" || c.PrivateKeyText != "" {
+		login.Key = func() (*rsa.PrivateKey, error) {
+			key, err := c.PrivateKey()
+			if err != nil {
+				// The same goes for a key that is being rotated.
+				return nil, &flow.Error{Reaction: flow.Retry, What: "the private key cannot be read", Next: "Check private_key_file", Err: err}
+			}
+			return key, nil
+		}
 	}
 	login.TLS, err = p.Config.ClientTLS(config.TLS{})
 	return login, err

@@ -28,7 +28,7 @@ func (p *Pool) Database(o catalog.Object) (*sql.DB, error) {
 	return Shared(p, storeKey("postgres"), func() (_ *sql.DB, err error) {
 		var login azcore.TokenCredential
 		if p.Config.Control.Postgres.AuthMode == "azure_token" {
-			if login, err = credential.AzureDefault(""); err != nil {
+			if login, err = credential.AzureDefault(p.Config, ""); err != nil {
 				return nil, err
 			}
 		}

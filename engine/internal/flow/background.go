@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -25,6 +26,7 @@ func (m *Mapping) saveRegularly(ctx context.Context, r *retrier) error {
 // watchHeads keeps each partition's end up to date. That gives its lag, and tells a stalled partition from a quiet one.
 // It also notices a source that was deleted and recreated while a link to it stayed open.
 func (m *Mapping) watchHeads(ctx context.Context, r *retrier) error {
+	held := heldBack{}
 	for count := len(m.goal); sleep(ctx, untilHeads(count)); {
 		extents, err := retry(ctx, r, func(ctx context.Context) ([]Extent, error) { return m.Source.Extents(ctx) })
 		if err != nil {
@@ -40,11 +42,40 @@ func (m *Mapping) watchHeads(ctx context.Context, r *retrier) error {
 			if p := m.partition(extent.Partition); p != nil {
 				p.head.Store(extent.Newest.Sequence)
 				p.oldest.Store(extent.Oldest)
+				if e := held.check(extent, m.IngestionTimeout); e != nil {
+					m.problems.report(StageHeads, extent.Partition, e, 1)
+				}
 			}
 		}
 		m.mu.Lock()
 		m.heads = heads
 		m.mu.Unlock()
+	}
+	return nil
+}
+
+// heldBack has, for each partition in which an open transaction withholds events, since when its head has not moved.
+type heldBack map[string]heldHead
+
+type heldHead struct {
+	head  int64
+	since time.Time
+}
+
+// check reports a transaction that has been open for too long. The lag would not show it.
+func (h heldBack) check(extent Extent, limit time.Duration) *Error {
+	last, known := h[extent.Partition]
+	switch {
+	case extent.Withheld == 0:
+		delete(h, extent.Partition)
+	case !known || last.head != extent.Newest.Sequence:
+		h[extent.Partition] = heldHead{extent.Newest.Sequence, time.Now()}
+	case time.Since(last.since) > limit:
+		return &Error{
+			What: "a producer's open transaction holds events back",
+			Next: "They are read once it ends. For one that hangs, see kafka-transactions.sh find-hanging",
+			Err:  fmt.Errorf("%d offsets after %d", extent.Withheld, extent.Newest.Sequence),
+		}
 	}
 	return nil
 }

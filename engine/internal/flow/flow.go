@@ -28,6 +28,10 @@ type Extent struct {
 	Newest Position
 	// NewestAt is when that event entered the source.
 	NewestAt time.Time
+	// Withheld is how many positions follow Newest that cannot be read yet, since a producer's transaction is open.
+	Withheld int64
+	// Replicated says that the source may fail over to a copy that lacks its newest events.
+	Replicated bool
 	// Created or SourceID, whichever the source has, tells it from an earlier one of the same name.
 	Created  time.Time
 	SourceID string

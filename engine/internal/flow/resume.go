@@ -84,7 +84,7 @@ func (p *partition) resume(ctx context.Context) error {
 	m.startup.logConnected.Do(func() { m.Log.Info("connected", "source", m.SourceName, "target", m.TargetName, "mode", m.Mode) })
 	if !rewinding {
 		m.startup.addWarnings(earlier.Warnings...)
-		m.logStart(ctx, p.id, startPoint{from, start.Sequence, extent.Newest.Sequence - max(start.Sequence, extent.Oldest-1)})
+		m.logStart(ctx, p.id, startPoint{from, start.Sequence, max(extent.Newest.Sequence-max(start.Sequence, extent.Oldest-1), 0)})
 	}
 	// Set the token before the position counts as durable, since that may end a run which stops when caught up.
 	if !rewinding && from != fromOldest && own.Through == Nowhere && start.Sequence != Nowhere {
@@ -193,7 +193,7 @@ func (m *Mapping) startOf(extent Extent, saved *Checkpoint, tokens []Progress) (
 		if err := m.VerifyToken(extent, token); err != nil {
 			return start, from, err
 		}
-		if token.Through > extent.Newest.Sequence {
+		if token.Through > extent.end() {
 			return start, from, m.errBeyond(extent, "the token of channel "+token.Channel, token.Through)
 		}
 		if from == fromOldest || token.Through > start.Sequence {

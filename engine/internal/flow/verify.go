@@ -29,11 +29,14 @@ func (cfg *Config) Verify(extent Extent, c Checkpoint) error {
 		}
 	case extent.cameAfter(c):
 		return cfg.errRecreated(extent, "the checkpoint", c.Sequence)
-	case c.Sequence > extent.Newest.Sequence:
+	case c.Sequence > extent.end():
 		return cfg.errBeyond(extent, "the checkpoint", c.Sequence)
 	}
 	return nil
 }
+
+// end is the last position that has been given out. Another program's checkpoint may be among those that are withheld.
+func (e Extent) end() int64 { return e.Newest.Sequence + e.Withheld }
 
 // cameAfter reports whether the checkpoint is from an earlier source of the same name.
 func (e Extent) cameAfter(c Checkpoint) bool {
@@ -57,11 +60,16 @@ func (cfg *Config) errRecreated(extent Extent, whose string, sequence int64) err
 }
 
 func (cfg *Config) errBeyond(extent Extent, whose string, sequence int64) error {
-	return &Error{
+	e := &Error{
 		What: fmt.Sprintf("in partition %s of %s, %s is at %d, beyond the end at %d",
 			extent.Partition, cfg.SourceName, whose, sequence, extent.Newest.Sequence),
 		Next: "It was probably deleted and made again. To read it as it now is, " + cfg.resetAdvice(),
 	}
+	if extent.Replicated {
+		e.Next = "A forced failover has probably lost its newest events. To go on, run: evsnow reset --mapping " + cfg.Name +
+			" --to TIME, with a time just before the failover"
+	}
+	return e
 }
 
 func (cfg *Config) resetAdvice() string {

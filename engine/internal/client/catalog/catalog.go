@@ -19,8 +19,11 @@ type Object struct {
 	Create         string
 	// Within is the name of the object that contains this one.
 	Within string
-	// Grants are what a role needs to use the object, and Making what it needs to make it.
-	Grants, Making []string
+	// Grants are what a role needs to use the object. To make it, a role needs Making on what contains it,
+	// unless it owns that, and the Prerequisites, which are about other things.
+	Grants, Making, Prerequisites []string
+	// MakingAdvice follows the grants if Create fails. It may be empty.
+	MakingAdvice string
 
 	// Connection is the login to its Snowflake account. It is nil for Postgres.
 	Connection *config.Connection
@@ -42,6 +45,8 @@ type Finding struct {
 	Fix string
 	// Alter has statements that mend some or all of the misfits. evsnow never runs them.
 	Alter []string
+	// Grants are what this object needs besides those of its kind.
+	Grants []string
 }
 
 // Advice is Alter and Fix as one text. It may be empty.
@@ -77,7 +82,7 @@ func Texts(cautions []Caution) (texts []string) {
 // Inspect looks the object up. It changes nothing, and wakes no warehouse.
 func (o Object) Inspect(ctx context.Context, db *sql.DB) (Finding, error) {
 	finding, err := o.Find(ctx, db)
-	return finding, o.explain(err, advise(o.Grants))
+	return finding, o.explain(err, Advise(o.Grants))
 }
 
 // Make makes the object if it is missing.
@@ -86,14 +91,24 @@ func (o Object) Make(ctx context.Context, db *sql.DB) error {
 		return o.CannotCreate
 	}
 	_, err := db.ExecContext(ctx, o.Create)
-	return o.explain(err, advise(append(o.Making, o.Grants...)))
+	advice := Advise(slices.Concat(o.Making, o.Prerequisites, o.Grants))
+	if o.MakingAdvice != "" {
+		advice += ". " + o.MakingAdvice
+	}
+	return o.explain(err, advice)
 }
 
 // Explain turns an error from using the object into a [flow.Error], with the grants as its advice.
-func (o Object) Explain(err error) error { return o.explain(err, advise(o.Grants)) }
+func (o Object) Explain(err error) error { return o.explain(err, Advise(o.Grants)) }
 
-func advise(grants []string) string {
-	return "Have an administrator run: " + strings.Join(grants, "; ")
+// Advise asks for statements that only an administrator can run.
+func Advise(statements []string) string {
+	return "Have an administrator run: " + strings.Join(statements, "; ")
+}
+
+// AdviceIfMissing is for an object that the role does not find. Snowflake does not say whether it exists.
+func (o Object) AdviceIfMissing() string {
+	return "Run evsnow apply; evsnow plan shows the statements. If it exists, have an administrator run: " + strings.Join(o.Grants, "; ")
 }
 
 // OfKind returns the first object of a kind, which must be among them.
@@ -111,7 +126,7 @@ func Require(ctx context.Context, db *sql.DB, objects []Object) error {
 	return check(ctx, db, objects, func(o Object) error {
 		return &flow.Error{
 			What: "the " + o.Kind + " " + o.Name + " does not exist, or the role may not see it",
-			Next: "Run evsnow apply; evsnow plan shows the statements and the grants",
+			Next: o.AdviceIfMissing(),
 		}
 	})
 }

@@ -31,7 +31,7 @@ func Postgres(database, schema, user string, tables []checkpoint.Table) []Object
 	for _, t := range tables {
 		objects = append(objects, Object{
 			On: "postgres", Kind: "table", Name: t.Name, Within: quote(schema), Create: t.Create(), explain: explainPostgres,
-			Grants: append(grant("USAGE ON SCHEMA "+quote(schema)), grant("SELECT, INSERT, UPDATE ON "+t.Name)...),
+			Grants: append(grant("USAGE ON SCHEMA "+quote(schema)), grant(controlPrivileges(t)+" ON "+t.Name)...),
 			Making: grant("CREATE ON SCHEMA " + quote(schema)),
 			Find:   func(ctx context.Context, db *sql.DB) (Finding, error) { return inspectPostgres(ctx, db, t) },
 		})

@@ -92,7 +92,7 @@ func ForCreating(objects []Object) []Object {
 	database, schema := OfKind(objects, "database"), OfKind(objects, "schema")
 	for _, o := range objects {
 		if o.Within == schema.Name {
-			schema.Grants = append(schema.Grants, o.Making...)
+			schema.Grants = slices.Concat(schema.Grants, o.Making, o.Prerequisites)
 		}
 	}
 	return []Object{database, schema}
@@ -121,7 +121,10 @@ func (s Schema) Describe(ctx context.Context, db *sql.DB, table config.Identifie
 
 // ControlTable returns one of a store's tables, which has the given name.
 func (s Schema) ControlTable(name config.Identifier, t checkpoint.Table, mustBeHybrid bool) Object {
-	o := s.Object("table", name, t.Create(), "SELECT, INSERT, UPDATE")
+	o := s.Object("table", name, t.Create(), controlPrivileges(t))
+	if t.Hybrid {
+		o.Making = []string{s.Grant("CREATE HYBRID TABLE ON SCHEMA " + s.SQL())}
+	}
 	o.Find = func(ctx context.Context, db *sql.DB) (Finding, error) {
 		shown, have, err := s.LookUpTable(ctx, db, name)
 		if shown == nil {
@@ -134,6 +137,14 @@ func (s Schema) ControlTable(name config.Identifier, t checkpoint.Table, mustBeH
 		return f, err
 	}
 	return o
+}
+
+// controlPrivileges are those that a store needs on one of its tables. A reset deletes the checkpoints of partitions that are gone.
+func controlPrivileges(t checkpoint.Table) string {
+	if slices.ContainsFunc(t.Columns, func(c checkpoint.Column) bool { return c.Name == "waterlevel" }) {
+		return "SELECT, INSERT, UPDATE, DELETE"
+	}
+	return "SELECT, INSERT, UPDATE"
 }
 
 func columnsOf(t checkpoint.Table) (columns []Column) {

@@ -58,9 +58,6 @@ func postgresName(id config.Identifier) string {
 func OpenPostgres(cfg *config.Config, credential azcore.TokenCredential) (*sql.DB, error) {
 	p := cfg.Control.Postgres
 	query := url.Values{"sslmode": {p.SSLMode}, "connect_timeout": {"10"}, "application_name": {"evsnow"}}
-	if cfg.CAFile != "" && strings.HasPrefix(p.SSLMode, "verify") {
-		query.Set("sslrootcert", cfg.CAFile)
-	}
 	address := url.URL{Scheme: "postgres", Host: net.JoinHostPort(p.Host, strconv.Itoa(p.Port)), RawQuery: query.Encode()}
 	settings, err := pgx.ParseConfig(address.String())
 	if err != nil {
@@ -70,15 +67,34 @@ func OpenPostgres(cfg *config.Config, credential azcore.TokenCredential) (*sql.D
 		}
 	}
 	settings.User, settings.Password, settings.Database = p.User, string(p.Password), postgresName(cfg.Control.Database)
+	// A named prepared statement belongs to one session, and PgBouncer may give each transaction another.
+	settings.DefaultQueryExecMode = pgx.QueryExecModeExec
+	if cfg.CAFile != "" && strings.HasPrefix(p.SSLMode, "verify") && settings.TLSConfig != nil {
+		trust, err := cfg.ClientTLS(config.TLS{})
+		if err != nil {
+			return nil, err
+		}
+		settings.TLSConfig.RootCAs = trust.RootCAs
+	}
 	db := stdlib.OpenDB(*settings, stdlib.OptionBeforeConnect(func(ctx context.Context, c *pgx.ConnConfig) error {
 		if credential == nil {
 			return nil
 		}
-		const scope = "https://ossrdbms-aad.database.windows.net/.default"
-		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
+		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{tokenScope(p.Host)}})
 		c.Password = token.Token
 		return err
 	}))
 	db.SetMaxOpenConns(4)
 	return db, nil
+}
+
+// tokenScope is that of the Azure cloud in which a server is.
+func tokenScope(host string) string {
+	domain := "windows.net"
+	for _, sovereign := range []string{"usgovcloudapi.net", "chinacloudapi.cn"} {
+		if strings.HasSuffix(strings.ToLower(host), "."+sovereign) {
+			domain = sovereign
+		}
+	}
+	return "https://ossrdbms-aad.database." + domain + "/.default"
 }

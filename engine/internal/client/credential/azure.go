@@ -2,9 +2,12 @@ package credential
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -12,6 +15,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"evsnow/config"
+	"evsnow/engine/internal/client/transport"
 )
 
 // AzureCLI uses the login of the az command.
@@ -21,32 +25,73 @@ func AzureCLI() (azcore.TokenCredential, error) {
 }
 
 // AzureDefault tries Azure's usual chain: environment, workload identity, managed identity, then developer tools.
-// With a client ID, that managed identity is tried first.
-func AzureDefault(managedIdentityClientID string) (azcore.TokenCredential, error) {
-	chain, err := azidentity.NewDefaultAzureCredential(nil)
-	if err != nil || managedIdentityClientID == "" {
+// With a client ID, it tries that identity first, and never another one of this machine or pod.
+func AzureDefault(cfg *config.Config, clientID string) (azcore.TokenCredential, error) {
+	var options azcore.ClientOptions
+	if cfg.CAFile != "" {
+		trust, err := cfg.ClientTLS(config.TLS{})
+		if err != nil {
+			return nil, err
+		}
+		options.Transport = &http.Client{Transport: transport.New(trust)}
+	}
+	if clientID == "" {
+		chain, err := azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})
 		return &cachedCredential{inner: chain}, err
 	}
 	// The default chain takes a client ID only from the environment, where it could not differ by hub.
-	options := &azidentity.ManagedIdentityCredentialOptions{ID: azidentity.ClientID(managedIdentityClientID)}
-	identity, err := azidentity.NewManagedIdentityCredential(options)
+	if os.Getenv("AZURE_FEDERATED_TOKEN_FILE") != "" {
+		pod, err := azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{ClientOptions: options, ClientID: clientID})
+		return &cachedCredential{inner: pod}, err
+	}
+	identity, err := azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ID: azidentity.ClientID(clientID)})
 	if err != nil {
 		return nil, err
 	}
-	return &cachedCredential{inner: firstOf{identity, chain}}, nil
+	elsewhere, err := withoutManagedIdentity(options)
+	return &cachedCredential{inner: &namedIdentity{identity: identity, elsewhere: elsewhere}}, err
 }
 
-// firstOf uses the second credential after any failure of the first. A ChainedTokenCredential would not: outside
-// Azure, a managed identity times out instead of reporting that it is unavailable.
-type firstOf [2]azcore.TokenCredential
+// withoutManagedIdentity is the rest of the usual chain.
+func withoutManagedIdentity(options azcore.ClientOptions) (azcore.TokenCredential, error) {
+	// It fails unless the variables of a service principal are set.
+	if principal, err := azidentity.NewEnvironmentCredential(&azidentity.EnvironmentCredentialOptions{ClientOptions: options}); err == nil {
+		return principal, nil
+	}
+	cli, err := azidentity.NewAzureCLICredential(nil)
+	if err != nil {
+		return nil, err
+	}
+	developer, err := azidentity.NewAzureDeveloperCLICredential(nil)
+	if err != nil {
+		return nil, err
+	}
+	return azidentity.NewChainedTokenCredential([]azcore.TokenCredential{cli, developer}, nil)
+}
 
-func (f firstOf) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+// A namedIdentity lets the same settings work outside Azure, where a managed identity times out instead of
+// reporting that it is unavailable. Once the identity has given a token, nothing else is tried.
+type namedIdentity struct {
+	identity, elsewhere azcore.TokenCredential
+	inAzure             atomic.Bool
+}
+
+func (n *namedIdentity) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	if n.inAzure.Load() {
+		return n.identity.GetToken(ctx, options)
+	}
 	brief, cancel := context.WithTimeout(ctx, tokenTimeout/3)
 	defer cancel()
-	if token, err := f[0].GetToken(brief, options); err == nil {
+	token, err := n.identity.GetToken(brief, options)
+	if err == nil {
+		n.inAzure.Store(true)
 		return token, nil
 	}
-	return f[1].GetToken(ctx, options)
+	token, failed := n.elsewhere.GetToken(ctx, options)
+	if failed != nil {
+		return token, errors.Join(err, failed)
+	}
+	return token, nil
 }
 
 const (

@@ -20,7 +20,12 @@ func (k *Cluster) Explain(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case code == kerr.SaslAuthenticationFailed:
-		e.What, e.Next = "Kafka refused the login", "Check sasl_username and sasl_password (or the oauth settings), and sasl_mechanism"
+		e.What, e.Next = "Kafka refused the login", k.loginAdvice()
+	case code == kerr.UnsupportedForMessageFormat || code == kerr.UnsupportedCompressionType:
+		e.What, e.Next = "Kafka does not take "+k.settings.Compression+" compression", `Set compression = "none", or another that it takes`
+	case code == kerr.PolicyViolation && k.settings.IsEventHubs():
+		e.Reaction, e.Throttled, e.What = flow.Retry, true, "Event Hubs is throttling requests"
+		e.Next = "If this lasts, the namespace needs more throughput units"
 	case code == kerr.UnsupportedSaslMechanism || code == kerr.IllegalSaslState:
 		e.What = "Kafka does not take a " + k.settings.SASLMechanism + " login here"
 		e.Next = "Check sasl_mechanism, security_protocol and the port"
@@ -51,4 +56,16 @@ func (k *Cluster) Explain(err error) error {
 			"), the login and any client certificate"
 	}
 	return e
+}
+
+func (k *Cluster) loginAdvice() string {
+	switch {
+	case k.settings.SASLMechanism == "AWS_MSK_IAM":
+		return "Check AWS's credentials, and that their policy allows kafka-cluster:Connect on the cluster"
+	case k.settings.SASLMechanism == "OAUTHBEARER":
+		return "Check the oauth settings and sasl_mechanism. Confluent Cloud also needs logicalCluster and identityPoolId in oauth_extensions"
+	case k.settings.IsEventHubs():
+		return "The user is $ConnectionString, and the password the namespace's whole connection string. The Basic tier has no Kafka"
+	}
+	return "Check sasl_username, sasl_password and sasl_mechanism"
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/aws"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -22,6 +23,11 @@ var topicSyntax = regexp.MustCompile(`^[\w.-]{1,249}$`)
 // IsTopicName reports whether Kafka allows a topic to have this name.
 func IsTopicName(name string) bool { return topicSyntax.MatchString(name) }
 
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
 // A Cluster makes clients for one Kafka cluster.
 type Cluster struct {
 	settings config.KafkaCluster
@@ -34,6 +40,7 @@ func ClusterOf(cfg *config.Config, c config.KafkaCluster) (*Cluster, error) {
 		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("evsnow"), kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond),
 		// The loop retries, and shows that it does.
 		kgo.RequestRetries(2), kgo.RetryTimeout(5 * time.Second),
+		kgo.ProducerBatchCompression(codecs[c.Compression]),
 	}}
 	if strings.HasSuffix(c.SecurityProtocol, "SSL") {
 		trust, err := cfg.ClientTLS(c.TLS)
@@ -60,11 +67,26 @@ func mechanismOf(cfg *config.Config, c config.KafkaCluster) (sasl.Mechanism, err
 		return scram.Auth{User: user, Pass: password}.AsSha256Mechanism(), nil
 	case "SCRAM-SHA-512":
 		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), nil
+	case "AWS_MSK_IAM":
+		return iamMechanism(cfg)
 	}
 	bearer, err := credential.Bearer(cfg, c.OAuth)
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		token, err := bearer()
-		return oauth.Auth{Token: token}, err
+		return oauth.Auth{Token: token, Extensions: c.OAuthExtensions}, err
+	}), err
+}
+
+// iamMechanism takes the region from each broker's name, or else from AWS_REGION.
+func iamMechanism(cfg *config.Config) (sasl.Mechanism, error) {
+	trust, err := cfg.ClientTLS(config.TLS{})
+	if err != nil {
+		return nil, err
+	}
+	settings, err := credential.AWS(context.Background(), trust)
+	return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
+		key, err := settings.Credentials.Retrieve(ctx)
+		return aws.Auth{AccessKey: key.AccessKeyID, SecretKey: key.SecretAccessKey, SessionToken: key.SessionToken, UserAgent: "evsnow"}, err
 	}), err
 }
 

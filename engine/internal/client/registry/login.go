@@ -38,7 +38,7 @@ func newLogin(cfg *config.Config, settings config.Registry, hub *config.EventHub
 		l.token = l.oauthTokens(cfg)
 	case settings.Kind == "azure" && hub != nil:
 		l.about, l.advice = "with the hub's Azure credential", "Check that the Azure credential is of the namespace's tenant"
-		l.token, err = entraTokens(hub, settings.OAuthScopes)
+		l.token, err = entraTokens(cfg, hub, settings.OAuthScopes)
 	case settings.Username != "":
 		l.about, l.advice = "as "+settings.Username, "Check registry.username and its password; on Confluent Cloud, "+
 			"they are an API key of the registry and not of the cluster"
@@ -107,12 +107,12 @@ func (l *login) oauthTokens(cfg *config.Config) func() (string, error) {
 }
 
 // entraTokens does not use the hub's connection string, which the registry does not take.
-func entraTokens(hub *config.EventHub, scopes []string) (_ func() (string, error), err error) {
+func entraTokens(cfg *config.Config, hub *config.EventHub, scopes []string) (_ func() (string, error), err error) {
 	var entra azcore.TokenCredential
 	if hub.CredentialMode == "azure_cli" {
 		entra, err = credential.AzureCLI()
 	} else {
-		entra, err = credential.AzureDefault(hub.ManagedIdentityClientID)
+		entra, err = credential.AzureDefault(cfg, hub.ManagedIdentityClientID)
 	}
 	return func() (string, error) {
 		// The credential has a timeout of its own.

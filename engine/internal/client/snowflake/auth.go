@@ -114,7 +114,11 @@ func (c *Client) discover(ctx context.Context, bearer, bearerType string) (strin
 }
 
 func (c *Client) signJWT() (string, error) {
-	public, err := x509.MarshalPKIXPublicKey(&c.options.Key.PublicKey)
+	key, err := c.options.Key()
+	if err != nil {
+		return "", err
+	}
+	public, err := x509.MarshalPKIXPublicKey(&key.PublicKey)
 	if err != nil {
 		return "", err
 	}
@@ -125,7 +129,7 @@ func (c *Client) signJWT() (string, error) {
 		Subject:   subject,
 		IssuedAt:  jwt.NewNumericDate(now),
 		ExpiresAt: jwt.NewNumericDate(now.Add(59 * time.Minute)),
-	}).SignedString(c.options.Key)
+	}).SignedString(key)
 }
 
 // renewalTime is four fifths into a token's life.

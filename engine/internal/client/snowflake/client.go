@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rsa"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -31,8 +32,8 @@ type Options struct {
 	Account, User string
 	// Role may be empty, for the user's default.
 	Role string
-	// Token gives a programmatic access token, which is used if there is no Key.
-	Key   *rsa.PrivateKey
+	// Key and Token are called for each login. Token gives a programmatic access token, which is used if Key is nil.
+	Key   func() (*rsa.PrivateKey, error)
 	Token func() (string, error)
 	// WorkloadIdentity names a provider, with which only SQL can log in. Token is then OIDC's.
 	WorkloadIdentity string
@@ -90,11 +91,30 @@ func (c *Client) ingest(ctx context.Context, r request) ([]byte, error) {
 			return nil, err
 		}
 		reply, err := c.do(ctx, s.host, r, s.token, "OAUTH")
+		if e, ok := errors.AsType[*NoAnswer](err); ok {
+			e.Ingest = true
+		}
 		if refused != "" || !HasStatus(err, http.StatusUnauthorized) {
 			return reply, err
 		}
 		refused = s.token
 	}
+}
+
+// ReachIngest returns the ingest host, and an error unless that answers. A login alone never contacts it.
+func (c *Client) ReachIngest(ctx context.Context) (host string, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	s, err := c.currentSession(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	_, err = c.do(ctx, s.host, request{method: http.MethodGet, path: "/"}, "", "")
+	if e, ok := errors.AsType[*NoAnswer](err); ok {
+		e.Ingest = true
+		return s.host, e
+	}
+	return s.host, nil
 }
 
 func (c *Client) do(ctx context.Context, host string, r request, bearer, bearerType string) ([]byte, error) {

@@ -40,7 +40,9 @@ func HasStatus(err error, status int) bool {
 // A NoAnswer is a request whose outcome is unknown: it may or may not have taken effect.
 type NoAnswer struct {
 	Host string
-	Err  error
+	// Ingest says that Host is the one for streaming, and not the account's.
+	Ingest bool
+	Err    error
 }
 
 func (e *NoAnswer) Error() string { return e.Err.Error() }

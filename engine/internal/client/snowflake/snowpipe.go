@@ -42,12 +42,14 @@ func (b *looseBool) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// A File is one for a pipe to load. Its size, which helps Snowflake to plan, is 0 if it is not known.
+type File struct {
+	Path string `json:"path"`
+	Size int    `json:"size,omitempty"`
+}
+
 // InsertFiles queues staged files. A path that the pipe has had before is ignored, and not reported again.
-func (c *Client) InsertFiles(ctx context.Context, pipe Pipe, paths ...string) error {
-	files := make([]map[string]string, len(paths))
-	for i, path := range paths {
-		files[i] = map[string]string{"path": path}
-	}
+func (c *Client) InsertFiles(ctx context.Context, pipe Pipe, files ...File) error {
 	body, err := json.Marshal(map[string]any{"files": files})
 	if err != nil {
 		return err
@@ -84,26 +86,32 @@ func (c *Client) LoadHistory(ctx context.Context, pipe Pipe, since time.Time) (r
 func (c *Client) snowpipe(ctx context.Context, pipe Pipe, r request, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	token, err := c.recentJWT()
-	if err != nil {
-		return err
-	}
-	r.path = "/v1/data/pipes/" + url.PathEscape(pipe.String()) + "/" + r.path
+	r.path = "/v1/data/pipes/" + inPath(pipe.Database) + "." + inPath(pipe.Schema) + "." + inPath(pipe.Name()) + "/" + r.path
 	r.query.Set("requestId", uuid.NewString())
-	reply, err := c.do(ctx, c.options.URL.Host, r, token, "KEYPAIR_JWT")
-	if err != nil {
-		return err
+	for refused := ""; ; {
+		token, err := c.recentJWT(refused)
+		if err != nil {
+			return err
+		}
+		reply, err := c.do(ctx, c.options.URL.Host, r, token, "KEYPAIR_JWT")
+		if err == nil {
+			return decode(reply, out)
+		}
+		if refused != "" || !HasStatus(err, http.StatusUnauthorized) {
+			return err
+		}
+		// The key may have been rotated since the token was signed.
+		refused = token
 	}
-	return decode(reply, out)
 }
 
 // recentJWT reuses a JWT, since reports are polled often and signing is slow. It renews it well within
-// the minute for which Snowflake is sure to accept it.
-func (c *Client) recentJWT() (token string, err error) {
+// the minute for which Snowflake is sure to accept it, and at once if it is the refused one.
+func (c *Client) recentJWT(refused string) (token string, err error) {
 	const reuse = 15 * time.Second
 	c.signing.Lock()
 	defer c.signing.Unlock()
-	if time.Since(c.signed) > reuse {
+	if time.Since(c.signed) > reuse || c.jwt == refused {
 		if c.jwt, err = c.signJWT(); err != nil {
 			return "", err
 		}

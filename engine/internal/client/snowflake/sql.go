@@ -3,13 +3,13 @@ package snowflake
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -44,7 +44,7 @@ func OpenSQL(options Options, session Session) *sql.DB {
 	port, _ := strconv.Atoi(cmp.Or(options.URL.Port(), defaultPorts[options.URL.Scheme]))
 	config := gosnowflake.Config{
 		Protocol: options.URL.Scheme, Host: options.URL.Hostname(), Port: port,
-		Account: options.Account, User: options.User, Authenticator: gosnowflake.AuthTypeJwt, PrivateKey: options.Key,
+		Account: options.Account, User: options.User, Authenticator: gosnowflake.AuthTypeJwt,
 		Role: session.Role, Warehouse: session.Warehouse, Database: session.Database, Schema: session.Schema,
 		// The session's database may be one that is about to be made.
 		ValidateDefaultParameters: gosnowflake.ConfigBoolFalse,
@@ -70,15 +70,14 @@ func OpenSQL(options Options, session Session) *sql.DB {
 	case options.Key == nil:
 		config.Authenticator = gosnowflake.AuthTypePat
 	}
-	return sql.OpenDB(connector{config, options.Token, options.TLS})
+	return sql.OpenDB(connector{config, options})
 }
 
 // A connector makes connections that say when their session has ended, as Snowflake ends
 // each after some hours. The driver's own would stay in the pool, and fail for ever.
 type connector struct {
-	config gosnowflake.Config
-	token  func() (string, error)
-	tls    *tls.Config
+	config  gosnowflake.Config
+	options Options
 }
 
 type driverConn interface {
@@ -99,10 +98,15 @@ func (connector) Driver() driver.Driver { return gosnowflake.SnowflakeDriver{} }
 // one behind a wrapper would leak: net/http then starts a goroutine for each request, which ends only when the
 // reply is closed, and the driver does not close a reply that comes as its statement is given up.
 func (c connector) Connect(ctx context.Context) (_ driver.Conn, err error) {
-	if c.config.Token, err = c.token(); err != nil {
+	if c.options.Key != nil {
+		c.config.PrivateKey, err = c.options.Key()
+	} else {
+		c.config.Token, err = c.options.Token()
+	}
+	if err != nil {
 		return nil, err
 	}
-	own := transport.New(c.tls)
+	own := transport.New(c.options.TLS)
 	c.config.Transporter = own
 	inner, err := gosnowflake.NewConnector(gosnowflake.SnowflakeDriver{}, c.config).Connect(ctx)
 	if err != nil {
@@ -125,11 +129,13 @@ func (c conn) QueryContext(ctx context.Context, statement string, values []drive
 	return retryIfEnded(c.driverConn.QueryContext(ctx, statement, values))
 }
 
-// retryIfEnded makes database/sql repeat the statement on a new connection if the session has ended.
-// That is safe, since such a session runs nothing.
+// sessionEnded has the errors after which Snowflake's own Python connector logs in again.
+var sessionEnded = []int{390110, 390111, 390112, 390113, 390114, 390115, 390400}
+
+// retryIfEnded makes database/sql repeat the statement on a new connection if the session has ended. That may have happened while
+// the driver polled for a result, so a statement outside a transaction must be safe to run twice.
 func retryIfEnded[T any](result T, err error) (T, error) {
-	const sessionGone, tokenExpired = 390111, 390114
-	if e, ok := errors.AsType[*gosnowflake.SnowflakeError](err); ok && e.Number >= sessionGone && e.Number <= tokenExpired {
+	if e, ok := errors.AsType[*gosnowflake.SnowflakeError](err); ok && slices.Contains(sessionEnded, e.Number) {
 		err = driver.ErrBadConn
 	}
 	return result, err

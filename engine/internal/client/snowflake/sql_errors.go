@@ -2,6 +2,7 @@ package snowflake
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/snowflakedb/gosnowflake/v2"
@@ -22,11 +23,17 @@ func ExplainSQL(err error, grant string) error {
 		// Snowflake breaks its messages over lines.
 		e.Err = errors.New(strings.Join(strings.Fields(s.Error()), " "))
 	}
-	switch {
-	case s.Number == 606:
+	const noWarehouse, overQuota = 606, 90073
+	switch known := loginRefusals[strconv.Itoa(s.Number)]; {
+	case known.What != "":
+		e.What, e.Next = known.What, known.Next
+	case s.Number == overQuota:
+		e.Reaction, e.What = flow.Retry, "a resource monitor has suspended the warehouse, which has used its quota of credits"
+		e.Next = "Nothing is lost while it waits. Have an administrator raise the monitor's quota, or name another warehouse"
+	case s.Number == noWarehouse:
 		e.What, e.Next = "SQL needs a warehouse, and the session has none", "Set SNOWFLAKE_WAREHOUSE, and grant the role USAGE on it"
 	case s.Number/1000 == 390 || s.Number/1000 == 394 || s.Number == gosnowflake.ErrCodeFailedToConnect:
-		e.What, e.Next = "Snowflake refused the login", "Check SNOWFLAKE_ACCOUNT, SNOWFLAKE_USER and SNOWFLAKE_ROLE, and the key or token"
+		e.What, e.Next = errCredential.What, errCredential.Next
 	case s.SQLState == "42501" || s.SQLState == "42710":
 		e.What, e.Next = "the role lacks a privilege", grant
 	case IsMissing(err):
@@ -67,8 +74,11 @@ func IsRefused(err error) bool {
 // Snowflake documents no number for that error, so only its text shows it.
 func IsErrorLoggingOff(err error) bool { return mentions(err, "error logging") }
 
-// lacksHybridTables is like [IsErrorLoggingOff], for an account that cannot make a hybrid table.
-func lacksHybridTables(err error) bool { return mentions(err, "hybrid") }
+// lacksHybridTables also needs the state of a feature that is not supported, since any name may have those words in it.
+func lacksHybridTables(err error) bool {
+	e, ok := errors.AsType[*gosnowflake.SnowflakeError](err)
+	return ok && (e.Number == 391404 || (strings.HasPrefix(e.SQLState, "0A") && mentions(err, "hybrid table")))
+}
 
 func mentions(err error, words string) bool {
 	e, ok := errors.AsType[*gosnowflake.SnowflakeError](err)

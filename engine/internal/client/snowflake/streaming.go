@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -29,11 +30,22 @@ func (p Pipe) Name() string { return cmp.Or(p.Custom, p.Table+"-STREAMING") }
 
 func (p Pipe) String() string { return p.Database + "." + p.Schema + "." + p.Name() }
 
-func (p Pipe) schemaPath() string {
-	return "databases/" + url.PathEscape(p.Database) + "/schemas/" + url.PathEscape(p.Schema)
+// plainName also matches the default pipe of a table with a plain name, which Snowflake is known to take bare.
+var plainName = regexp.MustCompile(`^[A-Z_][A-Z0-9_$]*(-STREAMING)?$`)
+
+// inPath returns a name for a URL. Snowflake reads one that has no quotes in upper case, and so could find another object.
+func inPath(name string) string {
+	if !plainName.MatchString(name) {
+		name = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	}
+	return url.PathEscape(name)
 }
 
-func (p Pipe) path() string { return p.schemaPath() + "/pipes/" + url.PathEscape(p.Name()) }
+func (p Pipe) schemaPath() string {
+	return "databases/" + inPath(p.Database) + "/schemas/" + inPath(p.Schema)
+}
+
+func (p Pipe) path() string { return p.schemaPath() + "/pipes/" + inPath(p.Name()) }
 
 func (p Pipe) channelPath(channel string) string {
 	return p.path() + "/channels/" + url.PathEscape(channel)
@@ -77,7 +89,8 @@ func (s *ChannelStatus) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Open opens a Named channel, which discards its uncommitted rows and fences its last writer.
+// Open opens a Named channel, which discards its uncommitted rows and fences its last writer. It does not ask
+// Snowflake to refuse while there are such rows: a writer that has lost its partition may never stop adding more.
 func (c *Client) Open(ctx context.Context, pipe Pipe, channel string) (continuation string, status ChannelStatus, err error) {
 	return c.OpenAt(ctx, pipe, channel, "")
 }
@@ -160,7 +173,7 @@ func (c *Client) AppendElastic(ctx context.Context, pipe Pipe, rows Rows) error 
 	path := pipe.channelPath(ElasticChannel)
 	if pipe.Custom == "" {
 		// Only this path is known to make the default pipe.
-		path = pipe.schemaPath() + "/tables/" + url.PathEscape(pipe.Table)
+		path = pipe.schemaPath() + "/tables/" + inPath(pipe.Table)
 	}
 	var reply appended
 	if err := c.post(ctx, path, url.Values{"retryCount": {strconv.Itoa(rows.Attempt)}}, rows, &reply); err != nil || !reply.failed() {

@@ -23,9 +23,11 @@ import (
 	"evsnow/checkpoint"
 	"evsnow/engine"
 	"evsnow/engine/internal/client/control"
+	"evsnow/engine/internal/dev/standin/hubs"
 	"evsnow/engine/internal/dev/standin/postgres"
 	"evsnow/engine/internal/dev/standin/snow"
 	"evsnow/engine/internal/wire"
+	"evsnow/engine/ops"
 )
 
 var (
@@ -280,7 +282,7 @@ func TestPostgresTroubleIsNamedWithItsFix(t *testing.T) {
 	for want, env := range map[string]map[string]string{
 		"Postgres refused the login|CONTROL_PG_PASSWORD": {"CONTROL_PG_PASSWORD": "MARKER"},
 		"does not exist in Postgres|control.target_db":   {"TARGET_DB": "nope"},
-		`lacks a privilege|GRANT SELECT, INSERT, UPDATE ON "public"."ingestion_status" TO`: {
+		`lacks a privilege|GRANT SELECT, INSERT, UPDATE, DELETE ON "public"."ingestion_status" TO`: {
 			"CONTROL_PG_USER": name, "CONTROL_PG_PASSWORD": "MARKER",
 		},
 		"refused TLS|CONTROL_PG_SSLMODE": {"CONTROL_PG_SSLMODE": "require"},
@@ -379,4 +381,37 @@ func TestNoWarehouseIsWokenWithoutNeed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCheckpointsGoThroughPgBouncer(t *testing.T) {
+	r := newRig(t, setup{mode: "elastic", hub: hubs.HubOptions{Partitions: 2}}).keepCheckpoints("postgres")
+	port, stop, err := database.StartPgBouncer()
+	if errors.Is(err, postgres.ErrNoPgBouncer) {
+		skipMissing(t, err)
+	}
+	t.Cleanup(must(stop, err))
+	r.env["CONTROL_PG_PORT"] = port
+	for range 2 {
+		r.produce(5)
+		if m := r.catchUp(); m.Received != 10 {
+			t.Fatalf("a run read %d events, of which 10 were new", m.Received)
+		}
+	}
+	r.wantAll()
+	r.hub = r.Hubs.CreateHub("orders", hubs.HubOptions{})
+	r.evsnow(0, "reset", "--to", "earliest", "--yes")
+}
+
+func TestThePrintedPostgresGrantsAllowAReset(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 2}}).keepCheckpoints("postgres")
+	r.store()
+	r.env["CONTROL_PG_USER"], r.env["CONTROL_PG_PASSWORD"] = r.env["TARGET_DB"], "p"
+	r.controlSQL("CREATE ROLE " + r.env["TARGET_DB"] + " LOGIN PASSWORD 'p'")
+	for _, grant := range must(ops.PlanOffline(r.config())).Grants["postgres"] {
+		r.execute(grant)
+	}
+	r.produce(1)
+	r.catchUp()
+	r.hub = r.Hubs.CreateHub("orders", hubs.HubOptions{})
+	r.evsnow(0, "reset", "--to", "earliest", "--yes")
 }

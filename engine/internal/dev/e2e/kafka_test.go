@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -529,18 +528,12 @@ func tokenServer(t testing.TB) string {
 func TestKafkaOAuth(t *testing.T) {
 	k := newKafkaRig(t, "named", snow.Options{})
 	k.fill("shop.a", 1)
-	k.kafka.ControlKey(int16(kmsg.SASLHandshake), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		k.kafka.KeepControl()
-		return r.ResponseKind(), nil, r.(*kmsg.SASLHandshakeRequest).Mechanism == "OAUTHBEARER"
+	// Confluent Cloud needs the extensions.
+	k.kafka.AcceptLogins("OAUTHBEARER", func(message []byte) bool {
+		parts := slices.Sorted(strings.SplitSeq(string(message), "\x01"))
+		return slices.Equal(parts, []string{"", "", "auth=Bearer issued", "identityPoolId=pool-1", "logicalCluster=lkc-1", "n,,"})
 	})
-	k.kafka.ControlKey(int16(kmsg.SASLAuthenticate), func(r kmsg.Request) (kmsg.Response, error, bool) {
-		k.kafka.KeepControl()
-		reply := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
-		if !bytes.Equal(r.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes, []byte("n,,\x01auth=Bearer issued\x01\x01")) {
-			reply.ErrorCode = kerr.SaslAuthenticationFailed.Code
-		}
-		return reply, nil, true
-	})
+	k.writeSettings(kafkaSettings + `oauth_extensions = { logicalCluster = "lkc-1", identityPoolId = "pool-1" }`)
 	maps.Copy(k.env, map[string]string{
 		"SHOP_SECURITY_PROTOCOL": "SASL_PLAINTEXT", "SHOP_SASL_MECHANISM": "OAUTHBEARER",
 		"SHOP_OAUTH_TOKEN_URL": tokenServer(t), "SHOP_OAUTH_CLIENT_ID": "me", "SHOP_OAUTH_CLIENT_SECRET": "right",

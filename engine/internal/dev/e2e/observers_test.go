@@ -309,7 +309,7 @@ func TestTheModelIsAskedOnlyAboutTheUnforeseenAndCanOnlyHaveItRepeated(t *testin
 			}
 			want := "/v1/chat/completions Bearer model-key"
 			if name == "on Azure" {
-				want = "/openai/deployments/gpt-4o-mini/chat/completions?api-version=2024-08-01-preview model-key"
+				want = "/openai/deployments/gpt-4o-mini/chat/completions?api-version=2024-12-01-preview model-key"
 			}
 			for _, q := range asked {
 				wantText(t, string(q.body), "HTTP 400 ERR_SOMETHING_NEW")
@@ -366,6 +366,23 @@ func TestACaptureIsInPythonsFormatAndPlaysBack(t *testing.T) {
 	}
 	r.write("messages/f_9.json", `{"body": 7}`)
 	wantText(t, &r.evsnow(1, "send", "--file", "messages/f_9.json").stderr, "f_9.json is not a captured event")
+}
+
+func TestAPythonCapturePlaysBackUnchanged(t *testing.T) {
+	r := newRig(t, setup{})
+	r.write("messages/f_1.json", `{"eventhub_name": "orders", "body": "NaN", "properties": `+
+		`{"far": -Infinity, "nested": {"list": [1, NaN, "Infinity"], "n": 2.5}}}`)
+	r.evsnow(0, "send", "--file", "messages")
+	r.catchUp()
+	row := r.table.Rows()[0].Values
+	wantText(t, text(row["BODY"])+text(row["PROPERTIES"]), `NaN{"far": "-Infinity", "nested": {"list": [1, "NaN", "Infinity"], "n": 2.5}}`)
+
+	for content, want := range map[string]string{"\x1f\x8b\x08\x00x": "compressed with gzip", "{\x00}\x00\n\x00": "line 1 holds NUL bytes"} {
+		wantText(t, &r.evsnow(1, "send", "--file", r.write("events", content)).stderr, want)
+	}
+	if r.hub.Produced() != 1 {
+		t.Errorf("%d events were sent", r.hub.Produced())
+	}
 }
 
 func TestEachCapturedEventGoesBackToItsOwnSource(t *testing.T) {

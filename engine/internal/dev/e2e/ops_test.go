@@ -76,7 +76,7 @@ func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	t.Parallel()
 	withhold := func(privilege, object string) func(*rig) { return func(r *rig) { r.Snow.Withhold(privilege, object) } }
 	for want, spoil := range map[string]func(*rig){
-		"failed orders: streaming|INSERT on the table":                 withhold("INSERT", "DB.PUBLIC.ORDERS"),
+		`failed orders: streaming|ERROR TABLE ON TABLE "DB"`:           withhold("INSERT", "DB.PUBLIC.ORDERS"),
 		`warning orders: ERROR_TABLE|SELECT ERROR TABLE ON TABLE "DB"`: withhold("SELECT ERROR TABLE", "DB.PUBLIC.ORDERS"),
 		`warning warehouse|GRANT USAGE ON WAREHOUSE "COMPUTE_WH"`:      withhold("USAGE", snow.Warehouse),
 		"failed orders: consumer group|Create it":                      func(r *rig) { r.env["EVENTHUBNAME_1_CONSUMER_GROUP"] = "nope" },

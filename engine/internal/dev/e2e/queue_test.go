@@ -494,3 +494,17 @@ func TestAStopRightAfterManyAcceptancesLeavesNoneBehind(t *testing.T) {
 		q.wantEmpty()
 	})
 }
+
+func TestAnOAuthTokenThatExpiresFailsNoQueue(t *testing.T) {
+	q := newQueueRig(t, "named", queues.Options{})
+	q.fill(3)
+	delete(q.env, "EAST_USERNAME")
+	delete(q.env, "EAST_PASSWORD")
+	q.env["EAST_OAUTH_TOKEN"] = queues.Token
+	e := q.start()
+	e.awaitDurable(3)
+	q.broker.ExpireTokens()
+	q.fill(3)
+	e.awaitDurable(6)
+	q.awaitEveryID()
+}

@@ -56,7 +56,7 @@ func New(cfg *config.Config, trace func(flow.Step)) *Adviser {
 	options.BaseURL = cmp.Or(s.Endpoint, endpoints[s.Provider])
 	switch u, _ := url.Parse(options.BaseURL); { // Loading has checked it, and ca_file too.
 	case s.Provider == "azure":
-		options.APIType, options.APIVersion = openai.APITypeAzure, "2024-08-01-preview"
+		options.APIType, options.APIVersion = openai.APITypeAzure, "2024-12-01-preview"
 		options.BaseURL = u.Scheme + "://" + u.Host
 		options.AzureModelMapperFunc = url.PathEscape
 	case strings.Trim(u.Path, "/") == "":

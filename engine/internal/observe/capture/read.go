@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -60,6 +61,7 @@ func Read(path string) (m Event, err error) {
 	if err != nil {
 		return m, err
 	}
+	content = wrapNonFinite(content)
 	// Only the keys that are sent are decoded, so the others may hold anything.
 	var e struct {
 		Origin
@@ -86,20 +88,58 @@ func Read(path string) (m Event, err error) {
 	return m, nil
 }
 
-// property leaves as JSON text what is not one of the simple values that a broker takes.
-func property(text []byte) any {
+// textOrNonFinite matches a JSON string, or one of the words that Python writes for a float although JSON has none.
+var textOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
+
+const nonFinitePrefix = `{"$float":"`
+
+func wrapNonFinite(content []byte) []byte {
+	if json.Valid(content) {
+		return content
+	}
+	return textOrNonFinite.ReplaceAllFunc(content, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return fmt.Appendf(nil, `%s%s"}`, nonFinitePrefix, match)
+	})
+}
+
+// maxDepth bounds how often a nested property is decoded. What is deeper stays JSON text.
+const maxDepth = 16
+
+// property returns the value that a producer sent. A whole number beyond 64 bits stays text, since it would be rounded.
+func property(text []byte) any { return nestedProperty(text, maxDepth) }
+
+func nestedProperty(text []byte, depth int) any {
 	if b, ok := jsonenc.Unwrap(text); ok {
 		return b
 	}
+	if word, ok := bytes.CutPrefix(text, []byte(nonFinitePrefix)); ok {
+		if f, err := strconv.ParseFloat(string(bytes.TrimSuffix(word, []byte(`"}`))), 64); err == nil {
+			return f
+		}
+	}
+	var members map[string]json.RawMessage
+	var items []json.RawMessage
 	var whole int64
 	var value any
 	switch {
+	case text[0] == '{' && depth > 0 && json.Unmarshal(text, &members) == nil:
+		decoded := map[string]any{}
+		for name, member := range members {
+			decoded[name] = nestedProperty(member, depth-1)
+		}
+		return decoded
+	case text[0] == '[' && depth > 0 && json.Unmarshal(text, &items) == nil:
+		decoded := []any{}
+		for _, item := range items {
+			decoded = append(decoded, nestedProperty(item, depth-1))
+		}
+		return decoded
 	case text[0] != 'n' && json.Unmarshal(text, &whole) == nil:
 		return whole
-	case text[0] == '{' || text[0] == '[' || json.Unmarshal(text, &value) != nil:
-	case !bytes.ContainsAny(text, `".eEl`):
-		// A whole number beyond 64 bits would be rounded.
-	default:
+	case text[0] != '{' && text[0] != '[' && bytes.ContainsAny(text, `".eEl`) && json.Unmarshal(text, &value) == nil:
 		return value
 	}
 	return string(text)

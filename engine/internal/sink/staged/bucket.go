@@ -3,6 +3,7 @@ package staged
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/http"
 	"strings"
@@ -12,10 +13,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
-	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"evsnow/config"
+	"evsnow/engine/internal/client/credential"
+	"evsnow/engine/internal/client/transport"
 	"evsnow/engine/internal/flow"
 )
 
@@ -27,23 +29,25 @@ type Bucket struct {
 }
 
 // OpenBucket returns a bucket that has not contacted S3 yet. It reads AWS's own settings.
-func OpenBucket(ctx context.Context, settings config.S3, transport http.RoundTripper) (*Bucket, error) {
-	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithRegion(settings.Region), awsconfig.WithLogger(logging.Nop{})}
+func OpenBucket(ctx context.Context, settings config.S3, trust *tls.Config) (*Bucket, error) {
+	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithRegion(settings.Region)}
 	if settings.AccessKeyID != "" {
 		key := credentials.NewStaticCredentialsProvider(string(settings.AccessKeyID), string(settings.SecretAccessKey), "")
 		options = append(options, awsconfig.WithCredentialsProvider(key))
 	}
-	loaded, err := awsconfig.LoadDefaultConfig(ctx, options...)
+	loaded, err := credential.AWS(ctx, trust, options...)
 	if err != nil {
-		return nil, &flow.Error{What: "AWS's settings cannot be read", Next: "Check AWS_PROFILE and the files in ~/.aws", Err: err}
+		return nil, err
 	}
-	httpClient := &http.Client{Transport: transport}
+	httpClient := &http.Client{Transport: transport.New(trust)}
 	return &Bucket{http: httpClient, name: settings.Bucket, prefix: settings.Prefix, client: s3.NewFromConfig(loaded, func(o *s3.Options) {
 		// The loop retries, and shows that it does.
 		o.Retryer = aws.NopRetryer{}
 		o.HTTPClient = httpClient
 		if settings.Endpoint != "" {
 			o.BaseEndpoint, o.UsePathStyle = &settings.Endpoint, true
+			// Several other stores refuse the checksum that the SDK sends after a body.
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		}
 	})}, nil
 }
@@ -71,7 +75,7 @@ func (b *Bucket) List(ctx context.Context, folder string) (files []File, err err
 			return nil, b.explain(err)
 		}
 		for _, object := range page.Contents {
-			files = append(files, File{strings.TrimPrefix(aws.ToString(object.Key), b.prefix), aws.ToTime(object.LastModified)})
+			files = append(files, File{Path: strings.TrimPrefix(aws.ToString(object.Key), b.prefix), Uploaded: aws.ToTime(object.LastModified)})
 		}
 	}
 	return files, nil
@@ -99,6 +103,9 @@ func isTemporary(err error) bool {
 func (b *Bucket) explain(err error) error {
 	if err == nil {
 		return nil
+	}
+	if e, explained := errors.AsType[*flow.Error](err); explained {
+		return e
 	}
 	e := &flow.Error{Err: err}
 	switch status := statusOf(err); {

@@ -110,6 +110,7 @@ func (c *channel) Send(ctx context.Context, b flow.Batch) (flow.Receipt, error) 
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
 	s := newRangeFile(c.folder, b.After, b.Last)
+	s.Size = len(b.Body)
 	if err := c.sink.Store.Put(ctx, s.Path, b.Body); err != nil {
 		return flow.Receipt{}, err
 	}

@@ -14,7 +14,6 @@ import (
 	"evsnow/engine/internal/client"
 	"evsnow/engine/internal/client/catalog"
 	"evsnow/engine/internal/client/snowflake"
-	"evsnow/engine/internal/client/transport"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/sink"
 	"evsnow/engine/internal/sink/streaming"
@@ -74,14 +73,18 @@ func (c tableClient) store(ctx context.Context) (Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		return OpenBucket(ctx, c.Target.S3, transport.New(trust))
+		return OpenBucket(ctx, c.Target.S3, trust)
 	})
+}
+
+func (c tableClient) snowpipeGrants() string {
+	return strings.Join(slices.Concat(c.Entry().Grants, c.Own().Grants), "; ")
 }
 
 func (c tableClient) loader() (Loader, error) {
 	if c.Target.Load == "snowpipe" {
 		rest, err := c.Pool.REST(c.Connection)
-		return Snowpipe(rest, c.Pipe(), c.Pool.Config.IngestionTimeout.Duration()), err
+		return Snowpipe(rest, c.Pipe(), c.snowpipeGrants(), c.Pool.Config.IngestionTimeout.Duration()), err
 	}
 	// An error may be about the table or the stage, so the advice covers both.
 	both := c.Own()
@@ -140,7 +143,7 @@ func (c tableClient) Check(ctx context.Context, access sink.Access) iter.Seq[cli
 func (c tableClient) checkSnowpipe(ctx context.Context) client.Finding {
 	rest, err := c.Pool.REST(c.Connection)
 	if err == nil {
-		err = tryPipe(ctx, rest, c.Pipe())
+		err = tryPipe(ctx, rest, c.Pipe(), c.snowpipeGrants())
 	}
 	return client.Finding{Name: "Snowpipe", Detail: "the reports of " + c.Target.Pipe().Stored() + " can be read", Err: err}
 }

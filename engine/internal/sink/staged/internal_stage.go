@@ -3,6 +3,7 @@ package staged
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -37,8 +38,12 @@ func (s Stage) Put(ctx context.Context, to string, body []byte) error {
 			Next: "Free some space in the temporary folder, or set TMPDIR", Err: err,
 		}
 	}
-	_, err = snowflake.Records(ctx, s.DB, "PUT "+snowflake.Text("file://"+filepath.ToSlash(local))+" "+s.at(path.Dir(to)+"/")+
+	results, err := snowflake.Records(ctx, s.DB, "PUT "+snowflake.Text("file://"+filepath.ToSlash(local))+" "+s.at(path.Dir(to)+"/")+
 		" AUTO_COMPRESS = FALSE SOURCE_COMPRESSION = GZIP OVERWRITE = FALSE")
+	// If the driver does not find a file after its upload, it says so only here.
+	if err == nil && (len(results) != 1 || (results[0]["status"] != "UPLOADED" && results[0]["status"] != "SKIPPED")) {
+		return &flow.Error{Reaction: flow.Retry, What: "a file did not reach the stage", Next: "It is uploaded again", Err: fmt.Errorf("%v", results)}
+	}
 	return s.Explain(err)
 }
 
@@ -51,7 +56,7 @@ func (s Stage) List(ctx context.Context, folder string) (files []File, err error
 			// Treated as new, the file is never removed for its age.
 			uploaded = time.Now()
 		}
-		files = append(files, File{stagePath(record["name"]), uploaded})
+		files = append(files, File{Path: stagePath(record["name"]), Uploaded: uploaded})
 	}
 	return files, s.Explain(err)
 }

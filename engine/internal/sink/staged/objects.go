@@ -35,12 +35,12 @@ func stageObject(s catalog.Schema, t *config.Target) catalog.Object {
 	}
 	o := s.Object("stage", t.Stage(), create, privileges)
 	if t.Route == "s3" {
-		o.Making = append(o.Making, s.Grant("USAGE ON INTEGRATION "+integration))
+		o.Prerequisites = []string{s.Grant("USAGE ON INTEGRATION " + integration)}
 	}
 	if t.Route == "s3" && t.S3.StorageIntegration == "" {
 		o.CannotCreate = &flow.Error{
 			What: "the stage " + o.Name + " does not exist, and nothing says how Snowflake may read the bucket",
-			Next: "Set s3.storage_integration, or name an external stage on " + url + " with stage_name",
+			Next: "Set s3.storage_integration, or name an external stage on " + url + " with stage_name. If it exists, it needs: " + o.Grants[0],
 		}
 	}
 	o.Find = func(ctx context.Context, db *sql.DB) (catalog.Finding, error) {
@@ -62,11 +62,12 @@ func stageObject(s catalog.Schema, t *config.Target) catalog.Object {
 
 func pipeObject(t *table.Table) catalog.Object {
 	stage := t.Target.Stage()
-	return t.PipeObject(snowflake.Text("@"+t.Qualify(stage))+"\n  "+snowflake.FileOptions, func(definition string) []string {
+	from := snowflake.Text("@"+t.Qualify(stage)) + "\n  " + snowflake.FileOptions
+	return t.PipeObject(from, "OPERATE, MONITOR", func(definition string) (f catalog.Finding) {
 		unquoted := strings.NewReplacer(`'`, "", `"`, "", `\`, "")
-		if strings.Contains(unquoted.Replace(strings.ToUpper(definition)), unquoted.Replace(strings.ToUpper(stage.Stored()))) {
-			return nil
+		if !strings.Contains(unquoted.Replace(strings.ToUpper(definition)), unquoted.Replace(strings.ToUpper(stage.Stored()))) {
+			f.Misfits = []string{"it does not read the stage " + stage.Stored()}
 		}
-		return []string{"it does not read the stage " + stage.Stored()}
+		return f
 	})
 }

@@ -27,7 +27,7 @@ type rangeFile struct {
 const nameFormat = "%d-%d.ndjson.gz"
 
 func newRangeFile(folder string, after, last int64) rangeFile {
-	return rangeFile{File{folder + "/" + fmt.Sprintf(nameFormat, after+1, last), time.Now()}, after, last}
+	return rangeFile{File{Path: folder + "/" + fmt.Sprintf(nameFormat, after+1, last), Uploaded: time.Now()}, after, last}
 }
 
 // parseRangeFile reads a file's range from its name. It returns false for a file that evsnow did not write.

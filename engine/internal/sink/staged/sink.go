@@ -37,6 +37,8 @@ type Store interface {
 type File struct {
 	Path     string
 	Uploaded time.Time
+	// Size is known only for a file that this run has uploaded.
+	Size int
 }
 
 // A Loader moves files into the table. It never loads one twice.

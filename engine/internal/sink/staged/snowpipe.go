@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"evsnow/engine/internal/client/coalesce"
 	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/flow"
@@ -17,16 +19,18 @@ const (
 	reportInterval = 500 * time.Millisecond
 	// Reports are kept for ten minutes. A file with none is sought in the history well before that.
 	maxOverdue = 5 * time.Minute
-	// scanInterval spaces out the scans that gaps ask for, since Snowflake throttles them.
-	scanInterval = 15 * time.Second
+	// Snowflake throttles scans of the history. It calls one in eight minutes acceptable, and a handful in a row.
+	scanInterval, scanBurst = 8 * time.Minute, 3
 	// clockSlack allows for this machine's clock being ahead of Snowflake's.
 	clockSlack = 10 * time.Minute
 )
 
 // snowpipe follows all of a mapping's files through the pipe's one report.
 type snowpipe struct {
-	client  *snowflake.Client
-	pipe    snowflake.Pipe
+	client *snowflake.Client
+	pipe   snowflake.Pipe
+	// grant has the statements that let a role use the pipe.
+	grant   string
 	overdue time.Duration
 	reports coalesce.Batcher[string, struct{}]
 	// reading is held while the report is read, which moves its mark.
@@ -38,6 +42,7 @@ type snowpipe struct {
 	// rewind says that a file may have been reported before the mark.
 	rewind  bool
 	scanned time.Time
+	scans   *rate.Limiter
 	// missed says that a report has had a gap since the last scan of the history.
 	missed bool
 }
@@ -49,8 +54,9 @@ type watched struct {
 }
 
 // Snowpipe returns a loader that needs no warehouse. A file with no report is sought in the load history after overdue.
-func Snowpipe(client *snowflake.Client, pipe snowflake.Pipe, overdue time.Duration) Loader {
+func Snowpipe(client *snowflake.Client, pipe snowflake.Pipe, grant string, overdue time.Duration) Loader {
 	s := &snowpipe{client: client, pipe: pipe, overdue: min(overdue, maxOverdue), watched: map[string]*watched{}}
+	s.grant, s.scans = grant, rate.NewLimiter(rate.Every(scanInterval), scanBurst)
 	s.reports = coalesce.Batcher[string, struct{}]{
 		Delay: reportInterval, MaxKeys: 1,
 		Call: func(ctx context.Context, _ []string) (map[string]struct{}, error) { return nil, s.read(ctx) },
@@ -67,7 +73,7 @@ func (s *snowpipe) Submit(ctx context.Context, f File, recovered bool) error {
 		s.rewind = s.rewind || recovered
 	}
 	s.mu.Unlock()
-	return s.explain(s.client.InsertFiles(ctx, s.pipe, f.Path))
+	return s.explain(s.client.InsertFiles(ctx, s.pipe, snowflake.File{Path: f.Path, Size: f.Size}))
 }
 
 func (s *snowpipe) Outcomes(ctx context.Context, files []File) (outcomes []error, err error) {
@@ -106,7 +112,7 @@ func (s *snowpipe) read(ctx context.Context) error {
 	unreported, oldest := s.record(report)
 	s.missed = (s.missed || !bool(report.Complete)) && len(unreported) > 0
 	late := time.Since(oldest) > s.overdue && time.Since(s.scanned) > s.overdue
-	if !late && (!s.missed || time.Since(s.scanned) < scanInterval) {
+	if !late && (!s.missed || !s.scans.Allow()) {
 		return nil
 	}
 
@@ -138,7 +144,7 @@ func (s *snowpipe) read(ctx context.Context) error {
 }
 
 // record stores a report's outcomes. It returns the files that still have none, and when the oldest of those was uploaded.
-func (s *snowpipe) record(report snowflake.Report) (unreported []string, oldest time.Time) {
+func (s *snowpipe) record(report snowflake.Report) (unreported []snowflake.File, oldest time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range report.Files {
@@ -155,7 +161,7 @@ func (s *snowpipe) record(report snowflake.Report) (unreported []string, oldest 
 		if w.reported {
 			continue
 		}
-		unreported = append(unreported, path)
+		unreported = append(unreported, snowflake.File{Path: path, Size: w.Size})
 		if w.Uploaded.Before(oldest) {
 			oldest = w.Uploaded
 		}
@@ -164,9 +170,9 @@ func (s *snowpipe) record(report snowflake.Report) (unreported []string, oldest 
 }
 
 // tryPipe proves that the user's default role may read the pipe's reports.
-func tryPipe(ctx context.Context, client *snowflake.Client, pipe snowflake.Pipe) error {
+func tryPipe(ctx context.Context, client *snowflake.Client, pipe snowflake.Pipe, grant string) error {
 	_, err := client.InsertReport(ctx, pipe, "")
-	return (&snowpipe{pipe: pipe}).explain(err)
+	return (&snowpipe{pipe: pipe, grant: grant}).explain(err)
 }
 
 func (s *snowpipe) explain(err error) error {
@@ -177,7 +183,7 @@ func (s *snowpipe) explain(err error) error {
 		if r.Status == http.StatusNotFound || r.Status == http.StatusForbidden {
 			return flow.Error{
 				What: "pipe " + s.pipe.String() + " does not exist, or the user's default role may not use it",
-				Next: "Snowpipe ignores SNOWFLAKE_ROLE. Grant OPERATE and MONITOR on the pipe to the user's DEFAULT_ROLE",
+				Next: "Snowpipe ignores SNOWFLAKE_ROLE, so make that role the user's DEFAULT_ROLE. It needs: " + s.grant,
 			}
 		}
 		return flow.Error{

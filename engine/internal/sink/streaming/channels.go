@@ -3,7 +3,9 @@ package streaming
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
+	"strings"
 
 	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/flow"
@@ -39,6 +41,13 @@ func (s *Sink) Drop(ctx context.Context, name string) error {
 	r, refused := errors.AsType[*snowflake.Refusal](err)
 	if refused && (r.Code == "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" || s.isUnused(r)) {
 		return nil
+	}
+	if snowflake.HasStatus(err, http.StatusNotFound) {
+		// Snowflake does not document its answer for a channel that is not there, and also gives a bare 404 in brief trouble.
+		statuses, failed := s.Client.Statuses(ctx, s.Pipe, []string{name})
+		if _, exists := statuses[strings.ToUpper(name)]; failed == nil && !exists {
+			return nil
+		}
 	}
 	return s.explain(err, opening)
 }

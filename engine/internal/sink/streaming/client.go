@@ -26,7 +26,7 @@ func ToDefaultPipe(staged *table.Table) Client {
 	return Client{&t}
 }
 
-// Sink returns a sink that has not contacted Snowflake yet. It may read the key file.
+// Sink returns a sink that has not contacted Snowflake yet.
 func (c Client) Sink() (*Sink, error) {
 	rest, err := c.Pool.REST(c.Connection)
 	options := Options{

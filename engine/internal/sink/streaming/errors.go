@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"evsnow/engine/internal/client/catalog"
 	"evsnow/engine/internal/client/snowflake"
 	"evsnow/engine/internal/flow"
 )
@@ -26,11 +27,11 @@ func (s *Sink) explain(err error, during step) *flow.Error {
 func (s *Sink) explainRefusal(r *snowflake.Refusal, during step) flow.Error {
 	switch status, code := r.Status, r.Code; {
 	case status == http.StatusForbidden:
-		return flow.Error{What: "the role may not write to pipe " + s.Pipe.String(), Next: "Grant it " + s.grants()}
+		return flow.Error{What: "the role may not write to pipe " + s.Pipe.String(), Next: s.grantAdvice()}
 	case isMissing(code):
 		e := flow.Error{
 			What: s.missing(code) + " does not exist, or the role may not use it",
-			Next: "Create it, or correct its name, or grant " + s.grants(),
+			Next: "Create it, or correct its name. " + s.grantAdvice(),
 		}
 		if during == usingNamed {
 			// The table may only have been replaced. If not, the open fails the same way.
@@ -84,10 +85,14 @@ func (s *Sink) missing(code string) string {
 	return "pipe " + p.String()
 }
 
-func (s *Sink) grants() string {
-	grants := "USAGE on the database and schema and INSERT on the table"
-	if s.Pipe.Custom != "" {
-		grants += ", and OPERATE on the pipe"
+// grantAdvice has every grant that streaming needs, since Snowflake does not say which is missing.
+func (s *Sink) grantAdvice() string {
+	if s.Table == nil {
+		return "The role needs USAGE on the database and the schema, INSERT on the table, and OPERATE on the pipe"
 	}
-	return grants
+	var grants []string
+	for _, o := range s.Table.Objects {
+		grants = append(grants, o.Grants...)
+	}
+	return catalog.Advise(grants) + "; and with schema evolution, " + s.Table.EvolutionGrant()
 }

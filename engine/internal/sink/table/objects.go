@@ -1,27 +1,33 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
 	"strings"
 
 	"evsnow/engine/internal/client/catalog"
-	"evsnow/engine/internal/client/snowflake"
 )
 
 func (t *Table) tableObject() catalog.Object {
-	o := t.Object("table", t.Target.Table, t.createTable(), "INSERT, SELECT, SELECT ERROR TABLE")
+	privileges := "INSERT, SELECT"
+	if t.Target.Route == "streaming" {
+		privileges += ", SELECT ERROR TABLE"
+	}
+	o := t.Object("table", t.Target.Table, t.createTable(), privileges)
+	if t.Target.AutoColumns {
+		o.Grants = []string{t.ownership()}
+	}
 	if t.Target.TableFormat == "iceberg" {
 		o.Making = []string{t.Grant("CREATE ICEBERG TABLE ON SCHEMA " + t.SQL())}
+		o.MakingAdvice = volumeAdvice
 	}
 	if t.Target.ExternalVolume != "" {
-		o.Grants = append(o.Grants, t.Grant("USAGE ON EXTERNAL VOLUME "+t.Target.ExternalVolume.SQL()))
+		o.Prerequisites = []string{t.Grant("USAGE ON EXTERNAL VOLUME " + t.Target.ExternalVolume.SQL())}
+		o.Grants = append(o.Grants, o.Prerequisites...)
 	}
-	if t.Target.AutoColumns {
-		o.Grants = append(o.Grants, t.ownership())
-	}
-	o.Find = t.findTable
+	o.Find, o.CannotCreate = t.findTable, cmp.Or(t.checkIceberg(), t.checkClustering())
 	return o
 }
 
@@ -29,6 +35,9 @@ func (t *Table) tableObject() catalog.Object {
 func (t *Table) ErrorLogging() string {
 	return t.alter("SET ERROR_LOGGING = TRUE")
 }
+
+// EvolutionGrant is what streaming needs on a table that has ENABLE_SCHEMA_EVOLUTION, even if no key is new.
+func (t *Table) EvolutionGrant() string { return t.Grant("EVOLVE SCHEMA ON TABLE " + t.Name()) }
 
 func (t *Table) sqlKind() string {
 	if t.Target.TableFormat == "iceberg" {
@@ -44,8 +53,13 @@ func (t *Table) findTable(ctx context.Context, db *sql.DB) (f catalog.Finding, e
 	}
 	if t.Target.AutoColumns {
 		f, err = t.compareAuto(ctx, db, have)
+		f.Misfits = append(f.Misfits, t.unusedDefaults(have)...)
 	} else {
 		f, err = t.compareFixed(ctx, db, shown, have)
+	}
+	f.Cautions = append(f.Cautions, t.compareClustering(shown["cluster_by"])...)
+	if t.Target.Route == "streaming" && evolves(shown) {
+		f.Grants = []string{t.EvolutionGrant()}
 	}
 	if t.Target.Route == "streaming" && slices.Contains([]string{"N", "OFF", "FALSE"}, strings.ToUpper(shown["error_logging"])) {
 		f.Cautions = append(f.Cautions, catalog.Caution{
@@ -67,8 +81,9 @@ func (t *Table) compareFixed(ctx context.Context, db *sql.DB, shown map[string]s
 	// A pipe with a SELECT of its own decides what each column gets.
 	if pipe == nil || strings.Contains(strings.ToUpper(pipe["definition"]), "MATCH_BY_COLUMN_NAME") {
 		f = compareRow(have, t.withoutCastTypes(have), t.Target.Columns == nil, evolves(shown))
-		casts := t.compareCasts(have)
-		f.Misfits, f.Cautions = append(f.Misfits, casts.Misfits...), append(f.Cautions, casts.Cautions...)
+		casts, sizes := t.compareCasts(have), t.compareSizes(have)
+		f.Misfits = slices.Concat(f.Misfits, casts.Misfits, sizes.Misfits, t.unusedDefaults(have))
+		f.Cautions = slices.Concat(f.Cautions, casts.Cautions, sizes.Cautions)
 		f.Fix, f.Alter = casts.Fix, append(t.additions(have), casts.Alter...)
 	}
 	if advice := recordAdvice(have, t.Columns); f.Misfits != nil && advice != "" {
@@ -79,12 +94,11 @@ func (t *Table) compareFixed(ctx context.Context, db *sql.DB, shown map[string]s
 
 func (t *Table) createTable() string {
 	var options string
+	if t.Target.ClusterBy != nil {
+		options = t.clusterBy() + " "
+	}
 	if t.Target.TableFormat == "iceberg" {
-		volume := "'SNOWFLAKE_MANAGED'"
-		if t.Target.ExternalVolume != "" {
-			volume = snowflake.Text(t.Target.ExternalVolume.Stored()) + " BASE_LOCATION = " + snowflake.Text(t.Target.FullName())
-		}
-		options = "CATALOG = 'SNOWFLAKE' EXTERNAL_VOLUME = " + volume + " ICEBERG_VERSION = 3 "
+		options += t.icebergOptions() + " "
 	}
 	lines := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
@@ -92,28 +106,4 @@ func (t *Table) createTable() string {
 	}
 	return "CREATE " + t.sqlKind() + " IF NOT EXISTS " + t.Name() + " (\n  " + strings.Join(lines, ",\n  ") + "\n) " +
 		options + "ERROR_LOGGING = TRUE"
-}
-
-// icebergType is the nearest type that Iceberg has.
-func icebergType(kind string) string {
-	_, size, _ := strings.Cut(strings.ReplaceAll(kind, " ", ""), "(")
-	switch family := catalog.FamilyOf(kind); {
-	case family == "text":
-		return "STRING"
-	case family == "number" && strings.Contains(size, ","):
-		return "NUMBER(" + size
-	case family == "number":
-		return "NUMBER(38,0)"
-	case family == "float":
-		return "DOUBLE"
-	case family == "time" && strings.Contains(kind, "NTZ"):
-		return "TIMESTAMP_NTZ(6)"
-	case family == "time":
-		return "TIMESTAMP_LTZ(6)"
-	case family == "TIME":
-		return "TIME(6)"
-	case family == "variant":
-		return "VARIANT"
-	}
-	return kind
 }

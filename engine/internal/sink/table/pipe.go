@@ -11,12 +11,12 @@ import (
 	"evsnow/engine/internal/client/catalog"
 )
 
-// PipeObject returns the target's pipe, which copies from somewhere into the table. checkSource may be nil.
-// Otherwise it returns the misfits of a pipe that exists, given its definition.
-func (t *Table) PipeObject(from string, checkSource func(definition string) []string) catalog.Object {
+// PipeObject returns the target's pipe, which copies from somewhere into the table. check compares the definition of one that exists.
+func (t *Table) PipeObject(from, privileges string, check func(definition string) catalog.Finding) catalog.Object {
 	name := t.Target.Pipe()
 	create := "CREATE PIPE IF NOT EXISTS " + t.Qualify(name) + " AS\n  COPY INTO " + t.Name() + "\n  FROM " + from
-	o := t.Object("pipe", name, create, "OPERATE, MONITOR")
+	o := t.Object("pipe", name, create, privileges)
+	o.MakingAdvice = "The role must also be able to select from and insert into the table"
 	o.Find = func(ctx context.Context, db *sql.DB) (catalog.Finding, error) {
 		shown, err := t.showPipe(ctx, db)
 		f := catalog.Finding{Exists: shown != nil}
@@ -27,8 +27,9 @@ func (t *Table) PipeObject(from string, checkSource func(definition string) []st
 				Next: "give this target a pipe_name of its own",
 			}}
 		}
-		if checkSource != nil && definition != "" {
-			f.Misfits = checkSource(definition)
+		if definition != "" {
+			found := check(definition)
+			f.Misfits, f.Cautions = found.Misfits, append(f.Cautions, found.Cautions...)
 		}
 		return f, err
 	}

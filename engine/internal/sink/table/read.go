@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
+	"strings"
 
 	"evsnow/engine/internal/client"
 	"evsnow/engine/internal/client/catalog"
@@ -27,7 +29,12 @@ func (t *Table) Select(ctx context.Context, scan func(*sql.Rows) error, statemen
 		}
 		err = errors.Join(err, rows.Err(), rows.Close())
 	}
-	return t.Own().Explain(err)
+	table := t.Own()
+	if strings.Contains(statement, " FROM ERROR_TABLE(") {
+		// Where a masking or row access policy is on the table, its errors need this too.
+		table.Grants = slices.Concat(table.Grants, []string{"and if it has a policy, " + t.Grant("READ UNREDACTED ERROR TABLE ON ACCOUNT")})
+	}
+	return table.Explain(err)
 }
 
 // CheckSelect is doctor's check that rows can be read back.

@@ -56,6 +56,10 @@ func (b *broker) explain(err error, address string) *flow.Error {
 		e.Next = "Name its authority in tls_ca_file, or the name that it is for in tls_server_name"
 	case refused && remote.Condition == amqp.ErrCondUnauthorizedAccess:
 		e.What, e.Next = "the broker does not let this user have "+name, "Make the user its owner, or give others the permission to consume"
+		if b.attached.Load() && b.bearer != nil {
+			// Solace ends a connection when its token expires. The next one has a new token.
+			e.Reaction, e.Next = flow.Retry, "Its token may have expired, so it connects again. If this lasts, check the queue's permissions"
+		}
 	case refused && remote.Condition == amqp.ErrCondNotImplemented:
 		e.What, e.Next = "the broker has no guaranteed messaging for this user", "Turn it on for the Message VPN and in the client profile"
 	case refused && !b.attached.Load() && remote.Condition != amqp.ErrCondConnectionForced:

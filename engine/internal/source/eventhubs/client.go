@@ -22,6 +22,7 @@ func HubOf(cfg *config.Config, settings *config.EventHub) (hub *Hub, err error) 
 	hub = &Hub{
 		Namespace: settings.Namespace, Name: settings.Name, Group: settings.ConsumerGroup,
 		ConnectionString: string(settings.ConnectionString), ApplicationID: "evsnow",
+		WebSockets: settings.Transport == "websockets", CustomEndpoint: settings.CustomEndpoint,
 	}
 	if hub.TLS, err = cfg.ClientTLS(config.TLS{}); err != nil {
 		return nil, err
@@ -31,7 +32,7 @@ func HubOf(cfg *config.Config, settings *config.EventHub) (hub *Hub, err error) 
 	case settings.CredentialMode == "azure_cli":
 		hub.Credential, err = credential.AzureCLI()
 	default:
-		hub.Credential, err = credential.AzureDefault(settings.ManagedIdentityClientID)
+		hub.Credential, err = credential.AzureDefault(cfg, settings.ManagedIdentityClientID)
 	}
 	return hub, err
 }

@@ -14,7 +14,9 @@ type condition int
 const (
 	noCondition condition = iota
 	stolen
+	firewalled
 	unauthorized
+	tooManyConnections
 	// linkNotFound may mean the hub or the consumer group.
 	linkNotFound
 	hubNotFound
@@ -31,6 +33,8 @@ var conditionCodes = []struct {
 	codes     []string
 }{
 	{stolen, []string{"amqp:link:stolen"}},
+	{firewalled, []string{"Ip has been prevented to connect"}},
+	{tooManyConnections, []string{"ConnectionsQuotaExceeded"}},
 	{unauthorized, []string{"amqp:unauthorized-access", "status code 401"}},
 	{linkNotFound, []string{"amqp:not-found"}},
 	{hubNotFound, []string{"status code 404"}},
@@ -44,14 +48,14 @@ var conditionCodes = []struct {
 // conditionOf is the only place that looks into the text of an SDK's error. It has to: the SDK's errors
 // do not unwrap, and their own codes report most conditions, a refused attach too, as a lost connection.
 func conditionOf(err error) condition {
-	if sdk, ok := errors.AsType[*azeventhubs.Error](err); ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess {
-		return unauthorized
-	}
 	text := err.Error()
 	for _, each := range conditionCodes {
 		if slices.ContainsFunc(each.codes, func(code string) bool { return strings.Contains(text, code) }) {
 			return each.condition
 		}
+	}
+	if sdk, ok := errors.AsType[*azeventhubs.Error](err); ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess {
+		return unauthorized
 	}
 	return noCondition
 }

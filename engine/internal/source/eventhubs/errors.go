@@ -2,6 +2,7 @@ package eventhubs
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ import (
 func (h *Hub) explain(err error) *flow.Error {
 	e := &flow.Error{Err: err}
 	_, noLogin := errors.AsType[credential.LoginError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 
 	switch c := conditionOf(err); {
 	case noLogin:
@@ -22,6 +24,15 @@ func (h *Hub) explain(err error) *flow.Error {
 		if h.reached.Load() {
 			e.Reaction = flow.Retry
 		}
+	case c == firewalled:
+		e.What = "the firewall of " + h.host() + " refuses this address"
+		e.Next = "Allow it in the Azure portal, under the namespace's Networking; or connect through its private endpoint"
+		if h.reached.Load() {
+			e.Reaction = flow.Retry
+		}
+	case c == tooManyConnections:
+		e.Reaction, e.What = flow.Retry, "the namespace "+h.host()+" takes no more connections"
+		e.Next = "Each hub needs one for each partition, and two more. The Basic tier has 100 for all programs, and Standard 5,000"
 	case c == unauthorized:
 		e.What = fmt.Sprintf("Event Hubs refused the login to %s at %s", h.Name, h.host())
 		e.Next = "Give this identity the role Azure Event Hubs Data Receiver (Data Sender, to send)"
@@ -43,11 +54,24 @@ func (h *Hub) explain(err error) *flow.Error {
 	case c == badPosition:
 		// The next attempt checks the position against the hub first, and names a mismatch properly.
 		e.Reaction, e.What = flow.Retry, "Event Hubs refused the position to read from"
+	case untrusted:
+		e.Reaction, e.What = flow.Retry, "the certificate of "+h.address()+" is not trusted"
+		e.Next = "If a proxy or a gateway presents its own, name its authority in ca_file"
 	default:
-		e.Reaction, e.What = flow.Retry, "no connection to Event Hubs at "+h.host()
-		e.Next = "If this lasts, check the namespace or connection string, and that the network allows port 5671"
+		e.Reaction, e.What, e.Next = flow.Retry, "no connection to Event Hubs at "+h.address(), h.networkAdvice()
 	}
 	return e
+}
+
+func (h *Hub) networkAdvice() string {
+	const first = "If this lasts, check the namespace or connection string, and that "
+	switch proxy := h.proxy(); {
+	case proxy != "":
+		return first + "the proxy at " + proxy + " takes the login in HTTPS_PROXY, and allows CONNECT to that host"
+	case h.WebSockets:
+		return first + "the network allows port 443. Behind a proxy, set HTTPS_PROXY"
+	}
+	return first + `the network allows port 5671. If it allows only 443, or has a proxy, set transport = "websockets"`
 }
 
 func (h *Hub) errNoGroup() error {
@@ -103,7 +127,7 @@ func (s *Source) explainStolen(ctx context.Context, partition string, cause erro
 	}
 	e := &flow.Error{
 		What: fmt.Sprintf("another program reads %s in consumer group %s, and has taken a partition", s.Hub.Name, s.Hub.Group),
-		Next: "Give evsnow a consumer group of its own, or stop the other reader",
+		Next: "Give evsnow a consumer group of its own, or stop the other reader. The Basic tier has only $Default",
 		Err:  cause,
 	}
 	if s.Store.Shared() {

@@ -29,6 +29,9 @@ type Hub struct {
 	Credential       azcore.TokenCredential
 	// TLS is nil for the system's roots.
 	TLS *tls.Config
+	// WebSockets carries AMQP on the port of HTTPS. CustomEndpoint, if set, is the host to connect to.
+	WebSockets     bool
+	CustomEndpoint string
 	// ApplicationID goes into the user agent.
 	ApplicationID string
 
@@ -65,7 +68,8 @@ func (h *Hub) extents(ctx context.Context, polling bool, partitions []string) ([
 		}
 		extents[i] = flow.Extent{
 			Partition: id, Created: hub.CreatedOn, Oldest: max(p.BeginningSequenceNumber, 0), NewestAt: p.LastEnqueuedOn,
-			Newest: flow.Position{Sequence: p.LastEnqueuedSequenceNumber, Offset: p.LastEnqueuedOffset},
+			Newest:     flow.Position{Sequence: p.LastEnqueuedSequenceNumber, Offset: p.LastEnqueuedOffset},
+			Replicated: hub.GeoReplicationEnabled,
 		}
 		if p.IsEmpty {
 			extents[i].Oldest = p.LastEnqueuedSequenceNumber + 1

@@ -17,6 +17,13 @@ import (
 // the mapping has a checkpoint that evsnow wrote, it does nothing.
 func (s *Source) Inspect(ctx context.Context, extents []flow.Extent, saved []flow.Checkpoint) (found flow.Findings, _ error) {
 	r := s.Route
+	if len(extents) > 0 && extents[0].Replicated {
+		found.Warnings = []flow.Warning{{
+			What: "the namespace is geo-replicated, and evsnow knows a position only by its sequence number",
+			Next: "A forced failover can give new events the numbers of lost ones, which are then skipped. " +
+				"After one, run evsnow reset --to a time before it",
+		}}
+	}
 	if len(extents) == 0 || slices.ContainsFunc(saved, func(c flow.Checkpoint) bool { return !c.SourceCreated.IsZero() }) {
 		return found, nil
 	}

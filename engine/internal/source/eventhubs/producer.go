@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
@@ -29,7 +30,8 @@ func (h *Hub) Producer(partition string) (*Producer, error) {
 	if partition != "" {
 		p.options.PartitionID = &partition
 	}
-	options := &azeventhubs.ProducerClientOptions{ApplicationID: h.ApplicationID, RetryOptions: noRetries, TLSConfig: h.tls()}
+	options := &azeventhubs.ProducerClientOptions{ApplicationID: h.ApplicationID, RetryOptions: noRetries}
+	options.NewWebSocketConn = func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) { return h.dial(ctx) }
 	var err error
 	if h.ConnectionString != "" {
 		p.client, err = azeventhubs.NewProducerClientFromConnectionString(h.ConnectionString, h.nameArgument(), options)

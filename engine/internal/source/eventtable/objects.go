@@ -35,6 +35,10 @@ func objectsOf(r config.Route) objects {
 	create := "CREATE STREAM IF NOT EXISTS " + s.Qualify(stream) + " ON EVENT TABLE " + e.source.EventTable.SQL() + " APPEND_ONLY = TRUE"
 	e.Stream = s.Object("stream", stream, create, "SELECT")
 	e.Stream.Grants = append(e.Stream.Grants, e.EventTable.Grants...)
+	if database, _, _ := e.source.EventTable.Parts(); database.Stored() != "SNOWFLAKE" {
+		// Otherwise only its owner can make the first stream on it.
+		e.Stream.Prerequisites = []string{"ALTER TABLE " + e.source.EventTable.SQL() + " SET CHANGE_TRACKING = TRUE"}
+	}
 	e.Stream.Find = func(ctx context.Context, db *sql.DB) (catalog.Finding, error) {
 		f, _, err := e.inspectStream(ctx, db)
 		return f, err
@@ -66,8 +70,8 @@ func eventTableIn(s catalog.Schema, name config.Identifier) catalog.Object {
 	// evsnow never creates it: one with a mistyped name would stay empty, and so would the export.
 	o.CannotCreate = &flow.Error{
 		What: "the event table " + o.Name + " does not exist, or the role may not see it",
-		Next: "Check event_table. " +
-			"For a new one, have an administrator make it, and run: ALTER ACCOUNT SET EVENT_TABLE = " + s.Qualify(name),
+		Next: "Check event_table. " + catalog.Advise(o.Grants) +
+			". For a new one, have an administrator make it, and run: ALTER ACCOUNT SET EVENT_TABLE = " + s.Qualify(name),
 	}
 	o.Find = func(ctx context.Context, db *sql.DB) (catalog.Finding, error) {
 		shown, err := catalog.Show(ctx, db, "EVENT TABLES", name, "IN SCHEMA "+s.SQL())

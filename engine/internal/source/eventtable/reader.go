@@ -210,6 +210,7 @@ func (r *reader) transact(ctx context.Context, p *poll) error {
 		stream.Grants = append(r.objects.Scratch.Grants[:1:1], stream.Grants...)
 		return stream.Explain(err)
 	}
+	go warnIfLong(p.ended, func(e *flow.Error) { r.host.Report(flow.StageReceive, e, 1) })
 	go p.transaction.keepAlive(min(r.PollInterval.Duration(), time.Minute), p.ended)
 	rows, err := p.transaction.QueryContext(ctx, "SELECT * FROM "+r.Stream.SQL()+" "+orderBy)
 	if err != nil {

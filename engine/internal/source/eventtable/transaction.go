@@ -43,6 +43,20 @@ func (t *transaction) keepAlive(interval time.Duration, ended <-chan struct{}) {
 	}
 }
 
+// longTransaction is an hour short of the age at which Snowflake may roll a transaction back, however busy it is.
+const longTransaction = 3 * time.Hour
+
+func warnIfLong(ended <-chan struct{}, report func(*flow.Error)) {
+	select {
+	case <-ended:
+	case <-time.After(longTransaction):
+		report(&flow.Error{
+			What: "a transaction has been open for 3 hours, and Snowflake may roll it back at 4",
+			Next: "Nothing is lost then, but all its rows are exported again. Resume a pause, or mend what holds Kafka up",
+		})
+	}
+}
+
 // commit may be repeated after any error but errLost, since with no transaction a COMMIT does nothing.
 func (t *transaction) commit(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

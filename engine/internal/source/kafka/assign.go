@@ -89,6 +89,7 @@ func eachPartition(partitions map[string][]int32, do func(partition string)) {
 func (m *member) assigned(_ context.Context, client *kgo.Client, added map[string][]int32) {
 	m.mu.Lock()
 	m.noteSession(client)
+	m.ownersFoundAt = time.Time{}
 	var regained []string
 	for partition, o := range m.owned {
 		if o.phase == expired {

@@ -50,7 +50,7 @@ func (c *cluster) remember(group string, checkpoint flow.Checkpoint) {
 // Checkpoints reads the group's commits. For a topic that was deleted and created again, it returns the old topic's
 // checkpoints if this process has seen them, so that the loop notices the change and refuses to go on.
 func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow.Checkpoint, err error) {
-	extents, err := c.Extents(ctx, r)
+	extents, _, err := c.partitions(ctx, r)
 	if err != nil || len(extents) == 0 {
 		return nil, err
 	}

@@ -60,13 +60,15 @@ func (c *cluster) Topics(ctx context.Context) (names []string, err error) {
 type topic struct {
 	extents []flow.Extent
 	err     error
+	// partitionErrs has one for each extent. A partition that has no leader must not hold up the others either.
+	partitionErrs []error
 }
 
 // In a ListOffsets request, these timestamps ask for a partition's two ends.
 const earliest, latest = -2, -1
 
-// readCommitted is the isolation level that hides open and aborted transactions.
-const readCommitted = 1
+// Of the isolation levels, readCommitted hides open and aborted transactions.
+const readUncommitted, readCommitted = 0, 1
 
 func (c *cluster) describe(ctx context.Context, names []string) (map[string]topic, error) {
 	found, err := c.metadata(ctx, names, false)
@@ -80,21 +82,25 @@ func (c *cluster) describe(ctx context.Context, names []string) (map[string]topi
 		}
 	}
 	// Ask for the starts first. Otherwise retention could move a start past the end that was read before it.
-	starts, ends := c.offsets(ctx, partitions, earliest), c.offsets(ctx, partitions, latest)
+	starts, ends := c.offsets(ctx, partitions, earliest, readCommitted), c.offsets(ctx, partitions, latest, readCommitted)
+	written := c.offsets(ctx, partitions, latest, readUncommitted)
 	topics := map[string]topic{}
 	for _, t := range found {
-		described := topic{err: kerr.ErrorForCode(t.ErrorCode)}
+		explain := func(err error) error {
+			if err == nil {
+				return nil
+			}
+			return c.Explain(fmt.Errorf("%s: %w", *t.Topic, err))
+		}
+		described := topic{err: explain(kerr.ErrorForCode(t.ErrorCode))}
 		for number := range int32(len(t.Partitions)) {
 			p := topicPartition{*t.Topic, number}
-			described.err = cmp.Or(described.err, starts[p].err, ends[p].err)
+			described.partitionErrs = append(described.partitionErrs, explain(cmp.Or(starts[p].err, ends[p].err, written[p].err)))
 			c.lastOffsets.Store(p, ends[p].offset-1)
 			described.extents = append(described.extents, flow.Extent{
 				Partition: p.String(), Oldest: starts[p].offset, Newest: flow.Position{Sequence: ends[p].offset - 1},
-				SourceID: topicIDText(t.TopicID),
+				Withheld: max(written[p].offset-ends[p].offset, 0), SourceID: topicIDText(t.TopicID),
 			})
-		}
-		if described.err != nil {
-			described.err = c.Explain(fmt.Errorf("%s: %w", *t.Topic, described.err))
 		}
 		topics[*t.Topic] = described
 	}
@@ -106,12 +112,13 @@ type listedOffset struct {
 	err    error
 }
 
-// offsets returns each partition's first offset at or after a time. The latest offset is where the first open transaction starts.
-func (c *cluster) offsets(ctx context.Context, partitions []topicPartition, millis int64) map[topicPartition]listedOffset {
+// offsets returns each partition's first offset at or after a time.
+// With readCommitted, the latest offset is where the first open transaction starts.
+func (c *cluster) offsets(ctx context.Context, partitions []topicPartition, millis int64, isolation int8) map[topicPartition]listedOffset {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.IsolationLevel = readCommitted
+	request.IsolationLevel = isolation
 	for _, p := range partitions {
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != p.topic {
 			request.Topics = append(request.Topics, kmsg.ListOffsetsRequestTopic{Topic: p.topic})
@@ -136,13 +143,19 @@ func (c *cluster) offsets(ctx context.Context, partitions []topicPartition, mill
 }
 
 // Extents leaves out a topic that has been deleted.
-func (c *cluster) Extents(ctx context.Context, r config.Route) (extents []flow.Extent, err error) {
+func (c *cluster) Extents(ctx context.Context, r config.Route) ([]flow.Extent, error) {
+	extents, offsetsErr, err := c.partitions(ctx, r)
+	return extents, cmp.Or(err, offsetsErr)
+}
+
+// partitions is Extents for a caller that needs only their names and IDs, and so can do without some partition's offsets.
+func (c *cluster) partitions(ctx context.Context, r config.Route) (extents []flow.Extent, offsetsErr, err error) {
 	topics, err := c.topics.Do(ctx, r.Stream.Topics...)
 	for _, name := range r.Stream.Topics {
 		extents = append(extents, topics[name].extents...)
-		err = cmp.Or(err, topics[name].err)
+		err, offsetsErr = cmp.Or(err, topics[name].err), cmp.Or(offsetsErr, cmp.Or(topics[name].partitionErrs...))
 	}
-	return extents, err
+	return extents, offsetsErr, err
 }
 
 func (c *cluster) extent(ctx context.Context, p topicPartition) (flow.Extent, error) {
@@ -157,7 +170,7 @@ func (c *cluster) extent(ctx context.Context, p topicPartition) (flow.Extent, er
 			Next: "Its partitions are given up", Err: fmt.Errorf("there is no %s", p),
 		}
 	}
-	return t.extents[p.number], nil
+	return t.extents[p.number], t.partitionErrs[p.number]
 }
 
 func (c *cluster) Before(ctx context.Context, in flow.Extent, t time.Time) (flow.Position, error) {
@@ -165,7 +178,7 @@ func (c *cluster) Before(ctx context.Context, in flow.Extent, t time.Time) (flow
 		return flow.Position{Sequence: in.Oldest - 1}, nil
 	}
 	p := parsePartition(in.Partition)
-	first := c.offsets(ctx, []topicPartition{p}, t.UnixMilli())[p]
+	first := c.offsets(ctx, []topicPartition{p}, t.UnixMilli(), readCommitted)[p]
 	if first.offset < 0 {
 		return in.Newest, c.Explain(first.err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"evsnow/config"
+	"evsnow/engine/internal/event/jsonenc"
 	"evsnow/engine/internal/source"
 )
 
@@ -77,6 +78,8 @@ func bytesOf(value any) []byte {
 		return nil
 	case []byte:
 		return value
+	case map[string]any, []any:
+		return jsonenc.AppendPython(nil, value)
 	}
 	return fmt.Append([]byte{}, value)
 }

@@ -90,6 +90,9 @@ func (r *reader) accept(next *fetched) (flow.Events, error) {
 	case isLarge:
 		r.largeReader = r.startLargeReader(max(r.next, large.Offset))
 		return nil, nil
+	case truncated && r.route().Kafka.IsEventHubs():
+		// Its leader epochs are not Kafka's, so the client reports losses that never were. The next reader starts without an epoch.
+		return nil, &flow.Error{Reaction: flow.Retry, What: "Event Hubs has moved a partition", Next: "It is opened again", Err: next.err}
 	case truncated:
 		return nil, &flow.Error{
 			What: "Kafka has lost records that were already read, and gives their offsets to others", Err: next.err,

@@ -44,6 +44,8 @@ type member struct {
 	// owned has the partitions of this member. owners names the member that has each partition.
 	owned  map[string]*ownership
 	owners map[string]string
+	// ownersFoundAt is zero after a rebalance, which is the only time that owners change.
+	ownersFoundAt time.Time
 }
 
 func (c *cluster) OpenSource(_ context.Context, options source.OpenOptions) (flow.Source, flow.Checkpoints, error) {
@@ -134,13 +136,23 @@ func (m *member) subscribe() {
 	}
 }
 
+// ownersLife is how long the owners are believed if they cover every partition. Services bill requests, and limit their rate.
+const ownersLife = time.Minute
+
 // findOwners asks which member has each partition. It ignores errors, since a lasting one also fails the reads and commits.
 func (m *member) findOwners(ctx context.Context) {
 	m.mu.Lock()
 	joined, alone := m.session != "", len(m.owned) >= m.partitionCount()
+	known := len(m.owners) >= m.partitionCount() && time.Since(m.ownersFoundAt) < ownersLife
+	if !known {
+		m.ownersFoundAt = time.Now()
+	}
 	m.mu.Unlock()
 	var owners map[string]string
 	if joined && !alone {
+		if known {
+			return
+		}
 		owners, _ = m.Owners(ctx, m.route())
 	}
 	m.update(0, func() { m.owners = owners })

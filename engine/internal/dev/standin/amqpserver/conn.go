@@ -1,7 +1,6 @@
 package amqpserver
 
 import (
-	"bufio"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -82,10 +81,13 @@ func newConn(server *Server, socket net.Conn) *conn {
 
 // serve ends at the first thing that it does not understand.
 func (c *conn) serve(handler Handler) {
-	c.server.running.Go(c.write)
 	defer c.drop()
-	r := bufio.NewReader(c.socket)
-	err := c.shakeHands(r)
+	r, w, err := c.server.stream(c.socket)
+	if err != nil {
+		return
+	}
+	c.server.running.Go(func() { c.write(w) })
+	err = c.shakeHands(r)
 	for err == nil {
 		var f frame
 		f, err = readFrame(r)
@@ -237,7 +239,7 @@ func (c *conn) flush() {
 	}
 }
 
-func (c *conn) write() {
+func (c *conn) write(w io.Writer) {
 	defer c.drop()
 	beat := time.NewTicker(heartbeat)
 	defer beat.Stop()
@@ -259,7 +261,10 @@ func (c *conn) write() {
 		c.mu.Lock()
 		out, c.out = append(c.out, idle...), out[:0]
 		c.mu.Unlock()
-		if _, err := c.socket.Write(out); err != nil {
+		if len(out) == 0 {
+			continue
+		}
+		if _, err := w.Write(out); err != nil {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // An Error is an AMQP error condition.
@@ -37,6 +38,8 @@ type Server struct {
 	mu       sync.Mutex
 	conns    map[*conn]bool
 	refusing int
+	// onlyWebSockets is a firewall that allows only the port of HTTPS.
+	onlyWebSockets atomic.Bool
 	// thawed is closed unless the server is frozen.
 	thawed chan struct{}
 }

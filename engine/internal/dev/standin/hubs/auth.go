@@ -90,6 +90,9 @@ func (c *client) putToken(request *amqp.Message) reply {
 	if property(request, "operation") != "put-token" {
 		return reply{status: http.StatusBadRequest, description: "The operation is not put-token."}
 	}
+	if c.server.blocked.Load() {
+		return reply{status: http.StatusUnauthorized, description: "Ip has been prevented to connect to the endpoint."}
+	}
 	token, _ := request.Value.(string)
 	granted, refusal := c.server.keys.authorize(token, pathOf(property(request, "name")))
 	if refusal != nil {

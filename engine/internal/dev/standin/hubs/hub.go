@@ -26,6 +26,7 @@ type HubOptions struct {
 	// makes offsets that are not numbers, as a geo-replicated namespace does.
 	SequenceStep  int64
 	OpaqueOffsets bool
+	GeoReplicated bool
 	// MaxMessageBytes bounds what a producer sends at once. The default is the Standard tier's 1 MiB.
 	MaxMessageBytes int
 	// Created is by default now.

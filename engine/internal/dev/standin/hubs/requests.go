@@ -73,7 +73,10 @@ func (c *client) attachReplies(link *amqpserver.Link) {
 	maps.DeleteFunc(c.replies, func(_ string, old replyLink) bool { return isDone(old.done) })
 	queue := make(chan []byte, maxUnsentReplies)
 	// A request that names no address for its reply gets it on the newest link from the same node.
-	c.replies[link.ClientAddress], c.replies[link.Address] = replyLink{queue, link.Done()}, replyLink{queue, link.Done()}
+	// JavaScript's SDK names the link itself.
+	for _, name := range []string{link.ClientAddress, link.Address, link.Name()} {
+		c.replies[name] = replyLink{queue, link.Done()}
+	}
 	link.Serve = func() {
 		for {
 			select {
@@ -146,10 +149,13 @@ func (c *client) manage(request *amqp.Message) reply {
 }
 
 func (h *Hub) describe() map[string]any {
-	ids := h.Partitions()
+	ids, replicas := h.Partitions(), int32(1)
+	if h.options.GeoReplicated {
+		replicas = 2
+	}
 	return map[string]any{
 		"name": h.name, "type": "com.microsoft:eventhub", "created_at": h.created,
-		"partition_count": int32(len(ids)), "partition_ids": ids, "georeplication_factor": int32(1),
+		"partition_count": int32(len(ids)), "partition_ids": ids, "georeplication_factor": replicas,
 	}
 }
 

@@ -36,10 +36,11 @@ func refuse(condition, format string, args ...any) *amqpserver.Error {
 // A Server is one namespace. Its methods are safe for concurrent use.
 type Server struct {
 	*amqpserver.Server
-	secure     bool
-	keys       keys
-	busy       atomic.Int32
-	listenOnly atomic.Bool
+	secure              bool
+	keys                keys
+	busy                atomic.Int32
+	listenOnly, blocked atomic.Bool
+	maxConnections      atomic.Int32
 
 	mu   sync.Mutex
 	hubs map[string]*Hub
@@ -101,6 +102,12 @@ func (s *Server) Busy() (end func()) {
 // DenySending leaves every login only the right to listen.
 func (s *Server) DenySending() { s.listenOnly.Store(true) }
 
+// BlockAddress makes the namespace's firewall refuse every login, whatever its token.
+func (s *Server) BlockAddress() { s.blocked.Store(true) }
+
+// LimitConnections refuses the links of a connection while more than n are open. The Basic tier allows 100.
+func (s *Server) LimitConnections(n int32) { s.maxConnections.Store(n) }
+
 // A client is one connection. Only that connection's goroutine uses it.
 type client struct {
 	server *Server
@@ -110,7 +117,9 @@ type client struct {
 }
 
 func (c *client) attach(link *amqpserver.Link) *amqpserver.Error {
-	switch {
+	switch limit := c.server.maxConnections.Load(); {
+	case limit > 0 && c.server.Connections() > int(limit):
+		return refuse(quotaExceeded, "ConnectionsQuotaExceeded for namespace sandbox.")
 	case link.Address == "$cbs":
 		return c.attachRequests(link, c.putToken)
 	case link.Address == "$management" || strings.HasSuffix(link.Address, "/$management"):

@@ -40,6 +40,8 @@ type Options struct {
 type Broker struct {
 	*amqpserver.Server
 	Options
+	// links has those that read a queue.
+	links sync.Map
 
 	mu     sync.Mutex
 	queues map[string]*Queue
@@ -98,7 +100,12 @@ func (b *Broker) attach(l *amqpserver.Link) *amqpserver.Error {
 	if q == nil || (l.Outgoing && !l.Durable()) {
 		return &amqpserver.Error{Condition: "amqp:not-found", Description: "Unknown durable endpoint"}
 	}
-	l.MaxMessage, l.Serve = maxMessage, func() { q.serve(l, b.MaxUnsettled) }
+	l.MaxMessage = maxMessage
+	l.Serve = func() {
+		b.links.Store(l, true)
+		defer b.links.Delete(l)
+		q.serve(l, b.MaxUnsettled)
+	}
 	l.Receive = func(_ uint32, encoded []byte) *amqpserver.Error {
 		if _, err := amqpserver.Sections(encoded); err != nil {
 			return &amqpserver.Error{Condition: "amqp:decode-error", Description: err.Error()}
@@ -107,6 +114,14 @@ func (b *Broker) attach(l *amqpserver.Link) *amqpserver.Error {
 		return nil
 	}
 	return nil
+}
+
+// ExpireTokens ends every link that reads, as Solace does when a client's OAuth token expires.
+func (b *Broker) ExpireTokens() {
+	b.links.Range(func(l, _ any) bool {
+		l.(*amqpserver.Link).Detach(&amqpserver.Error{Condition: "amqp:unauthorized-access", Description: "Token expired"})
+		return true
+	})
 }
 
 // A Queue shares its messages among its links.

@@ -227,8 +227,11 @@ func (c *catalog) mayStreamInto(name objectName) bool {
 	if p := c.pipes[name]; p != nil {
 		table = p.table
 	}
-	if t := c.tables[table]; t != nil && t.evolves.Load() && !c.may("EVOLVE SCHEMA", table.String()) {
-		return false
+	if t := c.tables[table]; t != nil {
+		lacksVolume := t.iceberg > 0 && t.volume != managedVolume && !c.may("USAGE", t.volume)
+		if lacksVolume || (t.evolves.Load() && !c.may("EVOLVE SCHEMA", table.String())) {
+			return false
+		}
 	}
 	return c.mayUse(name.schemaName) && c.may("INSERT", table.String()) && (isDefault || c.may("OPERATE", name.String()))
 }

@@ -96,7 +96,7 @@ func (s *session) createTable(p *sqltext.Parser, kind string) {
 			sqltext.Fail("391406", "0A000", "A hybrid table requires a primary key.")
 		}
 	case "ICEBERG TABLE":
-		table.iceberg = s.icebergVersion(p)
+		table.volume, table.iceberg = s.icebergOptions(p)
 		checkIcebergTypes(columns, table.iceberg)
 	}
 	if kind != "TABLE" {
@@ -128,13 +128,13 @@ func clusteringKey(p *sqltext.Parser, columns []column) string {
 	return "LINEAR(" + strings.Join(parts, ", ") + ")"
 }
 
-// icebergVersion reads the options of an Iceberg table. One that names no volume gets the account's default.
-func (s *session) icebergVersion(p *sqltext.Parser) int {
+// icebergOptions gives a table that names no volume the account's default.
+func (s *session) icebergOptions(p *sqltext.Parser) (volume string, version int) {
 	p.Need("CATALOG =")
 	if p.NameOrText() != "SNOWFLAKE" {
 		p.Unexpected()
 	}
-	volume := cmp.Or(s.opts.DefaultVolume, managedVolume)
+	volume = cmp.Or(s.opts.DefaultVolume, managedVolume)
 	if p.Take("EXTERNAL_VOLUME =") {
 		volume = p.NameOrText()
 	}
@@ -145,10 +145,10 @@ func (s *session) icebergVersion(p *sqltext.Parser) int {
 		failMissing("External volume", volume)
 	}
 	if p.Take("ICEBERG_VERSION = 3") {
-		return 3
+		return volume, 3
 	}
 	p.Take("ICEBERG_VERSION = 2")
-	return 2
+	return volume, 2
 }
 
 const managedVolume = "SNOWFLAKE_MANAGED"

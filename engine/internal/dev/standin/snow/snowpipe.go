@@ -61,7 +61,7 @@ func (s *Server) onInbox(privilege string, prepare func(*call, *pipe) (action, e
 		if p == nil || p.inbox == nil || !s.catalog.mayUse(name.schemaName) || !s.catalog.may("ALL", name.String()) {
 			return nil, notFound("390404", "Pipe", name.String())
 		}
-		if !s.catalog.may(privilege, name.String()) {
+		if !s.catalog.may(privilege, name.String()) || (c.Op == InsertFiles && !s.catalog.may("INSERT", p.table.String())) {
 			return nil, refuse(http.StatusForbidden, "390403", "Not authorized to manage the specified object. Pipe access permission denied")
 		}
 		act, err := prepare(c, p)

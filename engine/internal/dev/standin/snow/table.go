@@ -40,6 +40,7 @@ type Table struct {
 	key []string
 	// iceberg is its version, or 0 for another kind of table.
 	iceberg int
+	volume  string
 	evolves atomic.Bool
 	// These change only under both the catalog's lock and mu.
 	logsErrors bool

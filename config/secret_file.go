@@ -1,0 +1,63 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+// fileSuffix makes the variable that names a file with a secret, from the secret's own.
+const fileSuffix = "_FILE"
+
+// fileVariables returns the variables that give a setting by a file. A token and a key have settings of their own for that.
+func fileVariables(n *node, path string, names []string) (fileNames []string) {
+	if own, _ := schema().find(path + "_file"); !n.Secret || own != nil {
+		return nil
+	}
+	for _, name := range names {
+		fileNames = append(fileNames, name+fileSuffix)
+	}
+	return fileNames
+}
+
+// variableOf returns the variable that gives a setting. For a secret that may be NAME_FILE, whose value is then the file's text.
+func (l *loader) variableOf(n *node, path string, names []string) (variable, bool) {
+	direct, isDirect := l.lookUp(names)
+	named, isNamed := l.lookUp(fileVariables(n, path, names))
+	switch hasBoth := isDirect && direct.value != ""; {
+	case !isNamed || named.value == "" || (hasBoth && direct.layer > named.layer):
+		return direct, isDirect
+	case hasBoth && direct.layer == named.layer:
+		l.refuse(named.from, path, fmt.Errorf("%s is set too; remove one of them", direct.from.Variable))
+		return direct, true
+	}
+	named.from.secretFile = localPath(l.dir, named.value)
+	secret, err := readSecret(named.from.secretFile)
+	if err != nil && !l.offline {
+		l.refuse(named.from, path, err)
+	}
+	named.value = secret
+	return named, err == nil
+}
+
+// readSecret leaves out the line ending that editors and echo add. Other spaces may be part of a password.
+func readSecret(path string) (string, error) {
+	file, err := readText(path)
+	secret := strings.TrimRight(file.text, "\r\n")
+	switch {
+	case err != nil && !isPath(path):
+		// Not the text itself: it may be the secret, set in the wrong variable.
+		return "", errors.New("names no file; give the path of one that holds the secret, or leave _FILE off the variable's name")
+	case err != nil:
+		return "", fmt.Errorf("%s %w", path, err)
+	case secret == "":
+		return "", fmt.Errorf("%s is empty; write the secret into it", path)
+	}
+	return secret, nil
+}
+
+// isPath is false for a connection string or a token.
+func isPath(text string) bool {
+	return !strings.ContainsAny(text, "=;") && len(filepath.Base(text)) <= 64
+}

@@ -1,0 +1,106 @@
+package eventhubs
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync/atomic"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"golang.org/x/time/rate"
+
+	"evsnow/engine/internal/client/amqpmsg"
+	"evsnow/engine/internal/flow"
+)
+
+// noRetries makes the SDK report an error at once. Its own retries sleep
+// inside a call, where an outage looks just like a quiet partition.
+var noRetries = azeventhubs.RetryOptions{MaxRetries: -1}
+
+// A redialError refuses a client's second connection.
+type redialError struct{}
+
+func (redialError) Error() string { return "the connection was lost" }
+
+// NonRetriable makes the SDK stop renewing its token. After any other
+// error it dials again at once, for as long as an outage lasts.
+func (redialError) NonRetriable() {}
+
+// A consumer is the SDK's client on one connection. Once that is lost, a new consumer is needed.
+type consumer struct {
+	*azeventhubs.ConsumerClient
+	dialed atomic.Bool
+	// failure is why it could not connect. The SDK keeps only an error's text.
+	failure atomic.Pointer[error]
+}
+
+// Consumer returns a client that will have a connection of its own.
+func (h *Hub) Consumer(instance string) (*azeventhubs.ConsumerClient, error) {
+	c, err := h.consumer(instance, nil)
+	return c.ConsumerClient, err
+}
+
+// consumer returns a client that connects on its first use. wrap may be nil.
+func (h *Hub) consumer(instance string, wrap func(net.Conn) net.Conn) (c *consumer, err error) {
+	c = &consumer{}
+	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries}
+	// Despite its name, this takes any connection.
+	options.NewWebSocketConn = func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) {
+		if c.dialed.Swap(true) {
+			return nil, redialError{}
+		}
+		conn, err := h.dial(ctx)
+		if err != nil && ctx.Err() == nil {
+			c.failure.Store(&err)
+		}
+		if err == nil && wrap != nil {
+			conn = wrap(conn)
+		}
+		return conn, err
+	}
+	if h.ConnectionString != "" {
+		c.ConsumerClient, err = azeventhubs.NewConsumerClientFromConnectionString(h.ConnectionString, h.nameArgument(), h.Group, options)
+	} else {
+		c.ConsumerClient, err = azeventhubs.NewConsumerClient(h.Namespace, h.Name, h.Group, h.Credential, options)
+	}
+	return c, err
+}
+
+var errTokenFlood = errors.New("the connection's token cannot be renewed")
+
+// limitRenewals ends a connection on which the SDK renews its token too often. While the service throttles renewals, the
+// SDK retries without a pause. Links other than the token's are left to the given function.
+func limitRenewals(other func(address string) (bool, error)) func(address string) (bool, error) {
+	renewals := rate.NewLimiter(1, 5)
+	return func(address string) (isEvents bool, err error) {
+		switch {
+		case address != "$cbs":
+			return other(address)
+		case !renewals.Allow():
+			return false, errTokenFlood
+		}
+		return false, nil
+	}
+}
+
+// forManagement wraps a connection that carries no events.
+func forManagement(c net.Conn) net.Conn {
+	unused := amqpmsg.NewInbox(flow.NewBuffer(1).Share())
+	return unused.Wrap(c, limitRenewals(func(string) (bool, error) { return false, nil }))
+}
+
+// cause returns the error behind one from the SDK, where that is known.
+func (c *consumer) cause(err error) error {
+	if failure := c.failure.Load(); failure != nil {
+		return *failure
+	}
+	return err
+}
+
+// nameArgument is the hub's name to pass to the SDK. It must be empty if the connection string names the hub.
+func (h *Hub) nameArgument() string {
+	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil && parsed.EntityPath != nil {
+		return ""
+	}
+	return h.Name
+}
