@@ -31,11 +31,14 @@ collector: ## The Collector's Kafka receiver, for a test; it is a module of its 
 
 test: ## Every test; it reaches nothing but this machine
 	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "No Postgres is installed: skipping its tests."
-	@for program in "$${MINIO:-minio}" kcat promtool; do command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
+	@for program in "$${MINIO:-minio}" kcat promtool pgbouncer tinyproxy openssl; do PATH="$$PATH:/usr/sbin" command -v "$$program" >/dev/null || echo "No $$program is installed: skipping its tests."; done
 	@test -x "$${RABBITMQ:-none}/bin/rabbitmq-server" || echo "RABBITMQ does not name a conda prefix with rabbitmq-server: skipping its tests."
 	@test -x "$$EVSNOW_RELEASED/evsnow" || echo "EVSNOW_RELEASED does not name a folder with the released evsnow: skipping the upgrade test."
 	@test -n "$$SQLGLOT_PYTHON" || echo "SQLGLOT_PYTHON is not set: skipping the outside check of our SQL."
 	@test -n "$$CONFLUENT_PYTHON" || echo "CONFLUENT_PYTHON is not set: skipping the test of Confluent's serializers."
+	@test -n "$$SNOWFLAKE_PYTHON" || echo "SNOWFLAKE_PYTHON is not set: skipping the test of Snowflake's Python connector."
+	@test -n "$$NODE_CLIENTS" || echo "NODE_CLIENTS is not set: skipping the tests of Snowflake's and Azure's Node clients."
+	@for module in azure/eventhub websocket proton; do test -d /usr/lib/python3/dist-packages/$$module || echo "Debian's Python has no $$module: skipping its test."; done
 	@test -x bin/tools/collector || echo "make collector has not been run: skipping the test of the Collector's receiver."
 	$(TEST) $(TESTFLAGS) ./...
 
@@ -50,8 +53,8 @@ test-packages: ## The programs from an archive, and installed from a clone of th
 promises: ## Adds what is new to the lists of what is promised
 	go test -count 1 -run Promised ./engine/internal/dev/e2e -add
 
-test-live: ## Some of them against a real namespace and account; see docs/architecture.md
-	EVSNOW_LIVE=1 go test -count 1 -v -timeout 30m -run Live ./engine/internal/dev/e2e
+test-live: ## Some of them against a real namespace and account, with a report to send; see docs/services.md
+	EVSNOW_LIVE=1 go test -count 1 -v -parallel 1 -timeout 45m -run Live ./engine/internal/dev/e2e
 
 race: ## The tests again, under the race detector
 	$(TEST) -race -p 1 -timeout 30m ./...

@@ -162,6 +162,7 @@ func (r *rig) goLive() bool {
 	if os.Getenv("EVSNOW_LIVE") == "" {
 		return false
 	}
+	reportOutcome(r.t)
 	maps.DeleteFunc(r.env, func(name, _ string) bool { return !strings.HasPrefix(name, "RAW_") })
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +31,9 @@ type suite struct{ *testing.M }
 func (s suite) Run() int {
 	defer func() { _ = os.RemoveAll(binDir) }()
 	status := s.M.Run()
+	if os.Getenv("EVSNOW_LIVE") != "" {
+		fmt.Print(liveReportText())
+	}
 	if rabbit != nil {
 		_ = rabbit.Close()
 	}

@@ -69,6 +69,10 @@ func (s *Server) serve(e endpoint, w http.ResponseWriter, r *http.Request) {
 		status, reply = refused.status, refused
 	}
 	w.Header().Set("Content-Type", typeJSON)
+	if e.op == Chunk {
+		// Cloud storage serves those. Node's driver would parse anything that is called JSON.
+		w.Header().Set("Content-Type", "binary/octet-stream")
+	}
 	w.WriteHeader(status)
 	// A write fails only when the client has gone, leaving nobody to tell.
 	if text, ok := reply.(bareText); ok {
