@@ -33,7 +33,8 @@ func TestEveryKnownShapeOfOneValue(t *testing.T) {
 
 func TestNamesStayTextInPaths(t *testing.T) {
 	pipe := Pipe{Database: "A/B", Schema: "c?d", Table: "e#f;'"}
-	if got, want := pipe.channelPath("g h"), "databases/A%2FB/schemas/c%3Fd/pipes/e%23f%3B%27-STREAMING/channels/g%20h"; got != want {
+	const want = "databases/%22A%2FB%22/schemas/%22c%3Fd%22/pipes/%22e%23f%3B%27-STREAMING%22/channels/g%20h"
+	if got := pipe.channelPath("g h"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

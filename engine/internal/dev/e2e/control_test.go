@@ -329,7 +329,7 @@ func TestWithoutHybridTablesOnlyLocalOwnershipWorks(t *testing.T) {
 	r.wantOnceInOrder()
 
 	restore := r.Snow.Withhold("ALL", "CONTROL.PUBLIC.INGESTION_STATUS")
-	wantText(t, r.start().wait(), `GRANT SELECT, INSERT, UPDATE ON TABLE "CONTROL"."PUBLIC"."INGESTION_STATUS"`)
+	wantText(t, r.start().wait(), `GRANT SELECT, INSERT, UPDATE, DELETE ON TABLE "CONTROL"."PUBLIC"."INGESTION_STATUS"`)
 	restore()
 	r.Snow.Withhold("USAGE", snow.Warehouse)
 	wantText(t, r.start().wait(), "needs a warehouse", "SNOWFLAKE_WAREHOUSE")

@@ -39,7 +39,7 @@ func TestFromAnEmptyAccountToAWorkingPipeline(t *testing.T) {
 		const table = `"NEW-DB"."ORDER"."It's; ""x"""`
 		offline := r.evsnow(0, "plan", "--offline").stdout.String()
 		wantText(t, offline, "CREATE TABLE IF NOT EXISTS "+table, "ERROR_LOGGING = TRUE;",
-			"CREATE PIPE IF NOT EXISTS", "-- GRANT OPERATE, MONITOR ON PIPE")
+			"CREATE PIPE IF NOT EXISTS", "-- GRANT OPERATE ON PIPE")
 		if r.Snow.Requests(snow.Login) != 0 || strings.Contains(offline, "REPLACE") {
 			t.Error("an offline plan connected, or would replace something")
 		}

@@ -48,6 +48,7 @@ table_name = "MESSAGES"
 [snowflake_accounts]
 BY_TOKEN = { account = "sandbox-other", user = "U", warehouse = "W", url = "ECHO" }
 BY_KEY = { account = "sandbox-third", user = "U", warehouse = "W", url = "SNOW", private_key_file = "locked.p8" }
+BY_TEXT = { account = "sandbox-fourth", user = "U", warehouse = "W", url = "SNOW" }
 
 [kafka_sources]
 K1 = { brokers = ["KAFKA"], include = ["a"], security_protocol = "SASL_PLAINTEXT", sasl_username = "u", REGISTRY1 }
@@ -70,7 +71,7 @@ H2 = { name = "hub-b", consumer_group = "g", REGISTRY2 }
 H3 = { name = "hub-c", consumer_group = "g", REGISTRY3 }
 
 [event_table_sources]
-E1 = { event_table = "a.b.c", stream = "a.b.s1" }
+E1 = { event_table = "a.b.c", stream = "a.b.s1", account = "BY_TEXT" }
 E2 = { event_table = "a.b.c", stream = "a.b.s2", account = "BY_TOKEN" }
 E3 = { event_table = "a.b.c", stream = "a.b.s3", account = "BY_KEY" }
 `
@@ -119,10 +120,13 @@ func newGuardedRig(t *testing.T, server *recordingServer) (r *rig, secrets []str
 	for _, kind := range "HKQ" {
 		planted += fmt.Sprintf("%c1_REGISTRY_PASSWORD=%s\n%[1]c2_REGISTRY_OAUTH_TOKEN=%[2]s\n%[1]c3_REGISTRY_OAUTH_CLIENT_SECRET=%[2]s\n", kind, secretMarker)
 	}
+	// The lines of a key's text are secret one by one.
+	pem := string(must(os.ReadFile(filepath.Join(r.dir, "locked.p8"))))
+	r.env["BY_TEXT_PRIVATE_KEY"], r.env["BY_TEXT_PRIVATE_KEY_PASSWORD"] = pem, secretMarker
 	r.write(".env", planted)
 	_, key, _ := strings.Cut(hub, "SharedAccessKey=")
 	key, _, _ = strings.Cut(key, ";")
-	return r, []string{secretMarker, token, key}
+	return r, []string{secretMarker, token, key, strings.Split(pem, "\n")[3]}
 }
 
 func TestNoSecretIsShownOrSent(t *testing.T) {
@@ -130,7 +134,8 @@ func TestNoSecretIsShownOrSent(t *testing.T) {
 	r, secrets := newGuardedRig(t, server)
 	values := must(config.Load(config.Options{Dir: r.dir, Environ: r.environ(), Smart: true})).Values
 	eachSetting(func(pattern string, s *setting) {
-		if s.Secret && !slices.ContainsFunc(slices.Collect(maps.Keys(values)), func(key string) bool {
+		// The first account logs in by its token, and so can have no key. BY_TEXT has one.
+		if s.Secret && pattern != "snowflake_connection.private_key" && !slices.ContainsFunc(slices.Collect(maps.Keys(values)), func(key string) bool {
 			secret, _ := values[key].Value.(config.Secret)
 			return must(path.Match(pattern, key)) && slices.ContainsFunc(secrets, func(s string) bool {
 				return strings.Contains(string(secret), s)

@@ -42,7 +42,7 @@ func (r *rig) apply() {
 func (r *rig) plan() string { return fmt.Sprintf("%+v", must(ops.MakePlan(r.t.Context(), r.config()))) }
 
 func TestQuotedNamesKeepTheirCaseOnEveryRoute(t *testing.T) {
-	onRoutes(t, []string{"named", "elastic", "copy", "snowpipe"}, snow.Options{}, func(t *testing.T, k *kafkaRig) {
+	onRoutes(t, []string{"named", "elastic", "copy", "snowpipe"}, snow.Options{}, func(_ *testing.T, k *kafkaRig) {
 		k.writeSettings(strings.Replace(kafkaSettings, "database = \"RAW\"\nschema_name = \"KAFKA\"",
 			`database = '"Raw"'`+"\n"+`schema_name = '"my.schema"'`+"\n"+`table_name = '"Or""ders/1"'`, 1))
 		k.fill("shop.a", 2)
@@ -53,7 +53,7 @@ func TestQuotedNamesKeepTheirCaseOnEveryRoute(t *testing.T) {
 }
 
 func TestRowsDoNotGoToTheUpperCaseTableOfAQuotedName(t *testing.T) {
-	inBothModes(t, setup{env: map[string]string{"SNOWFLAKE_1_TABLE": `"Orders"`}}, func(t *testing.T, r *rig) {
+	inBothModes(t, setup{env: map[string]string{"SNOWFLAKE_1_TABLE": `"Orders"`}}, func(_ *testing.T, r *rig) {
 		r.apply()
 		r.table = r.Snow.Tables("DB", "PUBLIC")["Orders"]
 		r.produce(3)
@@ -209,7 +209,7 @@ func TestPutEncryptsEachFileIntoAStageOnS3(t *testing.T) {
 }
 
 func TestTheKeyCanBeRotatedUnderARun(t *testing.T) {
-	onRoutes(t, []string{"named", "copy", "snowpipe"}, snow.Options{}, func(t *testing.T, k *kafkaRig) {
+	onRoutes(t, []string{"named", "copy", "snowpipe"}, snow.Options{}, func(_ *testing.T, k *kafkaRig) {
 		k.fill("shop.a", 1)
 		e := k.start()
 		k.awaitRows(2)
