@@ -63,8 +63,18 @@ func (c *Config) ClientTLS(t TLS) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificates, err := t.certificates()
-	return &tls.Config{RootCAs: roots, Certificates: certificates, ServerName: t.TLSServerName, MinVersion: tls.VersionTLS12}, err
+	client := &tls.Config{RootCAs: roots, ServerName: t.TLSServerName, MinVersion: tls.VersionTLS12}
+	if client.Certificates, err = t.certificates(); client.Certificates != nil {
+		// Each connection reads the files again, so that a certificate can be renewed under a run.
+		client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			if now, err := t.certificates(); err == nil {
+				return &now[0], nil
+			}
+			// Only one of the two files may have been written yet.
+			return &client.Certificates[0], nil
+		}
+	}
+	return client, err
 }
 
 func (l *loader) checkCluster(at string, c *KafkaCluster) {

@@ -27,12 +27,19 @@ type errKeyPassword struct{ error }
 //
 // Deprecated: This is for evsnow's own use; to try a login, call ops.ProbeSnowflake.
 func (c *Connection) PrivateKey() (*rsa.PrivateKey, error) {
-	path := c.PrivateKeyFile
+	path, password := c.PrivateKeyFile, c.PrivateKeyPassword
+	if c.passwordFile != "" {
+		text, err := readSecret(c.passwordFile)
+		if err != nil {
+			return nil, err
+		}
+		password = Secret(text)
+	}
 	switch {
 	case path == "" && c.PrivateKeyText == "":
 		return nil, nil
 	case path == "":
-		return parseKey(keyBlock(string(c.PrivateKeyText)), "the key", "KEY_FILE", c.PrivateKeyPassword)
+		return parseKey(keyBlock(string(c.PrivateKeyText)), "the key", "KEY_FILE", password)
 	}
 	file, err := readText(path)
 	block := keyBlock(file.text)
@@ -42,7 +49,7 @@ func (c *Connection) PrivateKey() (*rsa.PrivateKey, error) {
 	if err != nil && block == nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	return parseKey(block, path, path, c.PrivateKeyPassword)
+	return parseKey(block, path, path, password)
 }
 
 // armor matches the lines around a PEM block, also where its line breaks have become spaces or \n.

@@ -119,7 +119,8 @@ func TestASecretMayBeInAFile(t *testing.T) {
 		t.Errorf("%+v", hub)
 	}
 	for env, want := range map[string]string{
-		variable + "_FILE=none":                                     variable + "_FILE: none does not exist",
+		variable + "_FILE=secrets/none":                             variable + "_FILE: secrets/none does not exist",
+		variable + "_FILE=MARKER":                                   "names no file",
 		variable + "_FILE=empty":                                    "empty is empty",
 		variable + "_FILE=" + portalString:                          "names no file",
 		variable + "_FILE=secret\n" + variable + "=" + portalString: variable + " is set too",

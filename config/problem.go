@@ -17,9 +17,8 @@ type Origin struct {
 	Variable string
 	// Inferred names what the value was worked out from.
 	Inferred string
-
-	// secretFile is the file that Variable names, if the value is its text.
-	secretFile string
+	// SecretFile is the file that Variable names, if the value is its text.
+	SecretFile string
 }
 
 func (o Origin) place() string {

@@ -125,7 +125,7 @@ func (l *loader) checkConnection(at string, c *Connection) {
 	for _, key := range needed {
 		l.require(at+key, because[key])
 	}
-	c.PrivateKeyFile = localPath(l.dir, c.PrivateKeyFile)
+	c.PrivateKeyFile, c.passwordFile = localPath(l.dir, c.PrivateKeyFile), l.Values[at+"private_key_password"].From.SecretFile
 	if c.isKeyless() {
 		l.checkKeyless(at, c)
 	}

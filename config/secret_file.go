@@ -3,7 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
+	"regexp"
 	"strings"
 )
 
@@ -32,8 +33,12 @@ func (l *loader) variableOf(n *node, path string, names []string) (variable, boo
 		l.refuse(named.from, path, fmt.Errorf("%s is set too; remove one of them", direct.from.Variable))
 		return direct, true
 	}
-	named.from.secretFile = localPath(l.dir, named.value)
-	secret, err := readSecret(named.from.secretFile)
+	named.from.SecretFile = localPath(l.dir, named.value)
+	secret, err := readSecret(named.from.SecretFile)
+	if _, noFile := os.Stat(named.from.SecretFile); noFile != nil && !pathSyntax.MatchString(named.value) {
+		// Not the text itself: it may be the secret, set in the wrong variable.
+		err = errors.New("names no file; give the path of one that holds the secret, or leave _FILE off the variable's name")
+	}
 	if err != nil && !l.offline {
 		l.refuse(named.from, path, err)
 	}
@@ -41,14 +46,22 @@ func (l *loader) variableOf(n *node, path string, names []string) (variable, boo
 	return named, err == nil
 }
 
+// ReadSecret returns what the file now holds from which a NAME_FILE variable gave the secret at a path of [Config.Values].
+// It is empty for a secret that was given in another way.
+func (c *Config) ReadSecret(path string) (Secret, error) {
+	file := c.Values[path].From.SecretFile
+	if file == "" {
+		return "", nil
+	}
+	secret, err := readSecret(file)
+	return Secret(secret), err
+}
+
 // readSecret leaves out the line ending that editors and echo add. Other spaces may be part of a password.
 func readSecret(path string) (string, error) {
 	file, err := readText(path)
 	secret := strings.TrimRight(file.text, "\r\n")
 	switch {
-	case err != nil && !isPath(path):
-		// Not the text itself: it may be the secret, set in the wrong variable.
-		return "", errors.New("names no file; give the path of one that holds the secret, or leave _FILE off the variable's name")
 	case err != nil:
 		return "", fmt.Errorf("%s %w", path, err)
 	case secret == "":
@@ -57,7 +70,5 @@ func readSecret(path string) (string, error) {
 	return secret, nil
 }
 
-// isPath is false for a connection string or a token.
-func isPath(text string) bool {
-	return !strings.ContainsAny(text, "=;") && len(filepath.Base(text)) <= 64
-}
+// pathSyntax matches what begins or ends as only a path does, or is in a folder with a plain name.
+var pathSyntax = regexp.MustCompile(`^([/.~]|[A-Za-z]:\\|[a-z_-]+/)[^=;]*$|^[^=;]*\.[a-z][a-z0-9]{1,3}$`)

@@ -207,6 +207,9 @@ type Connection struct {
 	CloseTimeout Seconds `json:"close_timeout_seconds" jsonschema:"default=60,exclusiveMinimum=0"`
 	// Replaces the URL made from the account, as for a private link. http:// is only for this machine.
 	URL string `json:"url" jsonschema:"format=service-url"`
+
+	// passwordFile is the file that gave PrivateKeyPassword, if one did.
+	passwordFile string
 }
 
 // A Target is a table in Snowflake, and the way into it.

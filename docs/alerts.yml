@@ -28,3 +28,7 @@ groups:
           or increase(evsnow_dead_letters_total[15m]) > 0 or (evsnow_dead_letters_total > 0 unless evsnow_dead_letters_total offset 15m)
           or increase(evsnow_events_expired_total[15m]) > 0 or (evsnow_events_expired_total > 0 unless evsnow_events_expired_total offset 15m)
         annotations: { summary: "{{ $labels.mapping }} has events that were rejected, kept as dead letters, or expired unread." }
+      - alert: EvsnowReloadRefused
+        expr: evsnow_reload_refused == 1
+        for: 5m
+        annotations: { summary: "{{ $labels.instance }} has refused its new settings, and still runs the earlier ones. Its log says why." }

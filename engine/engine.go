@@ -38,13 +38,21 @@ type Options struct {
 
 // An Engine runs once. Its other methods may be called at any time, from any goroutine.
 type Engine struct {
-	options   Options
+	options Options
+	// services has what lasts as long as the run.
 	services  *wire.Services
 	observers observers
 	started   time.Time
-	// running counts the slots' goroutines, and polling those that read error tables.
-	running, polling sync.WaitGroup
-	stop             context.CancelFunc
+	// running counts the goroutines that Run waits for.
+	running sync.WaitGroup
+	stop    context.CancelFunc
+
+	// begun is closed once Run has set runCtx, which ends with the run, and has started the first mappings.
+	begun  chan struct{}
+	runCtx context.Context
+	// reloading is held for a whole reload, and guards newest.
+	reloading sync.Mutex
+	newest    *generation
 
 	// recording guards the recorder, and keeps snapshots in order for it. No mapping ever waits for it.
 	recording sync.Mutex
@@ -56,11 +64,15 @@ type Engine struct {
 	failures []*slot // in the order in which they first failed
 	// failing says that a failure is ending the run.
 	failing bool
+	// reloaded is when other settings were last taken. refusal is nil unless the last reload was refused.
+	reloaded time.Time
+	refusal  *Incident
 }
 
 // A slot is the place of one mapping. A restart fills it with a new [flow.Mapping].
 type slot struct {
 	config   flow.Config
+	scope    *scope
 	restarts chan struct{}
 	// readingRejected is held while the error table is read.
 	readingRejected sync.Mutex
@@ -98,28 +110,34 @@ func Version() string { return wire.Version() }
 // The configuration must have loaded without an error. Only Run releases what New starts.
 func New(cfg *config.Config, options Options) *Engine {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	e := &Engine{options: options, services: wire.New(cfg), started: time.Now()}
+	e := &Engine{options: options, services: wire.New(cfg), started: time.Now(), begun: make(chan struct{})}
 	e.observers, e.options.Log = startObservers(cfg, options)
 	if mb := e.services.BudgetBytes >> 20; mb < cfg.MaxBufferMB {
 		e.options.Log.Info("the buffer is smaller than max_buffer_mb, to fit the memory limit", "buffer_mb", mb)
 	}
+	e.newest = e.newGeneration(cfg)
 	for _, r := range cfg.Routes {
-		e.slots = append(e.slots, e.newSlot(r, nil, options.Paused))
+		e.slots = append(e.slots, e.newSlot(r, e.newest.newScope(r), nil, options.Paused))
 	}
 	return e
 }
 
-func (e *Engine) newSlot(r config.Route, group *streamGroup, paused bool) *slot {
-	s := &slot{memberOf: group, restarts: make(chan struct{}, 1)}
+func (e *Engine) newSlot(r config.Route, in *scope, group *streamGroup, paused bool) *slot {
+	s := &slot{scope: in, memberOf: group, restarts: make(chan struct{}, 1)}
 	s.settings.Store(&r)
-	s.config = e.services.Mapping(s.route, e.options.Log)
-	s.config.Buffer = e.services.Budget.Rows.Share()
+	s.config = in.Mapping(s.route, e.options.Log)
+	s.config.Buffer = in.Budget.Rows.Share()
 	s.config.UntilCaughtUp = e.options.UntilCaughtUp
 	s.config.Hooks = e.observers.hooks(r)
 	if group != nil {
 		s.config.Connected = &group.connected
 	} else if r.HasStreams() {
 		s.streams = &streamGroup{parent: s, byName: map[string]*slot{}, refused: map[string]*flow.Error{}}
+	}
+	if in.byReload {
+		// A reload may come during an outage, which its mappings must wait out as the others do.
+		s.config.Connected = new(atomic.Bool)
+		s.config.Connected.Store(true)
 	}
 	s.fill()
 	s.mapping.Pause(paused)
@@ -135,18 +153,30 @@ func (e *Engine) Run(ctx context.Context) error {
 	stopCounts := counts.Start(e.services.Config.StateDir, e.counts, e.options.Log)
 	stopWaiting := e.watchWaiting(ctx)
 	defer e.recordHistory()()
+	endsByItself := !e.options.KeepGoing && (e.options.UntilCaughtUp || len(e.all()) == 0)
+	e.runCtx = ctx
 	for _, s := range e.all() {
-		e.start(ctx, s)
+		e.startMapping(s)
 	}
-	if e.options.KeepGoing {
-		<-ctx.Done()
+	close(e.begun)
+	if endsByItself {
+		e.running.Wait()
+		e.stop()
 	}
+	<-ctx.Done()
+
+	// A reload that has this lock after now does nothing.
+	e.reloading.Lock()
+	mappings := e.mappings()
+	e.reloading.Unlock()
 	e.running.Wait()
-	e.stop()
-	e.polling.Wait()
 	stopCounts()
 	stopWaiting()
-	err := errors.Join(e.failure(), e.services.Close())
+	err := e.failure()
+	for _, s := range mappings {
+		err = errors.Join(err, s.scope.close())
+	}
+	err = errors.Join(err, e.newest.release(), e.services.Close())
 	e.observers.close(err)
 	return err
 }
@@ -157,13 +187,26 @@ func (e *Engine) all() []*slot {
 	return e.slots
 }
 
+// mappings leaves out the streams.
+func (e *Engine) mappings() []*slot {
+	return slices.DeleteFunc(slices.Clone(e.all()), func(s *slot) bool { return s.memberOf != nil })
+}
+
+func (e *Engine) startMapping(s *slot) {
+	ctx, stop := context.WithCancel(e.runCtx)
+	s.scope.stop = stop
+	e.start(ctx, s)
+}
+
 func (e *Engine) start(ctx context.Context, s *slot) {
+	s.scope.running.Add(1)
 	e.running.Go(func() {
+		defer s.scope.running.Done()
 		e.run(ctx, s)
 		e.ended(s)
 	})
-	if interval := e.services.Config.ErrorPoll.Duration(); interval > 0 && e.rejectionLog(s) != nil {
-		e.polling.Go(func() { e.pollRejected(ctx, s, interval) })
+	if interval := s.scope.Config.ErrorPoll.Duration(); interval > 0 && s.rejectionLog() != nil {
+		s.scope.running.Go(func() { e.pollRejected(ctx, s, interval) })
 	}
 }
 
@@ -206,9 +249,9 @@ func (e *Engine) run(ctx context.Context, s *slot) {
 	}
 }
 
-// canRestart reports whether the run outlasts a slot's failure. It does a stream's, unless it is to end by itself.
+// canRestart reports whether the run may outlast a slot's failure. It may a stream's, unless it is to end by itself.
 func (e *Engine) canRestart(s *slot) bool {
-	return e.options.KeepGoing || (s.memberOf != nil && !e.options.UntilCaughtUp)
+	return e.options.KeepGoing || s.scope.byReload || (s.memberOf != nil && !e.options.UntilCaughtUp)
 }
 
 func (e *Engine) runOnce(ctx context.Context, s *slot) error {
@@ -216,8 +259,7 @@ func (e *Engine) runOnce(ctx context.Context, s *slot) error {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.failures = append(e.failures, s)
-		// A stream's failure ends the run only when all the streams of its mapping have failed.
-		if !e.options.KeepGoing && !s.retired && (s.memberOf == nil || s.memberOf.allFailed(e.failures)) {
+		if e.endsRun(s) {
 			e.failing = true
 			e.running.Go(func() { e.stopFor(ctx, s) })
 		}
@@ -227,6 +269,22 @@ func (e *Engine) runOnce(ctx context.Context, s *slot) error {
 	}
 	interval := wire.SourceKind(s.route()).Discovery.Interval(s.route())
 	return e.current(s).Discover(ctx, failed, interval, func(look context.Context) error { return e.discover(look, ctx, s.streams) })
+}
+
+// endsRun reports whether a slot's failure does. The caller holds the lock.
+func (e *Engine) endsRun(s *slot) bool {
+	switch {
+	case e.options.KeepGoing || s.retired || s.scope.leaving:
+		return false
+	case s.scope.byReload && !e.hasDelivered(s.scope):
+		// A mistake in a reload must not stop the other mappings.
+		return false
+	}
+	return s.memberOf == nil || s.memberOf.allFailed(e.failures)
+}
+
+func (e *Engine) hasDelivered(in *scope) bool {
+	return slices.ContainsFunc(e.slots, func(s *slot) bool { return s.scope == in && s.mapping.Status().Durable > 0 })
 }
 
 // stopFor ends the run because of a slot's failure. If that came at the start, it first waits

@@ -19,7 +19,10 @@ func ServeMetrics(ctx context.Context, address string, snapshot func() Snapshot)
 		return nil, fmt.Errorf("--metrics-listen %s cannot be used (%w); give a free port, as in 127.0.0.1:9464", address, err)
 	}
 	server := &http.Server{
-		Handler:     metrics.Handler(Version(), func() []Mapping { return snapshot().Mappings }),
+		Handler: metrics.Handler(Version(), func() metrics.Run {
+			now := snapshot()
+			return metrics.Run{Mappings: now.Mappings, ReloadRefused: now.ReloadRefused}
+		}),
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
 		// It would write over a console.
 		ErrorLog: log.New(io.Discard, "", 0),

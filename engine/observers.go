@@ -28,6 +28,7 @@ func QueueLog(log *slog.Logger) (queued *slog.Logger, flush func()) {
 type observers struct {
 	telemetry *telemetry.Telemetry
 	capture   *capture.Writer
+	adviser   *advisor.Adviser
 	shared    flow.Hooks
 	flushLog  func()
 }
@@ -41,7 +42,8 @@ func startObservers(cfg *config.Config, options Options) (o observers, log *slog
 		log = o.telemetry.Log
 	}
 	if cfg.Smart {
-		o.shared.Adviser = advisor.New(cfg, o.shared.Trace)
+		o.adviser = advisor.New(cfg, o.shared.Trace)
+		o.shared.Adviser = o.adviser
 	}
 	if options.Capture {
 		o.capture = capture.Start(cfg.CaptureDir, int64(cfg.MaxCaptureMB)<<20)

@@ -30,7 +30,7 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 	if s == nil {
 		return errNoMapping(mapping)
 	}
-	log := e.rejectionLog(s)
+	log := s.rejectionLog()
 	if log == nil {
 		return fmt.Errorf("%s streams into no table of its own, so it has no rejected rows to read", mapping)
 	}
@@ -42,7 +42,7 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 
 	err := tracker.update(ctx, log)
 	if err == nil && !s.config.CountsRejected {
-		err = s.countLater(ctx, log, rejected.Of(e.services.Config, s.route()).LastCount())
+		err = s.countLater(ctx, log, rejected.Of(s.scope.Config, s.route()).LastCount())
 	}
 	if cause, ok := errors.AsType[*flow.Error](err); ok && ctx.Err() == nil {
 		unread := &flow.Error{What: "rejected rows cannot be read: " + cause.What, Next: cause.Next, Err: cause.Err}
@@ -52,11 +52,11 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 }
 
 // rejectionLog is nil for a mapping whose target keeps no rejected rows, and for one that only finds streams.
-func (e *Engine) rejectionLog(s *slot) sink.RejectionLog {
+func (s *slot) rejectionLog() sink.RejectionLog {
 	if s.streams != nil {
 		return nil
 	}
-	log, _ := e.services.Sink(s.route()).(sink.RejectionLog)
+	log, _ := s.scope.Sink(s.route()).(sink.RejectionLog)
 	return log
 }
 

@@ -11,7 +11,10 @@ import (
 // A Snapshot is the engine at one moment. It shares no memory with it.
 type Snapshot struct {
 	Started, Taken time.Time
-	Mappings       []Mapping
+	// Reloaded is when a reload last took effect, if one has. ReloadRefused says that the last one was refused; the first incident says why.
+	Reloaded      time.Time
+	ReloadRefused bool
+	Mappings      []Mapping
 	// Incidents are the latest 200: the active ones first, and then the newest first.
 	Incidents []Incident
 }
@@ -88,6 +91,7 @@ func (e *Engine) Snapshot() Snapshot {
 		}
 	}
 	snapshot.Incidents = e.recorder.Observe(snapshot.Taken, snapshot.Mappings)
+	e.addReload(&snapshot)
 	return snapshot
 }
 

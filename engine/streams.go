@@ -43,12 +43,12 @@ func (g *streamGroup) refusals() error {
 	return errors.Join(errs...)
 }
 
-// discover starts a stream for each table that has none, under the context of the whole run, and gives the others their new topics.
+// discover starts a stream for each table that has none, under the context of their mapping, and gives the others their new topics.
 // It retires those that have no topic left.
 func (e *Engine) discover(ctx, run context.Context, g *streamGroup) error {
-	r := g.parent.route()
-	shard := *cmp.Or(e.services.Config.Shard, new(0))
-	client, err := e.services.Source(r)
+	r, in := g.parent.route(), g.parent.scope
+	shard := *cmp.Or(in.Config.Shard, new(0))
+	client, err := in.Source(r)
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (e *Engine) discover(ctx, run context.Context, g *streamGroup) error {
 			// The topic is new, and may have had events before it was discovered.
 			stream.Stream.StartFrom = "earliest"
 		}
-		s := e.newSlot(stream, g, parent.Status().State == Paused)
+		s := e.newSlot(stream, in, g, parent.IsPaused())
 		at := slices.Index(e.slots, g.parent) + 1
 		for at < len(e.slots) && e.slots[at].memberOf == g && e.slots[at].config.Name < stream.Name {
 			at++

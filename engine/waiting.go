@@ -53,11 +53,10 @@ func (e *Engine) watchWaiting(ctx context.Context) (stop func()) {
 }
 
 func (e *Engine) readWaiting() {
-	cfg := e.services.Config
 	var ids []string
 	var err error
 	for _, s := range e.all() {
-		r := s.route()
+		r, cfg := s.route(), s.scope.Config
 		// A mapping's streams come after it, and share its folder.
 		if s.memberOf == nil {
 			ids, err = wire.DeadLetters(cfg, r).IDs()
@@ -69,7 +68,7 @@ func (e *Engine) readWaiting() {
 		if last := s.waiting.Load(); last != nil {
 			now.canReject = last.canReject
 		} else {
-			now.canReject = e.rejectionLog(s) != nil
+			now.canReject = s.rejectionLog() != nil
 		}
 		if now.canReject {
 			now.rejected = rejected.Of(cfg, r).LastCount()

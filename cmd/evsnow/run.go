@@ -29,7 +29,7 @@ func (a *app) run() *cobra.Command {
 	var f runFlags
 	c := a.reporting("run", "Move events until stopped", func(ctx context.Context) error { return a.runEngine(ctx, f) })
 	c.Long = "Move events until stopped.\n\nThe first Ctrl+C or SIGTERM drains: what was read becomes durable and is checkpointed.\n" +
-		"The second exits at once. Neither loses an event. SIGHUP drains too, except under nohup."
+		"The second exits at once. Neither loses an event. SIGHUP reloads the settings, as evsnow reload does."
 	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "print each mapping, and connect to nothing")
 	c.Flags().BoolVar(&f.untilCaughtUp, "until-caught-up", false, "stop once all that was there at the start is durable")
 	c.Flags().DurationVar(&f.maxDuration, "max-duration", 0, "drain and stop after this long, such as 90s or 2h")
@@ -70,8 +70,9 @@ func (a *app) loadToRun(log *runLog) (*config.Config, error) {
 }
 
 func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog, local *pipeline.Local) error {
-	ctx, stop := untilHangUp(ctx)
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	reloads := watchHangUps(ctx, stop)
 	cfg, err := a.loadToRun(log)
 	if err != nil {
 		return err
@@ -110,6 +111,7 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog, local *pip
 	} else {
 		defer stopServing()
 	}
+	go reloadOnSignal(ctx, log, local, reloads)
 	for {
 		next, err := runUntilStopped(ctx, log, local.Engine(), reruns)
 		if next == nil || err != nil || ctx.Err() != nil {
@@ -118,6 +120,21 @@ func (a *app) runLogged(ctx context.Context, f runFlags, log *runLog, local *pip
 		}
 		logProgress(log.Logger, local.Engine().Snapshot())
 		local.Set(next, engine.New(next, options))
+	}
+}
+
+// reloadOnSignal leaves it to the engine to log what changes, or why nothing does.
+func reloadOnSignal(ctx context.Context, log *runLog, local *pipeline.Local, reloads <-chan struct{}) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-reloads:
+		}
+		result, _ := local.Reload(false, func([]engine.Change) {})
+		for _, warning := range result.Warnings {
+			log.Warn(warning)
+		}
 	}
 }
 
@@ -168,6 +185,9 @@ func runUntilStopped(ctx context.Context, log *runLog, e *engine.Engine, reruns 
 }
 
 func logProgress(log *slog.Logger, snapshot engine.Snapshot) {
+	if snapshot.ReloadRefused {
+		log.Warn(snapshot.Incidents[0].What, "next", snapshot.Incidents[0].Next)
+	}
 	for _, m := range snapshot.Mappings {
 		attrs := []any{
 			"mapping", m.Name, "state", m.State, "durable", m.Durable, "filtered", m.Filtered, "rows", m.Rows,

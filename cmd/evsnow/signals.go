@@ -41,17 +41,3 @@ func awaitStop(signals <-chan os.Signal) {
 		}
 	}
 }
-
-// untilHangUp returns a context that SIGHUP ends, and keeps that signal and a closed pipe from killing the process.
-// SIGHUP never counts as a second signal, since a terminal that closes may send several.
-func untilHangUp(ctx context.Context) (context.Context, context.CancelFunc) {
-	// A write to a closed pipe then fails with an error. signal.Ignore is not used, since child processes would inherit it.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if signal.Ignored(syscall.SIGHUP) {
-		// nohup has set it to be ignored, and Notify would undo that.
-		return context.WithCancel(ctx)
-	}
-	// This handler stays after the context has ended, so that a later SIGHUP does not kill the process.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-	return signal.NotifyContext(ctx, syscall.SIGHUP)
-}

@@ -80,6 +80,11 @@ func (a *app) look(ctx context.Context, cfg *config.Config, watcher *ops.Watcher
 	var done func()
 	watcher.Running, done = a.live(ctx, cfg)
 	defer done()
+	if watcher.Running != nil {
+		if now := watcher.Running.Snapshot(); now.ReloadRefused {
+			a.note("warning: %s. %s\n", now.Incidents[0].What, now.Incidents[0].Next)
+		}
+	}
 	return watcher.Status(ctx, mapping)
 }
 

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,14 +16,16 @@ import (
 // About is what a console shows of a run's settings. It has no secret.
 type About struct {
 	Version string
-	// Started is that of the engine's snapshots.
-	Started time.Time
+	// Started and Reloaded are those of the engine's snapshots.
+	Started, Reloaded time.Time
 	// Ends names the first source's server and the account, so that nobody takes production for a test.
 	Environment, Ends string
 	Files             []string
-	StateDir          string
-	Warnings          []string
-	CanRerun          bool
+	// Paths are those of Files, in full.
+	Paths    []string
+	StateDir string
+	Warnings []string
+	CanRerun bool
 	// Mappings are by name. A Kafka mapping stands for its streams.
 	Mappings map[string]AboutMapping
 }
@@ -57,7 +60,7 @@ var Describe = plain("about", func(_ context.Context, l *Local, _ None) (About, 
 	about := AboutSettings(now.config)
 	about.CanRerun = l.Rerun != nil
 	if now.engine != nil {
-		about.Started = now.engine.Snapshot().Started
+		about.Started, about.Reloaded = now.engine.Snapshot().Started, now.reloaded
 	}
 	return about, nil
 })
@@ -67,7 +70,7 @@ func AboutSettings(cfg *config.Config) About {
 	about := About{
 		Version: engine.Version(), Environment: cfg.Environment, StateDir: cfg.StateDir, Mappings: map[string]AboutMapping{},
 		// -e may name the .env that is read anyway.
-		Files: slices.Compact(slices.Clone(cfg.Files)),
+		Files: slices.Compact(slices.Clone(cfg.Files)), Paths: pathsOf(cfg),
 	}
 	for _, warning := range cfg.Warnings {
 		about.Warnings = append(about.Warnings, warning.String())
@@ -80,6 +83,15 @@ func AboutSettings(cfg *config.Config) About {
 		}
 	}
 	return about
+}
+
+func pathsOf(cfg *config.Config) (paths []string) {
+	for _, file := range cfg.Files {
+		if path, err := filepath.Abs(file); err == nil && !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func endsOf(r config.Route) string {

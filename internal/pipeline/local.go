@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"evsnow/config"
 	"evsnow/engine"
@@ -22,17 +23,23 @@ type Local struct {
 	Log   Log
 
 	current atomic.Pointer[running]
+	// reloading keeps current in the order of the reloads.
+	reloading sync.Mutex
 }
 
 type running struct {
 	config *config.Config
 	engine *engine.Engine
+	// reloaded is when the engine took config, if that was not at its start.
+	reloaded time.Time
 }
 
 func (*Local) isPipeline() {}
 
 // Set takes a nil engine for settings that are not being run.
-func (l *Local) Set(cfg *config.Config, e *engine.Engine) { l.current.Store(&running{cfg, e}) }
+func (l *Local) Set(cfg *config.Config, e *engine.Engine) {
+	l.current.Store(&running{config: cfg, engine: e})
+}
 
 // Engine is nil if none runs.
 func (l *Local) Engine() *engine.Engine {

@@ -77,6 +77,16 @@ type Runs []*Remote
 // Find returns the runs that answer and have any of a configuration's mappings, the oldest first. If its mappings are not known,
 // that is all of them. The error is for any run that is there but does not answer. The caller closes those that it then calls.
 func Find(ctx context.Context, cfg *config.Config) (Runs, error) {
+	return find(ctx, cfg, func(r *Remote) bool { return r.runsAnyOf(cfg) })
+}
+
+// FindToReload is [Find], and also takes a run that has the same files: they may no longer have any of its mappings.
+func FindToReload(ctx context.Context, cfg *config.Config) (Runs, error) {
+	paths := pathsOf(cfg)
+	return find(ctx, cfg, func(r *Remote) bool { return r.runsAnyOf(cfg) || (paths != nil && slices.Equal(r.About.Paths, paths)) })
+}
+
+func find(ctx context.Context, cfg *config.Config, isWanted func(*Remote) bool) (Runs, error) {
 	ctx, cancel := context.WithTimeout(ctx, AnswerTimeout)
 	defer cancel()
 	paths, err := socket.List(cfg.StateDir)
@@ -92,7 +102,7 @@ func Find(ctx context.Context, cfg *config.Config) (Runs, error) {
 			switch r.About, errs[i] = Describe.Call(ctx, r, None{}); {
 			case errors.Is(errs[i], ErrGone):
 				errs[i] = nil
-			case errs[i] == nil && r.runsAnyOf(cfg):
+			case errs[i] == nil && isWanted(r):
 				runs[i] = r
 			}
 		})
@@ -133,6 +143,9 @@ func (runs Runs) Snapshot() (all engine.Snapshot) {
 	for _, r := range runs {
 		view, _ := Look.Call(ctx, r, LookRequest{}) // One that has ended has no mappings.
 		all.Taken, all.Incidents = view.Taken, append(all.Incidents, view.Incidents...)
+		if view.ReloadRefused {
+			all.ReloadRefused, all.Incidents = true, slices.Insert(all.Incidents, 0, view.Incidents[0])
+		}
 		for _, m := range view.Mappings {
 			i := slices.IndexFunc(all.Mappings, func(other engine.Mapping) bool { return other.Name == m.Name && other.Target == m.Target })
 			if i < 0 {

@@ -10,18 +10,49 @@ import (
 	"sync"
 
 	"evsnow/config"
+	"evsnow/engine/internal/client/credential"
 )
 
 // A Pool holds the connections that the mappings of one configuration share. Each is opened
 // when it is first needed, and tried again after a failure. It is safe for concurrent use.
+//
+// A run has three levels of pools, so that a reload can close just what is no longer used: the
+// run's, one for each configuration, and one for each mapping. Each is closed by itself.
 type Pool struct {
 	Config    *config.Config
 	UserAgent string
+
+	parent *Pool
 
 	mu      sync.Mutex
 	entries map[any]*entry
 	// closers are in the order of opening.
 	closers []func() error
+}
+
+// Child returns a pool of the next level.
+func (p *Pool) Child(cfg *config.Config) *Pool {
+	return &Pool{Config: cfg, UserAgent: p.UserAgent, parent: p}
+}
+
+// Common returns the pool for what all the mappings of p's configuration share.
+func (p *Pool) Common() *Pool {
+	if p.parent != nil && p.parent.parent != nil {
+		return p.parent
+	}
+	return p
+}
+
+func (p *Pool) root() *Pool {
+	if p.parent == nil {
+		return p
+	}
+	return p.parent.root()
+}
+
+// Secrets returns those of a table of the settings.
+func (p *Pool) Secrets(table string) credential.Secrets {
+	return credential.Secrets{Config: p.Config, Table: table}
 }
 
 // An entry has a lock of its own, since opening one connection may need another.

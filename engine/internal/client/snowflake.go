@@ -22,7 +22,7 @@ type snowflakeKey struct {
 
 // REST returns a login's client for Snowpipe Streaming and Snowpipe.
 func (p *Pool) REST(c *config.Connection) (*snowflake.Client, error) {
-	return Shared(p, snowflakeKey{c, "rest"}, func() (*snowflake.Client, error) {
+	return Shared(p.Common(), snowflakeKey{c, "rest"}, func() (*snowflake.Client, error) {
 		login, err := p.login(c)
 		return snowflake.NewClient(login), err
 	})
@@ -30,17 +30,17 @@ func (p *Pool) REST(c *config.Connection) (*snowflake.Client, error) {
 
 // SQL returns a login's connections. Until a statement is run on them, nothing is contacted.
 func (p *Pool) SQL(c *config.Connection) (*sql.DB, error) {
-	return Shared(p, snowflakeKey{c, "sql"}, func() (*sql.DB, error) { return p.openBounded(c, sessionConnections) })
+	return Shared(p.Common(), snowflakeKey{c, "sql"}, func() (*sql.DB, error) { return p.openBounded(c, sessionConnections) })
 }
 
 // LoadingSQL returns separate connections for uploads and COPY, so that those never hold up a checkpoint or a lease.
 func (p *Pool) LoadingSQL(c *config.Connection) (*sql.DB, error) {
-	return Shared(p, snowflakeKey{c, "loading"}, func() (*sql.DB, error) { return p.openBounded(c, loadingConnections) })
+	return Shared(p.Common(), snowflakeKey{c, "loading"}, func() (*sql.DB, error) { return p.openBounded(c, loadingConnections) })
 }
 
 // Catalog returns the connections for the look-ups at the start of a run.
 func (p *Pool) Catalog(c *config.Connection) (*catalog.Reader, error) {
-	return Shared(p, snowflakeKey{c, "catalog"}, func() (*catalog.Reader, error) {
+	return Shared(p.Common(), snowflakeKey{c, "catalog"}, func() (*catalog.Reader, error) {
 		db, err := p.openBounded(c, catalog.ReaderConnections)
 		if err != nil {
 			return nil, err

@@ -25,7 +25,7 @@ func (p *Pool) Database(o catalog.Object) (*sql.DB, error) {
 	if o.Connection != nil {
 		return p.SQL(o.Connection)
 	}
-	return Shared(p, storeKey("postgres"), func() (_ *sql.DB, err error) {
+	return Shared(p.Common(), storeKey("postgres"), func() (_ *sql.DB, err error) {
 		var login azcore.TokenCredential
 		if p.Config.Control.Postgres.AuthMode == "azure_token" {
 			if login, err = credential.AzureDefault(p.Config, ""); err != nil {
@@ -38,7 +38,12 @@ func (p *Pool) Database(o catalog.Object) (*sql.DB, error) {
 
 // Store returns the checkpoints for writing, and makes their tables if they are missing.
 func (p *Pool) Store(ctx context.Context) (*checkpoint.Store, error) {
-	writer, err := Shared(p, storeKey("writer"), func() (storeWriter, error) {
+	holder := p.Common()
+	if p.Config.Control.Backend == "sqlite" {
+		// It locks the state folder, so a process has only one.
+		holder = p.root()
+	}
+	writer, err := Shared(holder, storeKey("writer"), func() (storeWriter, error) {
 		store, err := p.openStore(ctx)
 		return storeWriter{store}, err
 	})

@@ -10,6 +10,9 @@ func (m *Mapping) Pause(paused bool) {
 	}
 }
 
+// IsPaused is true also while another state shows, such as waiting.
+func (m *Mapping) IsPaused() bool { return m.paused.Load() }
+
 // Report shows trouble that was found outside the loop. A count of 0 updates a problem's details, and counts nothing.
 func (m *Mapping) Report(stage Stage, e *Error, count int64) { m.problems.report(stage, "", e, count) }
 

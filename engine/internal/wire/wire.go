@@ -34,6 +34,13 @@ func New(cfg *config.Config) *Services {
 	return &Services{Pool: pool, Budget: flow.NewBudget(bytes), BudgetBytes: bytes, letterQuota: quota}
 }
 
+// Child returns services with a pool of the next level, and the same limits. The caller closes them.
+func (s *Services) Child(cfg *config.Config) *Services {
+	child := *s
+	child.Pool = s.Pool.Child(cfg)
+	return &child
+}
+
 // A sourceKey is the path of a source's settings. The pool keeps the source's client under it.
 type sourceKey string
 

@@ -43,7 +43,8 @@ func (m *Model) actions() []ui.Key {
 		ui.On("", "doctor: test everything", m.doctor, "d").Unless(m.cannotAct()),
 		ui.On("", "plan and apply", m.plan, "a").Unless(m.cannotAct()),
 		withoutHint(m.lettersKey()),
-		ui.On("", "drain, reload, run again", m.askToRestart, "R").Unless(m.cannotAct(), draining),
+		ui.On("", "reload the settings", m.reload, "u").Unless(m.cannotAct(), draining, ui.If(len(m.shown.Mappings) == 0, noMapping)),
+		ui.On("", "drain all, and run again", m.askToRestart, "R").Unless(m.cannotAct(), draining),
 		ui.On("", "the log", m.showLog, "L").Unless(m.cannotAsk()),
 		withoutHint(m.reportKey()),
 	))

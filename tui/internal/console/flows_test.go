@@ -138,3 +138,30 @@ func TestADeadLetterStaysUntilItsReplayIsDurable(t *testing.T) {
 		}
 	})
 }
+
+func TestAReloadSaysWhatChangesAndWhatNeedsARestart(t *testing.T) {
+	bothWays(t, func(t *testing.T, b testSandbox, open func(config.Options) *user) {
+		settings := b.settings()
+		good := read(settings.File)
+		u := open(settings)
+		u.see("orders .* running")
+		write(t, settings.File, strings.Replace(good, "region", "regoin", 1))
+		u.press("u")
+		u.see("goes on as it was", "regoin: unknown key")
+		write(t, settings.File, "max_buffer_mb = 64\n"+good)
+		u.press("enter")
+		u.see("max_buffer_mb needs a restart", "enter restart")
+		write(t, settings.File, "ingestion_timeout_seconds = 77\n"+good)
+		u.press("esc", "u")
+		u.see(`orders: drains and restarts \(ingestion_timeout_seconds\)`)
+		u.press("enter")
+		u.see("Reloaded")
+		u.press("enter", "enter")
+		for range 30 {
+			if u.press("pgdown"); strings.Contains(u.screen(), "ingestion_timeout_seconds") {
+				break
+			}
+		}
+		u.see("ingestion_timeout_seconds +77")
+	})
+}

@@ -150,7 +150,7 @@ func (f *follower) observe(ctx context.Context, last observation) (next observat
 	defer cancel()
 	next = observation{run: f.run, name: f.run.Name, about: last.about}
 	next.View, err = pipeline.Look.Call(ctx, f.run, *f.request.Load())
-	if err == nil && !last.about.Started.Equal(next.Started) {
+	if err == nil && (!last.about.Started.Equal(next.Started) || !last.about.Reloaded.Equal(next.Reloaded)) {
 		// It runs other settings now.
 		next.about, err = pipeline.Describe.Call(ctx, f.run, pipeline.None{})
 	}

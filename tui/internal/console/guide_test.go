@@ -243,7 +243,7 @@ func TestAQueueIsAddedToARunningPipelineWithASampleFromAFile(t *testing.T) {
 		u.press("ctrl+u", "mes", "tab", "enter")
 		u.see("1 event → 1 row")
 		u.press("a", "enter")
-		u.finishSetUp("CREATE TABLE", "Drain the running pipeline", smokeQuestion, `(?s)✓ Smoke run +PASS.*runs with the new mapping`)
+		u.finishSetUp("CREATE TABLE", "Reload the running pipeline", smokeQuestion, `(?s)✓ Smoke run +PASS.*runs with the new mapping`)
 		u.see(`▸ amqp_3 .* elastic +running`, "orders .* running", "Links: amqp_3")
 		for line := range strings.Lines(before) {
 			if after := read(settings.File); !strings.Contains(after, line) || strings.Contains(after, string(east.Password)) {

@@ -50,6 +50,10 @@ func (m *Model) refresh() {
 	} else {
 		m.shown = observation{about: m.session.about, run: m.local}
 		m.shown.View, _ = pipeline.Look.Call(context.Background(), m.local, m.wanted()) // Only a remote look can fail.
+		if !m.shown.Reloaded.Equal(m.session.about.Reloaded) {
+			m.session.about, _ = pipeline.Describe.Call(context.Background(), m.local, pipeline.None{})
+			m.shown.about = m.session.about
+		}
 	}
 	if ofSettings := settingsIncidents(invalid, m.shown.about.Warnings, since); ofSettings != nil {
 		active := slices.IndexFunc(m.shown.Incidents, func(in engine.Incident) bool { return !in.Active })

@@ -105,19 +105,21 @@ func (m *Model) saved() tea.Cmd {
 	m.closeFrom(0)
 	menu := &ui.Menu{Title: "Saved", Intro: func(int) []string { return []string{ui.Good.Paint("The settings are saved.")} }}
 	menu.Items = func() []ui.Item {
-		start := ui.Item{Label: "Start the pipeline", Do: m.restart}
+		items := []ui.Item{{Label: "Start the pipeline", Do: m.restart}}
 		if !m.session.isDone() {
-			start.Label, start.Detail = "Restart with them", "The running pipeline drains first."
+			items = []ui.Item{
+				{Label: "Reload", Detail: "See what changes first. The other mappings go on.", Do: m.reload},
+				{Label: "Restart with them", Detail: "Every mapping drains first.", Do: m.restart},
+			}
 		}
-		items := []ui.Item{
-			start,
-			{Label: "Plan and apply", Detail: "Do this first if its tables, pipes or stream are not there yet.", Do: m.plan},
-			{Label: "Doctor", Detail: "Test each connection, object and grant.", Do: m.doctor},
-		}
+		items = append(items,
+			ui.Item{Label: "Plan and apply", Detail: "Do this first if its tables, pipes or stream are not there yet.", Do: m.plan},
+			ui.Item{Label: "Doctor", Detail: "Test each connection, object and grant.", Do: m.doctor},
+		)
 		if !m.isRemote() {
 			items = append(items, ui.Item{Label: "Smoke run", Detail: "Run with them, and prove the newest mapping.", Do: m.restartAndSmoke})
 		}
-		return append(items, ui.Item{Label: "Not now", Detail: "R on the main screen runs them later.", Do: ui.Back(menu).Do})
+		return append(items, ui.Item{Label: "Not now", Detail: "On the main screen, u reloads and R restarts.", Do: ui.Back(menu).Do})
 	}
 	m.screens = []ui.Screen{menu}
 	return nil

@@ -29,7 +29,11 @@ func TestChangingOneValueChangesOneLine(t *testing.T) {
 	u.choose("Review and save")
 	u.see("- channel_mode='named'", `\+ channel_mode="elastic"`)
 	u.press("enter")
-	u.choose("Restart with them")
+	u.choose("Reload")
+	u.see(`orders: drains and restarts \(.*target.channel_mode`, "payments: is unchanged")
+	u.press("enter")
+	u.see("Reloaded")
+	u.press("enter")
 	u.see("orders .* elastic +running")
 	if got := read(settings.File); got != strings.Replace(before, "'named'", `"elastic"`, 1) {
 		t.Errorf("saved:\n%s", got)

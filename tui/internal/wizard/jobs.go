@@ -12,6 +12,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"evsnow/config"
+	"evsnow/engine"
 	"evsnow/engine/ops"
 	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
@@ -39,7 +40,7 @@ func (g *guide) jobs() []*job {
 		return append(jobs, smoke, g.lastJob(route.Name, nil))
 	}
 	// Only the run that has the state folder can deliver the smoke run's events.
-	restart := &job{title: "Restart", begin: g.restart}
+	restart := &job{title: "Reload", begin: g.addTo(running)}
 	return append(jobs, restart, smoke, g.lastJob(route.Name, restart))
 }
 
@@ -169,10 +170,41 @@ func smokeRun(running pipeline.Pipeline) action {
 	}
 }
 
-func (g *guide) restart(agreed bool) (tea.Cmd, work) {
-	if !agreed {
-		return nil, asking("Drain the running pipeline, and start it again with the new mapping? What is paused is then resumed.", "restart")
+// addTo reloads a run, so that it has the new mapping. It restarts one that cannot be reloaded.
+func (g *guide) addTo(run pipeline.Pipeline) func(agreed bool) (tea.Cmd, work) {
+	var needsRestart bool
+	return func(agreed bool) (tea.Cmd, work) {
+		if agreed && needsRestart {
+			return g.restart()
+		}
+		return nil, func(ctx context.Context, _ func(string)) outcome {
+			result, err := pipeline.Reload.Call(ctx, run, pipeline.ReloadRequest{DryRun: !agreed})
+			switch needsRestart = err != nil && !agreed; {
+			case needsRestart:
+				return outcome{yes: "restart", question: "The pipeline cannot be reloaded: " + err.Error() +
+					". Drain it, and start it again with the new mapping? What is paused is then resumed."}
+			case err != nil:
+				return failure("reload", err)
+			case !agreed:
+				return outcome{yes: "reload", question: "Reload the running pipeline? " + describeChanges(result.Changes)}
+			case len(result.Troubles) > 0:
+				return failure("reload", errors.New(strings.Join(result.Troubles, "; ")))
+			}
+			return outcome{summary: "it runs"}
+		}
 	}
+}
+
+func describeChanges(changes []engine.Change) (text string) {
+	for _, c := range changes {
+		if c.Action != "keep" {
+			text += c.String() + ". "
+		}
+	}
+	return text + "Any other mapping goes on."
+}
+
+func (g *guide) restart() (tea.Cmd, work) {
 	cmd, wait := g.host.Restart()
 	return cmd, func(ctx context.Context, progress func(string)) outcome {
 		progress("draining")
@@ -194,7 +226,7 @@ func (g *guide) lastJob(mapping string, restart *job) *job {
 		case restart == nil:
 			return nil, asking("Start the pipeline, and open the console?", "start")
 		case restart.isSkipped:
-			return nil, asking("The new mapping is saved, and runs after the next restart: R in the console.", "open the console")
+			return nil, asking("The new mapping is saved, and runs after the next reload: u in the console.", "open the console")
 		default:
 			return nil, asking("The pipeline runs with the new mapping.", "open the console")
 		}

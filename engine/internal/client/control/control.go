@@ -17,6 +17,7 @@ import (
 	"evsnow/checkpoint"
 	"evsnow/config"
 	"evsnow/engine/internal/client/catalog"
+	"evsnow/engine/internal/client/credential"
 	"evsnow/engine/internal/flow"
 )
 
@@ -54,8 +55,8 @@ func postgresName(id config.Identifier) string {
 	return strings.ToLower(string(id))
 }
 
-// OpenPostgres returns a pool that connects on its first use. With a credential, each new connection's password is a token from it.
-func OpenPostgres(cfg *config.Config, credential azcore.TokenCredential) (*sql.DB, error) {
+// OpenPostgres returns a pool that connects on its first use. With a login, each new connection's password is a token from it.
+func OpenPostgres(cfg *config.Config, login azcore.TokenCredential) (*sql.DB, error) {
 	p := cfg.Control.Postgres
 	query := url.Values{"sslmode": {p.SSLMode}, "connect_timeout": {"10"}, "application_name": {"evsnow"}}
 	address := url.URL{Scheme: "postgres", Host: net.JoinHostPort(p.Host, strconv.Itoa(p.Port)), RawQuery: query.Encode()}
@@ -66,7 +67,7 @@ func OpenPostgres(cfg *config.Config, credential azcore.TokenCredential) (*sql.D
 			Next: "Check CONTROL_PG_HOST and CONTROL_PG_SSLMODE", Err: err,
 		}
 	}
-	settings.User, settings.Password, settings.Database = p.User, string(p.Password), postgresName(cfg.Control.Database)
+	settings.User, settings.Database = p.User, postgresName(cfg.Control.Database)
 	// A named prepared statement belongs to one session, and PgBouncer may give each transaction another.
 	settings.DefaultQueryExecMode = pgx.QueryExecModeExec
 	if cfg.CAFile != "" && strings.HasPrefix(p.SSLMode, "verify") && settings.TLSConfig != nil {
@@ -76,11 +77,12 @@ func OpenPostgres(cfg *config.Config, credential azcore.TokenCredential) (*sql.D
 		}
 		settings.TLSConfig.RootCAs = trust.RootCAs
 	}
-	db := stdlib.OpenDB(*settings, stdlib.OptionBeforeConnect(func(ctx context.Context, c *pgx.ConnConfig) error {
-		if credential == nil {
-			return nil
+	db := stdlib.OpenDB(*settings, stdlib.OptionBeforeConnect(func(ctx context.Context, c *pgx.ConnConfig) (err error) {
+		if login == nil {
+			c.Password, err = credential.Secrets{Config: cfg, Table: "control.postgres"}.Read("password", p.Password)
+			return err
 		}
-		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{tokenScope(p.Host)}})
+		token, err := login.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{tokenScope(p.Host)}})
 		c.Password = token.Token
 		return err
 	}))

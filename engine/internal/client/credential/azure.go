@@ -3,9 +3,12 @@ package credential
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +38,9 @@ func AzureDefault(cfg *config.Config, clientID string) (azcore.TokenCredential, 
 		}
 		options.Transport = &http.Client{Transport: transport.New(trust)}
 	}
+	if file := os.Getenv("AZURE_CLIENT_SECRET_FILE"); file != "" && clientID == "" {
+		return &cachedCredential{inner: principalFromFile{file, options}}, nil
+	}
 	if clientID == "" {
 		chain, err := azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})
 		return &cachedCredential{inner: chain}, err
@@ -50,6 +56,28 @@ func AzureDefault(cfg *config.Config, clientID string) (azcore.TokenCredential, 
 	}
 	elsewhere, err := withoutManagedIdentity(options)
 	return &cachedCredential{inner: &namedIdentity{identity: identity, elsewhere: elsewhere}}, err
+}
+
+// A principalFromFile is the service principal of Azure's usual variables, whose secret is read from a file for each token.
+type principalFromFile struct {
+	file    string
+	options azcore.ClientOptions
+}
+
+func (p principalFromFile) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	secret, err := os.ReadFile(p.file)
+	if err != nil {
+		if !filepath.IsAbs(p.file) {
+			err = errors.Unwrap(err) // The name is left out, since it may be the secret, set in the wrong variable.
+		}
+		return azcore.AccessToken{}, fmt.Errorf("AZURE_CLIENT_SECRET_FILE: %w", err)
+	}
+	principal, err := azidentity.NewClientSecretCredential(os.Getenv("AZURE_TENANT_ID"), os.Getenv("AZURE_CLIENT_ID"),
+		strings.TrimSpace(string(secret)), &azidentity.ClientSecretCredentialOptions{ClientOptions: p.options})
+	if err != nil {
+		return azcore.AccessToken{}, err
+	}
+	return principal.GetToken(ctx, request)
 }
 
 // withoutManagedIdentity is the rest of the usual chain.

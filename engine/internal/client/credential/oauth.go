@@ -16,28 +16,42 @@ import (
 )
 
 // Bearer returns the function that gives a token which has not expired.
-func Bearer(cfg *config.Config, settings config.OAuth) (func() (string, error), error) {
-	return BearerWithRedirects(cfg, settings, nil)
+func Bearer(secrets Secrets, settings config.OAuth) (func() (string, error), error) {
+	return BearerWithRedirects(secrets, settings, nil)
 }
+
+// A tokenFunc is an [oauth2.TokenSource].
+type tokenFunc func() (*oauth2.Token, error)
+
+func (f tokenFunc) Token() (*oauth2.Token, error) { return f() }
 
 // BearerWithRedirects is [Bearer] with an [http.Client]'s CheckRedirect. A redirect can carry the client's secret to another host.
 func BearerWithRedirects(
-	cfg *config.Config, settings config.OAuth, check func(*http.Request, []*http.Request) error,
+	secrets Secrets, settings config.OAuth, check func(*http.Request, []*http.Request) error,
 ) (func() (string, error), error) {
 	if settings.OAuthToken != "" {
-		return func() (string, error) { return string(settings.OAuthToken), nil }, nil
+		return func() (string, error) { return secrets.Read("oauth_token", settings.OAuthToken) }, nil
 	}
-	trust, err := cfg.ClientTLS(config.TLS{})
+	trust, err := secrets.Config.ClientTLS(config.TLS{})
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, DisableKeepAlives: true}
 	client := &http.Client{Timeout: 15 * time.Second, Transport: transport, CheckRedirect: check}
-	tokens := (&clientcredentials.Config{
-		TokenURL: settings.OAuthTokenURL, Scopes: settings.OAuthScopes,
-		ClientID: settings.OAuthClientID, ClientSecret: string(settings.OAuthClientSecret),
-	}).TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, client))
+	tokens := oauth2.ReuseTokenSource(nil, tokenFunc(func() (*oauth2.Token, error) {
+		secret, err := secrets.Read("oauth_client_secret", settings.OAuthClientSecret)
+		if err != nil {
+			return nil, err
+		}
+		request := clientcredentials.Config{
+			TokenURL: settings.OAuthTokenURL, Scopes: settings.OAuthScopes, ClientID: settings.OAuthClientID, ClientSecret: secret,
+		}
+		return request.Token(context.WithValue(context.Background(), oauth2.HTTPClient, client))
+	}))
 	return func() (string, error) {
 		token, err := tokens.Token()
 		if err == nil {
 			return token.AccessToken, nil
+		}
+		if _, isExplained := errors.AsType[*flow.Error](err); isExplained {
+			return "", err
 		}
 		e := &flow.Error{
 			Reaction: flow.Retry, What: "oauth_token_url gives no token",

@@ -35,7 +35,7 @@ type Cluster struct {
 }
 
 // ClusterOf prepares the TLS and login options for a cluster. It may read certificate files, and contacts nothing.
-func ClusterOf(cfg *config.Config, c config.KafkaCluster) (*Cluster, error) {
+func ClusterOf(secrets credential.Secrets, c config.KafkaCluster) (*Cluster, error) {
 	k := &Cluster{c, []kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("evsnow"), kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond),
 		// The loop retries, and shows that it does.
@@ -43,14 +43,14 @@ func ClusterOf(cfg *config.Config, c config.KafkaCluster) (*Cluster, error) {
 		kgo.ProducerBatchCompression(codecs[c.Compression]),
 	}}
 	if strings.HasSuffix(c.SecurityProtocol, "SSL") {
-		trust, err := cfg.ClientTLS(c.TLS)
+		trust, err := secrets.Config.ClientTLS(c.TLS)
 		if err != nil {
 			return nil, err
 		}
 		k.options = append(k.options, kgo.DialTLSConfig(trust))
 	}
 	if strings.HasPrefix(c.SecurityProtocol, "SASL") {
-		mechanism, err := mechanismOf(cfg, c)
+		mechanism, err := mechanismOf(secrets, c)
 		if err != nil {
 			return nil, err
 		}
@@ -59,18 +59,25 @@ func ClusterOf(cfg *config.Config, c config.KafkaCluster) (*Cluster, error) {
 	return k, nil
 }
 
-func mechanismOf(cfg *config.Config, c config.KafkaCluster) (sasl.Mechanism, error) {
-	switch user, password := c.SASLUsername, string(c.SASLPassword); c.SASLMechanism {
-	case "PLAIN":
-		return plain.Auth{User: user, Pass: password}.AsMechanism(), nil
-	case "SCRAM-SHA-256":
-		return scram.Auth{User: user, Pass: password}.AsSha256Mechanism(), nil
-	case "SCRAM-SHA-512":
-		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), nil
-	case "AWS_MSK_IAM":
-		return iamMechanism(cfg)
+func mechanismOf(secrets credential.Secrets, c config.KafkaCluster) (sasl.Mechanism, error) {
+	byPassword := func(context.Context) (scram.Auth, error) {
+		password, err := secrets.Read("sasl_password", c.SASLPassword)
+		return scram.Auth{User: c.SASLUsername, Pass: password}, err
 	}
-	bearer, err := credential.Bearer(cfg, c.OAuth)
+	switch c.SASLMechanism {
+	case "PLAIN":
+		return plain.Plain(func(ctx context.Context) (plain.Auth, error) {
+			login, err := byPassword(ctx)
+			return plain.Auth{User: login.User, Pass: login.Pass}, err
+		}), nil
+	case "SCRAM-SHA-256":
+		return scram.Sha256(byPassword), nil
+	case "SCRAM-SHA-512":
+		return scram.Sha512(byPassword), nil
+	case "AWS_MSK_IAM":
+		return iamMechanism(secrets.Config)
+	}
+	bearer, err := credential.Bearer(secrets, c.OAuth)
 	return oauth.Oauth(func(context.Context) (oauth.Auth, error) {
 		token, err := bearer()
 		return oauth.Auth{Token: token, Extensions: c.OAuthExtensions}, err

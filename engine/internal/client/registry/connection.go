@@ -20,8 +20,7 @@ type connection struct {
 	userAgent string
 }
 
-// newConnection takes a nil hub for any other source.
-func newConnection(pool *client.Pool, settings config.Registry, hub *config.EventHub) (*connection, error) {
+func newConnection(pool *client.Pool, r config.Route, settings config.Registry) (*connection, error) {
 	base, err := url.Parse(settings.URL)
 	if err != nil {
 		return nil, errors.New("registry.url is not a URL") // The parser's error would quote it.
@@ -32,7 +31,7 @@ func newConnection(pool *client.Pool, settings config.Registry, hub *config.Even
 	}
 	c := &connection{base: base, transport: transport.New(trust), userAgent: pool.UserAgent}
 	c.http = &http.Client{Transport: c, CheckRedirect: stayAtOrigin, Timeout: requestTimeout}
-	c.login, err = newLogin(pool.Config, settings, hub)
+	c.login, err = newLogin(pool.Secrets(r.SourcePath+".registry"), settings, r.Hub)
 	return c, err
 }
 

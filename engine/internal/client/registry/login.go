@@ -18,6 +18,7 @@ import (
 // A login adds the credentials to requests.
 type login struct {
 	settings config.Registry
+	secrets  credential.Secrets
 	// about says in a few words how it logs in, and advice what to check if it is refused.
 	about, advice string
 
@@ -27,18 +28,18 @@ type login struct {
 	isRefused atomic.Bool
 }
 
-func newLogin(cfg *config.Config, settings config.Registry, hub *config.EventHub) (l *login, err error) {
-	l = &login{settings: settings}
+func newLogin(secrets credential.Secrets, settings config.Registry, hub *config.EventHub) (l *login, err error) {
+	l = &login{settings: settings, secrets: secrets}
 	switch {
 	case settings.OAuthToken != "":
 		l.about, l.advice = "with oauth_token", "Check registry.oauth_token, which may have expired"
-		l.token = func() (string, error) { return string(settings.OAuthToken), nil }
+		l.token = func() (string, error) { return secrets.Read("oauth_token", settings.OAuthToken) }
 	case settings.OAuthTokenURL != "":
 		l.about, l.advice = "as the client "+settings.OAuthClientID, "Check registry.oauth_client_id and registry.oauth_scopes"
-		l.token = l.oauthTokens(cfg)
+		l.token = l.oauthTokens()
 	case settings.Kind == "azure" && hub != nil:
 		l.about, l.advice = "with the hub's Azure credential", "Check that the Azure credential is of the namespace's tenant"
-		l.token, err = entraTokens(cfg, hub, settings.OAuthScopes)
+		l.token, err = entraTokens(secrets.Config, hub, settings.OAuthScopes)
 	case settings.Username != "":
 		l.about, l.advice = "as "+settings.Username, "Check registry.username and its password; on Confluent Cloud, "+
 			"they are an API key of the registry and not of the cluster"
@@ -56,10 +57,11 @@ func newLogin(cfg *config.Config, settings config.Registry, hub *config.EventHub
 
 func (l *login) addTo(req *http.Request) error {
 	if l.token == nil {
+		password, err := l.secrets.Read("password", l.settings.Password)
 		if l.settings.Username != "" {
-			req.SetBasicAuth(l.settings.Username, string(l.settings.Password))
+			req.SetBasicAuth(l.settings.Username, password)
 		}
-		return nil
+		return err
 	}
 	// A request can end while the token's own is still running.
 	select {
@@ -87,11 +89,11 @@ func setIfAny(header http.Header, name, value string) {
 // forgetToken makes the next request ask oauth_token_url again. A token that was revoked would be kept until it expired, perhaps never.
 func (l *login) forgetToken() { l.isRefused.Store(true) }
 
-func (l *login) oauthTokens(cfg *config.Config) func() (string, error) {
+func (l *login) oauthTokens() func() (string, error) {
 	var next func() (string, error)
 	return func() (string, error) {
 		if l.isRefused.Swap(false) || next == nil {
-			fresh, err := credential.BearerWithRedirects(cfg, l.settings.OAuth, stayAtOrigin)
+			fresh, err := credential.BearerWithRedirects(l.secrets, l.settings.OAuth, stayAtOrigin)
 			if err != nil {
 				return "", &flow.Error{Reaction: flow.Retry, What: "ca_file cannot be used", Next: "Put the file back", Err: err}
 			}

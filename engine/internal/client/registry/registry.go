@@ -59,7 +59,7 @@ type poolKey string
 // Of returns the client of a route's registry, which all the streams of its source share. It has not connected yet.
 func Of(pool *client.Pool, r config.Route, settings config.Registry, parse Parser) (*Client, error) {
 	return client.Shared(pool, poolKey(r.SourceKey), func() (*Client, error) {
-		conn, err := newConnection(pool, settings, r.Hub)
+		conn, err := newConnection(pool, r, settings)
 		if err != nil {
 			return nil, err
 		}

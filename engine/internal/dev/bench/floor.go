@@ -18,11 +18,11 @@ import (
 func hubFloor(args []string) {
 	const batch = 1000
 	ctx := context.Background()
-	hub := must(eventhubs.HubOf(&config.Config{Settings: config.Settings{CAFile: os.Getenv("EVSNOW_CA_FILE")}}, &config.EventHub{
+	hub := must(eventhubs.HubOf(&config.Config{Settings: config.Settings{CAFile: os.Getenv("EVSNOW_CA_FILE")}}, config.Route{Hub: &config.EventHub{
 		Name:          args[0],
 		ConsumerGroup: "$Default",
 		HubOptions:    config.HubOptions{ConnectionString: config.Secret(os.Getenv("AZURE_EVENTHUB_CONNECTION_STRING"))},
-	}))
+	}}))
 	client := must(hub.Consumer(""))
 	encoder := must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest)))
 	var partitions sync.WaitGroup

@@ -74,6 +74,7 @@ func TestACustomEndpointIsDialledInPlaceOfTheNamespace(t *testing.T) {
 			r.produce(3)
 			r.catchUp()
 			r.wantOnceInOrder()
+			wantText(t, &r.evsnow(0, "events").stdout, `"n":2`)
 			delete(r.env, "EVSNOW_CA_FILE")
 			wantText(t, r.doctor(), "failed orders: hub: the certificate", "ca_file")
 		})

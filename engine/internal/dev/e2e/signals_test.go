@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/creack/pty"
+
 	"evsnow/engine"
 	"evsnow/engine/internal/dev/standin/snow"
 )
@@ -121,16 +123,29 @@ func TestAHandlerThatBlocksHoldsUpNoEmbeddedEngine(t *testing.T) {
 	eventually(t, "the warning is written", func() bool { return strings.Contains(log.String(), "level=WARN") })
 }
 
-func TestAHangUpDrainsAndIsNeverTheSecondSignal(t *testing.T) {
+// inTerminal gives a run a terminal of its own, which closing the result hangs up.
+func inTerminal(t *testing.T) (_ func(*exec.Cmd), terminal *os.File) {
+	terminal, own, err := pty.Open()
+	must(0, err)
+	t.Cleanup(func() { _, _ = terminal.Close(), own.Close() })
+	return func(cmd *exec.Cmd) {
+		cmd.Stdin, cmd.SysProcAttr = own, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}, terminal
+}
+
+func TestATerminalThatClosesDrainsAndIsNeverTheSecondSignal(t *testing.T) {
 	r := newRig(t, setup{})
 	held := r.Snow.Inject(snow.Rule{Op: snow.Append, Hold: true})
 	r.produce(1)
+	adjust, terminal := inTerminal(t)
 	// A test that runs under nohup would otherwise pass that on.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-	p := r.spawn("run")
+	p := r.spawnAs(adjust, "run")
 	signal.Reset(syscall.SIGHUP)
 	awaitFired(t, held, 1)
 	p.signal(syscall.SIGHUP)
+	p.awaitLog("msg=reloaded")
+	must(0, terminal.Close())
 	p.awaitLog("draining")
 	p.signal(syscall.SIGHUP)
 	held.Remove()
@@ -158,14 +173,20 @@ func TestAStopByTimeoutIsOneSignal(t *testing.T) {
 	r.wantCheckpoint("0", 0)
 }
 
-func TestUnderNohupAHangUpIsIgnored(t *testing.T) {
+func TestUnderNohupARunOutlivesItsTerminal(t *testing.T) {
 	r := newRig(t, setup{})
-	p := r.spawnAs(startedBy(t, "nohup"), "run")
-	for n := 1; n <= 3; n++ {
-		r.produce(1)
-		r.awaitRows(n)
+	adjust, terminal := inTerminal(t)
+	nohup := startedBy(t, "nohup")
+	p := r.spawnAs(func(cmd *exec.Cmd) { adjust(cmd); nohup(cmd) }, "run")
+	r.produce(1)
+	r.awaitRows(1)
+	must(0, terminal.Close())
+	eventually(t, "a later SIGHUP reloads", func() bool {
 		p.signal(syscall.SIGHUP)
-	}
+		return p.ended() || strings.Contains(p.stderr.String(), "msg=reloaded")
+	})
+	r.produce(1)
+	r.awaitRows(2)
 	if strings.Contains(p.stderr.String(), "draining") {
 		t.Error("it is draining")
 	}

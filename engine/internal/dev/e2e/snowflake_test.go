@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,8 +28,10 @@ import (
 )
 
 // doctor returns each check as one line.
-func (r *rig) doctor() (lines string) {
-	must(0, ops.Doctor(r.t.Context(), r.config(), func(c ops.Check) { lines += fmt.Sprintln(c.Verdict, c.Name+":", c.Detail, c.Fix) }))
+func (r *rig) doctor() string { return doctorOf(r.config()) }
+
+func doctorOf(cfg *config.Config) (lines string) {
+	must(0, ops.Doctor(context.Background(), cfg, func(c ops.Check) { lines += fmt.Sprintln(c.Verdict, c.Name+":", c.Detail, c.Fix) }))
 	return lines
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sashabaranov/go-openai"
@@ -40,19 +41,30 @@ const instructions = "A data pipeline that writes to Snowflake and Kafka has met
 // An Adviser implements [flow.Adviser]. It is safe for concurrent use.
 type Adviser struct {
 	settings config.SmartRetry
-	client   *openai.Client
-	secrets  *strings.Replacer
-	trace    func(flow.Step)
+	// config is the newest, whose secrets are kept out of the questions.
+	config atomic.Pointer[config.Config]
+	trace  func(flow.Step)
 
 	// turn is held while the model is asked, so that partitions which meet one error ask once. It guards the cache.
 	turn  chan struct{}
 	cache map[string]flow.Advice
 }
 
-// New returns an adviser that has contacted nothing yet. It reads ca_file. trace may be nil.
+// New returns an adviser that has contacted nothing yet. trace may be nil.
 func New(cfg *config.Config, trace func(flow.Step)) *Adviser {
-	s := cfg.SmartRetry
-	options := openai.DefaultConfig(strings.TrimSpace(string(s.APIKey)))
+	a := &Adviser{settings: cfg.SmartRetry, trace: trace, turn: make(chan struct{}, 1), cache: map[string]flow.Advice{}}
+	a.Reload(cfg)
+	return a
+}
+
+// Reload takes the secrets of new settings.
+func (a *Adviser) Reload(cfg *config.Config) { a.config.Store(cfg) }
+
+// client has the key as it now is.
+func (a *Adviser) client() *openai.Client {
+	s, cfg := a.settings, a.config.Load()
+	key, _ := cfg.ReadSecret("smart_retry.llm_api_key") // If its file cannot be read now, the key that was loaded may still do.
+	options := openai.DefaultConfig(strings.TrimSpace(string(cmp.Or(key, s.APIKey))))
 	options.BaseURL = cmp.Or(s.Endpoint, endpoints[s.Provider])
 	switch u, _ := url.Parse(options.BaseURL); { // Loading has checked it, and ca_file too.
 	case s.Provider == "azure":
@@ -68,17 +80,14 @@ func New(cfg *config.Config, trace func(flow.Step)) *Adviser {
 	// A redirect could carry the key to another host.
 	refuseRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	options.HTTPClient = &http.Client{Transport: roundTripper, CheckRedirect: refuseRedirect}
-	return &Adviser{
-		settings: s, client: openai.NewClientWithConfig(options), secrets: secretsOf(cfg), trace: trace,
-		turn: make(chan struct{}, 1), cache: map[string]flow.Advice{},
-	}
+	return openai.NewClientWithConfig(options)
 }
 
 // Advise implements [flow.Adviser]. A failure to get advice is not remembered.
 func (a *Adviser) Advise(ctx context.Context, stage flow.Stage, e *flow.Error) (flow.Advice, error) {
 	code, message := partsOf(e.Err)
 	question := fmt.Sprintf("Stage: %s\nError: %s\nCode: %s\nThe service said: %s",
-		stage, a.redact(e.What), a.secrets.Replace(code), a.redact(message))
+		stage, a.redact(e.What), a.hideSecrets(code), a.redact(message))
 	ctx, cancel := context.WithTimeout(ctx, a.settings.Timeout.Duration())
 	defer cancel()
 	select {
@@ -95,7 +104,7 @@ func (a *Adviser) Advise(ctx context.Context, stage flow.Stage, e *flow.Error) (
 	advice, err := a.ask(ctx, question)
 	if err != nil {
 		step.Failure = "the model gave no advice"
-		err = fmt.Errorf("%.300s", a.secrets.Replace(err.Error()))
+		err = fmt.Errorf("%.300s", a.hideSecrets(err.Error()))
 	} else if a.settings.EnableCaching {
 		if len(a.cache) == maxCached {
 			clear(a.cache)
@@ -112,7 +121,7 @@ func (a *Adviser) ask(ctx context.Context, question string) (flow.Advice, error)
 	messages := []openai.ChatCompletionMessage{
 		{Role: openai.ChatMessageRoleSystem, Content: instructions}, {Role: openai.ChatMessageRoleUser, Content: question},
 	}
-	reply, err := a.client.CreateChatCompletion(ctx, openai.ChatCompletionRequest{Model: a.settings.Model, Messages: messages})
+	reply, err := a.client().CreateChatCompletion(ctx, openai.ChatCompletionRequest{Model: a.settings.Model, Messages: messages})
 	if err != nil {
 		return flow.Advice{}, err
 	}
@@ -130,7 +139,7 @@ func (a *Adviser) ask(ctx context.Context, question string) (flow.Advice, error)
 		return flow.Advice{}, errors.New("its answer is not the JSON that was asked for")
 	}
 	advice := flow.Advice{
-		Reason: fmt.Sprintf("%.300s", strings.Join(strings.Fields(a.secrets.Replace(answer.Reason)), " ")),
+		Reason: fmt.Sprintf("%.300s", strings.Join(strings.Fields(a.hideSecrets(answer.Reason)), " ")),
 		Wait:   config.Seconds(min(max(cmp.Or(answer.Wait, 2), 1), 60)).Duration(),
 	}
 	if *answer.Retry {

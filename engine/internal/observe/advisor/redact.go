@@ -1,7 +1,6 @@
 package advisor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -16,24 +15,26 @@ import (
 
 const gap = "…"
 
-// secretsOf replaces each secret in the settings, and the key within a connection string.
-func secretsOf(cfg *config.Config) *strings.Replacer {
+// hideSecrets replaces each secret in the settings or now in its file, and the key within a connection string.
+func (a *Adviser) hideSecrets(text string) string {
 	var secrets, pairs []string
-	for _, v := range cfg.Values {
-		if secret, _ := v.Value.(config.Secret); secret != "" {
-			secrets = append(secrets, string(secret))
-			if _, key, ok := strings.Cut(string(secret), "SharedAccessKey="); ok {
-				key, _, _ = strings.Cut(key, ";")
-				secrets = append(secrets, cmp.Or(key, string(secret)))
-			}
+	cfg := a.config.Load()
+	for path, v := range cfg.Values {
+		loaded, _ := v.Value.(config.Secret)
+		now, _ := cfg.ReadSecret(path) // What cannot be read has not been sent either.
+		for _, secret := range []string{string(loaded), string(now)} {
+			_, key, _ := strings.Cut(secret, "SharedAccessKey=")
+			key, _, _ = strings.Cut(key, ";")
+			secrets = append(secrets, secret, key)
 		}
 	}
+	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
 	// The longest come first, since one secret may begin with another.
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	for _, secret := range secrets {
 		pairs = append(pairs, secret, gap)
 	}
-	return strings.NewReplacer(pairs...)
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 var (
@@ -59,7 +60,7 @@ func partsOf(err error) (string, string) {
 // redact keeps of a service's message only what reads as prose, since the service may quote a row, a name or a token.
 func (a *Adviser) redact(text string) string {
 	const most = 80
-	text = strings.ReplaceAll(snowflake.Redact(a.secrets.Replace(text)), snowflake.Redacted, gap)
+	text = strings.ReplaceAll(snowflake.Redact(a.hideSecrets(text)), snowflake.Redacted, gap)
 	words := strings.Fields(enclosed.ReplaceAllString(text, " "+gap+" "))
 	for i, word := range words {
 		if !plain.MatchString(word) {

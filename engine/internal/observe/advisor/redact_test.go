@@ -7,9 +7,9 @@ import (
 )
 
 func TestOnlyProseIsLeft(t *testing.T) {
-	a := &Adviser{secrets: secretsOf(&config.Config{Values: map[string]config.Value{
+	a := New(&config.Config{Values: map[string]config.Value{
 		"password": {Value: config.Secret("swordfish")}, "hub": {Value: config.Secret("Endpoint=sb://h;SharedAccessKey=sesame")},
-	}})}
+	}}, nil)
 	for text, want := range map[string]string{
 		"The shard isn't ready, try later.":                          "The shard isn't ready, try later.",
 		"table CUSTOMER_SSN in PROD has 123":                         "table … in … has …",

@@ -17,6 +17,12 @@ import (
 
 type mapping = flow.MappingStatus
 
+// A Run is what one request is answered from.
+type Run struct {
+	Mappings      []mapping
+	ReloadRefused bool
+}
+
 // A measure is one figure of each mapping. It is negative where it is not known, and is then left out.
 type measure struct {
 	*prometheus.Desc
@@ -85,7 +91,8 @@ var (
 	build = prometheus.NewDesc("evsnow_build_info", "Always 1.", []string{"version"}, nil)
 	state = prometheus.NewDesc("evsnow_mapping_state", "1 for the state that the mapping is in, and 0 for the others.",
 		[]string{"mapping", "state"}, nil)
-	partitionLag = prometheus.NewDesc("evsnow_partition_lag_events", "The lag of a partition that this process reads.",
+	reloadRefused = prometheus.NewDesc("evsnow_reload_refused", "1 from a reload that is refused until one is not.", nil, nil)
+	partitionLag  = prometheus.NewDesc("evsnow_partition_lag_events", "The lag of a partition that this process reads.",
 		[]string{"mapping", "partition"}, nil)
 	states = []flow.State{
 		flow.Starting, flow.Running, flow.Waiting, flow.Stalled, flow.Paused, flow.Draining, flow.Stopped, flow.Failed,
@@ -94,6 +101,13 @@ var (
 
 // unopened reports whether a partition of this process has no channel yet, so that its position is not known.
 func unopened(p flow.PartitionStatus) bool { return p.Channel == "" && p.State != flow.Elsewhere }
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
 
 func collect(out chan<- prometheus.Metric, m *mapping) {
 	add := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
@@ -105,11 +119,7 @@ func collect(out chan<- prometheus.Metric, m *mapping) {
 		add(each.Desc, each.kind, each.value(m))
 	}
 	for _, s := range states {
-		var value float64
-		if s == m.State {
-			value = 1
-		}
-		add(state, prometheus.GaugeValue, value, string(s))
+		add(state, prometheus.GaugeValue, oneIf(s == m.State), string(s))
 	}
 	for _, p := range m.Partitions {
 		if p.Channel != "" {
@@ -119,12 +129,14 @@ func collect(out chan<- prometheus.Metric, m *mapping) {
 }
 
 // Handler serves /metrics, /healthz and /readyz. Each request takes one look at the mappings.
-func Handler(version string, look func() []mapping) http.Handler {
+func Handler(version string, look func() Run) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(build, prometheus.GaugeValue, 1, version)
-		for _, m := range look() {
+		run := look()
+		out <- prometheus.MustNewConstMetric(reloadRefused, prometheus.GaugeValue, oneIf(run.ReloadRefused))
+		for _, m := range run.Mappings {
 			collect(out, &m)
 		}
 	}))
@@ -133,7 +145,7 @@ func Handler(version string, look func() []mapping) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, nil) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var troubles []string
-		for _, m := range look() {
+		for _, m := range look().Mappings {
 			if m.State == flow.Failed || m.State == flow.Stalled {
 				troubles = append(troubles, m.Name+": "+string(m.State))
 			}

@@ -153,7 +153,7 @@ func (e *exporters) addLogfire(ctx context.Context, cfg *config.Config) {
 	login := map[string]string{"Authorization": strings.TrimSpace(string(cfg.Logfire.Token))}
 	// Every option is given, or the exporters would take it from variables that are meant for another collector.
 	trust, _ := cfg.ClientTLS(config.TLS{}) // Loading has checked it.
-	client := &http.Client{Transport: transport.New(trust), Timeout: 10 * time.Second}
+	client := &http.Client{Transport: logfireLogin{cfg, transport.New(trust)}, Timeout: 10 * time.Second}
 	if !off("TRACES") {
 		e.addSpans(otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(base+"/v1/traces"), otlptracehttp.WithHeaders(login),
 			otlptracehttp.WithHTTPClient(client), otlptracehttp.WithTLSClientConfig(nil),
@@ -163,6 +163,21 @@ func (e *exporters) addLogfire(ctx context.Context, cfg *config.Config) {
 		e.addLogs(otlploghttp.New(ctx, otlploghttp.WithEndpointURL(base+"/v1/logs"), otlploghttp.WithHeaders(login),
 			otlploghttp.WithHTTPClient(client), otlploghttp.WithTLSClientConfig(nil)))
 	}
+}
+
+// A logfireLogin replaces a request's token with the one that its file now has.
+type logfireLogin struct {
+	config *config.Config
+	http.RoundTripper
+}
+
+func (l logfireLogin) RoundTrip(request *http.Request) (*http.Response, error) {
+	// If the file cannot be read now, the token that was loaded may still do. A redirect to another host has no token, and gets none.
+	if token, _ := l.config.ReadSecret("logfire.token"); token != "" && request.Header.Get("Authorization") != "" {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", strings.TrimSpace(string(token)))
+	}
+	return l.RoundTripper.RoundTrip(request)
 }
 
 var levels = map[string]log.Severity{

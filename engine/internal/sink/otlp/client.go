@@ -18,7 +18,9 @@ type topicsClient struct{ sink.Options }
 type sinkKey string
 
 func (c topicsClient) open(ctx context.Context, createTopics bool) (flow.Sink, error) {
-	return client.Shared(c.Pool, sinkKey(c.Route.ID), func() (*Sink, error) { return Dial(ctx, c.Pool.Config, c.Route.OTLP, createTopics) })
+	return client.Shared(c.Pool, sinkKey(c.Route.ID), func() (*Sink, error) {
+		return Dial(ctx, c.Pool.Secrets(c.Route.TargetPath), c.Route.OTLP, createTopics)
+	})
 }
 
 func (c topicsClient) OpenSink(ctx context.Context, _ *slog.Logger) (flow.Sink, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"evsnow/config"
+	"evsnow/engine/internal/client/credential"
 	"evsnow/engine/internal/client/kafka"
 	"evsnow/engine/internal/flow"
 	"evsnow/engine/internal/transform/otlpjson"
@@ -32,8 +33,8 @@ type Sink struct {
 }
 
 // Dial finds the topics, and the largest message that all of them take. With create, a broker that makes topics on demand may do so.
-func Dial(ctx context.Context, cfg *config.Config, t *config.OTLPTarget, create bool) (*Sink, error) {
-	cluster, err := kafka.ClusterOf(cfg, t.KafkaCluster)
+func Dial(ctx context.Context, secrets credential.Secrets, t *config.OTLPTarget, create bool) (*Sink, error) {
+	cluster, err := kafka.ClusterOf(secrets, t.KafkaCluster)
 	if err != nil {
 		return nil, err
 	}

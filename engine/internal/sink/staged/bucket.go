@@ -2,15 +2,17 @@ package staged
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -29,11 +31,15 @@ type Bucket struct {
 }
 
 // OpenBucket returns a bucket that has not contacted S3 yet. It reads AWS's own settings.
-func OpenBucket(ctx context.Context, settings config.S3, trust *tls.Config) (*Bucket, error) {
+func OpenBucket(ctx context.Context, settings config.S3, secrets credential.Secrets, trust *tls.Config) (*Bucket, error) {
 	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithRegion(settings.Region)}
 	if settings.AccessKeyID != "" {
-		key := credentials.NewStaticCredentialsProvider(string(settings.AccessKeyID), string(settings.SecretAccessKey), "")
-		options = append(options, awsconfig.WithCredentialsProvider(key))
+		options = append(options, awsconfig.WithCredentialsProvider(aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			id, noID := secrets.Read("access_key_id", settings.AccessKeyID)
+			secret, noSecret := secrets.Read("secret_access_key", settings.SecretAccessKey)
+			// The SDK keeps a key until it expires, so this one is read for each request.
+			return aws.Credentials{AccessKeyID: id, SecretAccessKey: secret, CanExpire: true, Expires: time.Now()}, cmp.Or(noID, noSecret)
+		})))
 	}
 	loaded, err := credential.AWS(ctx, trust, options...)
 	if err != nil {
@@ -43,13 +49,22 @@ func OpenBucket(ctx context.Context, settings config.S3, trust *tls.Config) (*Bu
 	return &Bucket{http: httpClient, name: settings.Bucket, prefix: settings.Prefix, client: s3.NewFromConfig(loaded, func(o *s3.Options) {
 		// The loop retries, and shows that it does.
 		o.Retryer = aws.NopRetryer{}
-		o.HTTPClient = httpClient
+		o.HTTPClient, o.HTTPSignerV4 = httpClient, uncachedSigner{}
 		if settings.Endpoint != "" {
 			o.BaseEndpoint, o.UsePathStyle = &settings.Endpoint, true
 			// Several other stores refuse the checksum that the SDK sends after a body.
 			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		}
 	})}, nil
+}
+
+// An uncachedSigner is the SDK's, less its cache. That goes by a key's ID, and would miss a new secret for the same ID.
+type uncachedSigner struct{}
+
+func (uncachedSigner) SignHTTP(
+	ctx context.Context, key aws.Credentials, r *http.Request, hash, service, region string, at time.Time, options ...func(*v4.SignerOptions),
+) error {
+	return v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true }).SignHTTP(ctx, key, r, hash, service, region, at, options...)
 }
 
 // Close drops idle connections.

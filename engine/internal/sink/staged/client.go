@@ -61,19 +61,20 @@ func (c tableClient) requireObjects(ctx context.Context) error {
 
 func (c tableClient) stage() catalog.Object { return catalog.OfKind(c.Objects, "stage") }
 
-type bucketKey config.S3
+// A bucketKey is the path of a target's settings.
+type bucketKey string
 
 func (c tableClient) store(ctx context.Context) (Store, error) {
 	if c.Target.Route == "stage" {
 		db, err := c.Pool.LoadingSQL(c.Connection)
 		return Stage{DB: db, Name: c.Qualify(c.Target.Stage()), Explain: c.stage().Explain}, err
 	}
-	return client.Shared(c.Pool, bucketKey(c.Target.S3), func() (*Bucket, error) {
+	return client.Shared(c.Pool, bucketKey(c.Route.TargetPath), func() (*Bucket, error) {
 		trust, err := c.Pool.Config.ClientTLS(config.TLS{})
 		if err != nil {
 			return nil, err
 		}
-		return OpenBucket(ctx, c.Target.S3, trust)
+		return OpenBucket(ctx, c.Target.S3, c.Pool.Secrets(c.Route.TargetPath+".s3"), trust)
 	})
 }
 

@@ -47,7 +47,7 @@ type columnsKey struct {
 
 // KnownColumns returns what this process knows of the table's columns.
 func (t *Table) KnownColumns() *transform.KnownColumns {
-	known, _ := client.Shared(t.Pool, columnsKey{t.Connection, t.Name(), t.ownPipe()}, func() (*transform.KnownColumns, error) {
+	known, _ := client.Shared(t.Pool.Common(), columnsKey{t.Connection, t.Name(), t.ownPipe()}, func() (*transform.KnownColumns, error) {
 		return transform.NewKnownColumns(), nil
 	})
 	return known

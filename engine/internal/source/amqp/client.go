@@ -30,6 +30,7 @@ type broker struct {
 	*config.AMQPSource
 	// prefix begins the names of its environment variables, for messages.
 	prefix    string
+	secrets   credential.Secrets
 	tlsConfig *tls.Config
 	bearer    func() (string, error)
 	// readAhead gives each link its share of the memory.
@@ -40,12 +41,12 @@ type broker struct {
 }
 
 func newClient(env source.Env, r config.Route) (_ source.Client, err error) {
-	b := &broker{AMQPSource: r.Queue, prefix: r.SourceKey + "_", readAhead: env.ReadAhead}
+	b := &broker{AMQPSource: r.Queue, prefix: r.SourceKey + "_", secrets: env.Secrets(r.SourcePath), readAhead: env.ReadAhead}
 	if strings.HasPrefix(b.URL, "amqps") {
 		b.tlsConfig, err = env.Config.ClientTLS(b.TLS)
 	}
 	if err == nil && b.UsesOAuth() {
-		b.bearer, err = credential.Bearer(env.Config, b.OAuth)
+		b.bearer, err = credential.Bearer(b.secrets, b.OAuth)
 	}
 	return b, err
 }

@@ -22,7 +22,8 @@ func (b *broker) login() (amqp.SASLType, error) {
 		// The library refuses an empty name, though the token needs none.
 		return amqp.SASLTypeXOAUTH2(cmp.Or(b.Username, "evsnow"), token, maxToken), err
 	case b.Username != "":
-		return amqp.SASLTypePlain(b.Username, string(b.Password)), nil
+		password, err := b.secrets.Read("password", b.Password)
+		return amqp.SASLTypePlain(b.Username, password), err
 	case b.tlsConfig != nil && b.TLSCertFile != "":
 		return amqp.SASLTypeExternal(""), nil
 	}

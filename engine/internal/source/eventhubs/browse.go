@@ -36,10 +36,8 @@ type rangeReader struct {
 }
 
 func (c *hubClient) rangeReader(r config.Route, partition string) *rangeReader {
-	hub := &Hub{
-		Namespace: c.Namespace, Name: c.Name, Group: cmp.Or(r.Hub.BrowseConsumerGroup, c.Group),
-		ConnectionString: c.ConnectionString, Credential: c.Credential, TLS: c.TLS, ApplicationID: c.ApplicationID,
-	}
+	hub := &Hub{Access: c.Access}
+	hub.Group = cmp.Or(r.Hub.BrowseConsumerGroup, c.Group)
 	return &rangeReader{hub: hub, client: c, route: r, partition: partition, confirmThrough: flow.Nowhere}
 }
 

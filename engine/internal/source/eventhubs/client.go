@@ -18,12 +18,13 @@ import (
 )
 
 // HubOf returns a hub that has not connected yet. It may read certificate files. The caller closes it.
-func HubOf(cfg *config.Config, settings *config.EventHub) (hub *Hub, err error) {
-	hub = &Hub{
+func HubOf(cfg *config.Config, r config.Route) (hub *Hub, err error) {
+	settings := r.Hub
+	hub = &Hub{Access: Access{
 		Namespace: settings.Namespace, Name: settings.Name, Group: settings.ConsumerGroup,
-		ConnectionString: string(settings.ConnectionString), ApplicationID: "evsnow",
-		WebSockets: settings.Transport == "websockets", CustomEndpoint: settings.CustomEndpoint,
-	}
+		ConnectionString: string(settings.ConnectionString), secrets: credential.Secrets{Config: cfg, Table: r.SourcePath},
+		WebSockets: settings.Transport == "websockets", CustomEndpoint: settings.CustomEndpoint, ApplicationID: "evsnow",
+	}}
 	if hub.TLS, err = cfg.ClientTLS(config.TLS{}); err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ type hubClient struct {
 }
 
 func newClient(env source.Env, r config.Route) (source.Client, error) {
-	hub, err := HubOf(env.Config, r.Hub)
+	hub, err := HubOf(env.Config, r)
 	return &hubClient{hub, env}, err
 }
 

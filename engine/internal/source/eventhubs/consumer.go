@@ -29,7 +29,10 @@ func (redialError) NonRetriable() {}
 // A consumer is the SDK's client on one connection. Once that is lost, a new consumer is needed.
 type consumer struct {
 	*azeventhubs.ConsumerClient
-	dialed atomic.Bool
+	hub *Hub
+	// connectionString is the one that it logs in with.
+	connectionString string
+	dialed           atomic.Bool
 	// failure is why it could not connect. The SDK keeps only an error's text.
 	failure atomic.Pointer[error]
 }
@@ -42,7 +45,10 @@ func (h *Hub) Consumer(instance string) (*azeventhubs.ConsumerClient, error) {
 
 // consumer returns a client that connects on its first use. wrap may be nil.
 func (h *Hub) consumer(instance string, wrap func(net.Conn) net.Conn) (c *consumer, err error) {
-	c = &consumer{}
+	c = &consumer{hub: h}
+	if c.connectionString, err = h.readConnectionString(); err != nil {
+		return c, err
+	}
 	options := &azeventhubs.ConsumerClientOptions{ApplicationID: h.ApplicationID, InstanceID: instance, RetryOptions: noRetries}
 	// Despite its name, this takes any connection.
 	options.NewWebSocketConn = func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) {
@@ -59,7 +65,7 @@ func (h *Hub) consumer(instance string, wrap func(net.Conn) net.Conn) (c *consum
 		return conn, err
 	}
 	if h.ConnectionString != "" {
-		c.ConsumerClient, err = azeventhubs.NewConsumerClientFromConnectionString(h.ConnectionString, h.nameArgument(), h.Group, options)
+		c.ConsumerClient, err = azeventhubs.NewConsumerClientFromConnectionString(c.connectionString, h.nameArgument(c.connectionString), h.Group, options)
 	} else {
 		c.ConsumerClient, err = azeventhubs.NewConsumerClient(h.Namespace, h.Name, h.Group, h.Credential, options)
 	}
@@ -94,13 +100,12 @@ func (c *consumer) cause(err error) error {
 	if failure := c.failure.Load(); failure != nil {
 		return *failure
 	}
-	return err
-}
-
-// nameArgument is the hub's name to pass to the SDK. It must be empty if the connection string names the hub.
-func (h *Hub) nameArgument() string {
-	if parsed, err := azeventhubs.ParseConnectionString(h.ConnectionString); err == nil && parsed.EntityPath != nil {
-		return ""
+	if conditionOf(err) != unauthorized {
+		return err
 	}
-	return h.Name
+	// The SDK renews its token with the key that it was made with, which may have been revoked since.
+	if now, _ := c.hub.readConnectionString(); now != c.connectionString {
+		return &flow.Error{Reaction: flow.Retry, What: "the hub's connection string has changed", Next: "The new one is used from now on"}
+	}
+	return err
 }

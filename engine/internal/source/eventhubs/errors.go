@@ -13,6 +13,9 @@ import (
 
 // explain turns an error from the SDK into a [flow.Error].
 func (h *Hub) explain(err error) *flow.Error {
+	if explained, ok := errors.AsType[*flow.Error](err); ok {
+		return explained
+	}
 	e := &flow.Error{Err: err}
 	_, noLogin := errors.AsType[credential.LoginError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

@@ -124,7 +124,7 @@ func decodeDeadLetter(r config.Route, letter flow.DeadLetter) (*event.Event, err
 
 // namesOf returns a hub that has only what the fields read.
 func namesOf(r config.Route) *Hub {
-	return &Hub{Namespace: r.Hub.Namespace, Name: r.Hub.Name, Group: r.Hub.ConsumerGroup}
+	return &Hub{Access: Access{Namespace: r.Hub.Namespace, Name: r.Hub.Name, Group: r.Hub.ConsumerGroup}}
 }
 
 func eventOf(r config.Route, m source.Message, at source.Stamp) *event.Event {

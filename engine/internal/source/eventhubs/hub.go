@@ -11,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
+	"evsnow/engine/internal/client/credential"
 	"evsnow/engine/internal/flow"
 )
 
@@ -23,17 +24,7 @@ const (
 
 // A Hub is a way to reach one event hub. It is safe for concurrent use.
 type Hub struct {
-	Namespace, Name, Group string
-	// ConnectionString, if set, is used in place of Namespace and Credential.
-	ConnectionString string
-	Credential       azcore.TokenCredential
-	// TLS is nil for the system's roots.
-	TLS *tls.Config
-	// WebSockets carries AMQP on the port of HTTPS. CustomEndpoint, if set, is the host to connect to.
-	WebSockets     bool
-	CustomEndpoint string
-	// ApplicationID goes into the user agent.
-	ApplicationID string
+	Access
 
 	// reached is set once the hub has answered.
 	reached atomic.Bool
@@ -42,6 +33,22 @@ type Hub struct {
 	management *consumer
 	// described is what the hub last said of itself. It is nil once a link or a request has failed.
 	described atomic.Pointer[azeventhubs.EventHubProperties]
+}
+
+// Access is where a hub is, and how to log in.
+type Access struct {
+	Namespace, Name, Group string
+	// ConnectionString, if set, is used in place of Namespace and Credential. It is as it was loaded; a login reads it from secrets.
+	ConnectionString string
+	secrets          credential.Secrets
+	Credential       azcore.TokenCredential
+	// TLS is nil for the system's roots.
+	TLS *tls.Config
+	// WebSockets carries AMQP on the port of HTTPS. CustomEndpoint, if set, is the host to connect to.
+	WebSockets     bool
+	CustomEndpoint string
+	// ApplicationID goes into the user agent.
+	ApplicationID string
 }
 
 // Extents describes the named partitions, or all of them. It joins no consumer group.

@@ -108,7 +108,7 @@ func (l *link) cause(err error) error {
 	if conn := l.conn.Load(); conn != nil {
 		detached = (*conn).Detached()
 	}
-	return cmp.Or(detached, l.client.cause(err))
+	return l.client.cause(cmp.Or(detached, err))
 }
 
 // read waits for at least one event. The caller releases their cost from the inbox's share.

@@ -32,9 +32,12 @@ func (h *Hub) Producer(partition string) (*Producer, error) {
 	}
 	options := &azeventhubs.ProducerClientOptions{ApplicationID: h.ApplicationID, RetryOptions: noRetries}
 	options.NewWebSocketConn = func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) { return h.dial(ctx) }
-	var err error
-	if h.ConnectionString != "" {
-		p.client, err = azeventhubs.NewProducerClientFromConnectionString(h.ConnectionString, h.nameArgument(), options)
+	connectionString, err := h.readConnectionString()
+	if err != nil {
+		return nil, err
+	}
+	if connectionString != "" {
+		p.client, err = azeventhubs.NewProducerClientFromConnectionString(connectionString, h.nameArgument(connectionString), options)
 	} else {
 		p.client, err = azeventhubs.NewProducerClient(h.Namespace, h.Name, h.Credential, options)
 	}

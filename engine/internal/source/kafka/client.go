@@ -48,7 +48,7 @@ type cluster struct {
 }
 
 func newClient(env source.Env, r config.Route) (source.Client, error) {
-	brokers, err := kafkaclient.ClusterOf(env.Config, r.Kafka.KafkaCluster)
+	brokers, err := kafkaclient.ClusterOf(env.Secrets(r.SourcePath), r.Kafka.KafkaCluster)
 	if err != nil {
 		return nil, err
 	}

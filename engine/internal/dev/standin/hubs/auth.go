@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/go-amqp"
@@ -21,7 +22,7 @@ const keyName = "sandbox"
 
 // keys are what the namespace accepts.
 type keys struct {
-	shared string
+	shared atomic.Pointer[string]
 	// bearers holds the expiry of each token that stands for an Entra ID login.
 	bearers sync.Map
 }
@@ -43,6 +44,9 @@ func (s *Server) IssueToken(life time.Duration) string {
 	return token
 }
 
+// RegenerateKey makes a new shared access key. What the old one has signed is refused from then on.
+func (s *Server) RegenerateKey() { s.keys.shared.Store(new(rand.Text())) }
+
 // check returns what a shared access signature, or a bearer token, allows.
 func (k *keys) check(token string) (claim, error) {
 	if expires, ok := k.bearers.Load(token); ok {
@@ -55,7 +59,7 @@ func (k *keys) check(token string) (claim, error) {
 		parts[name] = value
 	}
 	// What is signed is the resource as it was sent, still escaped.
-	mac := hmac.New(sha256.New, []byte(k.shared))
+	mac := hmac.New(sha256.New, []byte(*k.shared.Load()))
 	mac.Write([]byte(parts["sr"] + "\n" + parts["se"]))
 	signature, _ := url.QueryUnescape(parts["sig"])
 	if !ok || parts["skn"] != keyName || signature != base64.StdEncoding.EncodeToString(mac.Sum(nil)) {

@@ -4,7 +4,6 @@
 package hubs
 
 import (
-	"crypto/rand"
 	"crypto/tls"
 	"fmt"
 	"strings"
@@ -51,7 +50,8 @@ type Server struct {
 
 // Start serves an empty namespace. With a nil config it speaks plain TCP, as Azure's emulator does.
 func Start(config *tls.Config) (*Server, error) {
-	s := &Server{secure: config != nil, hubs: map[string]*Hub{}, keys: keys{shared: rand.Text()}}
+	s := &Server{secure: config != nil, hubs: map[string]*Hub{}}
+	s.RegenerateKey()
 	var err error
 	s.Server, err = amqpserver.Start(config, func() amqpserver.Handler { return (&client{server: s}).attach })
 	return s, err
@@ -59,7 +59,7 @@ func Start(config *tls.Config) (*Server, error) {
 
 // ConnectionString is good for every hub.
 func (s *Server) ConnectionString() string {
-	text := "Endpoint=sb://" + s.Addr() + ";SharedAccessKeyName=" + keyName + ";SharedAccessKey=" + s.keys.shared
+	text := "Endpoint=sb://" + s.Addr() + ";SharedAccessKeyName=" + keyName + ";SharedAccessKey=" + *s.keys.shared.Load()
 	if !s.secure {
 		text += ";UseDevelopmentEmulator=true"
 	}

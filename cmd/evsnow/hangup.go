@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// terminalInterval is how often a run that has a terminal looks whether it is still there.
+const terminalInterval = time.Second
+
+// watchHangUps keeps SIGHUP and a closed pipe from killing the process. SIGHUP asks for a reload, unless
+// it comes from a terminal that closes. Then it calls stop or, under nohup, does nothing.
+func watchHangUps(ctx context.Context, stop func()) (reloads <-chan struct{}) {
+	// A write to a closed pipe then fails with an error. signal.Ignore is not used, since child processes would inherit it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	isUnderNohup := signal.Ignored(syscall.SIGHUP)
+	// This handler stays after the context has ended, so that a later SIGHUP does not kill the process.
+	hangUps, asked := make(chan os.Signal, 1), make(chan struct{}, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	var lastSeen time.Time
+	var looks <-chan time.Time
+	look := func() bool {
+		terminal, err := os.Open("/dev/tty")
+		if looks = nil; err == nil {
+			lastSeen, looks = time.Now(), time.After(terminalInterval)
+			_ = terminal.Close() // Nothing was written.
+		}
+		return err == nil
+	}
+	look()
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-looks:
+				look()
+			case <-hangUps:
+				// A run may outlive its terminal, and a SIGHUP that comes long after that is a person's.
+				if isClosing := !look() && time.Since(lastSeen) < 5*terminalInterval; !isClosing {
+					select {
+					case asked <- struct{}{}:
+					default:
+					}
+				} else if !isUnderNohup {
+					stop()
+				}
+			}
+		}
+	}()
+	return asked
+}
