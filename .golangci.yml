@@ -157,6 +157,7 @@ linters:
           allow:
             - evsnow/config
             - evsnow/engine
+            - evsnow/internal/importer
             - evsnow/internal/pipeline
             - evsnow/tui
           deny:

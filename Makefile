@@ -6,22 +6,39 @@ TEST := go test -parallel 12
 
 PROGRAMS := ./cmd/evsnow ./cmd/evsnow-tui
 COLLECTOR_MODULE := engine/internal/dev/e2e/collector
+MANIFESTS_MODULE := engine/internal/dev/e2e/manifests
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-STAMP := -X evsnow/engine/internal/wire.stamp=$(VERSION)
+# The programs that are released have no symbols. A stack trace still has its names and lines.
+LDFLAGS := -s -w -X evsnow/engine/internal/wire.stamp=$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 DIST ?= dist
 
-.PHONY: build install dist demo collector test test-quick test-packages promises test-live race lint vet bench soak pictures generate clean
+IMAGE ?= evsnow:$(VERSION)
+ARCH ?= $(shell go env GOARCH)
+BUILDER ?= $(notdir $(firstword $(shell for name in buildah podman docker; do command -v $$name; done)))
+CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+
+.PHONY: build install dist image demo collector test test-quick test-packages promises test-live race lint vet bench soak pictures generate clean
 
 build: ## Both programs, into bin/
 	go build -o bin/ $(PROGRAMS)
 
 install: ## Both programs, into PREFIX/bin or else where go install puts them
-	$(if $(PREFIX),GOBIN='$(abspath $(PREFIX))/bin') CGO_ENABLED=0 go install -trimpath -ldflags '$(STAMP)' $(PROGRAMS)
+	$(if $(PREFIX),GOBIN='$(abspath $(PREFIX))/bin') CGO_ENABLED=0 go install -trimpath -ldflags '$(LDFLAGS)' $(PROGRAMS)
 
 dist: ## An archive for each of PLATFORMS, and their checksums
-	go run ./cmd/internal/dist -out '$(DIST)' -version '$(VERSION)' -ldflags '$(STAMP)' $(PLATFORMS)
+	go run ./cmd/internal/dist -out '$(DIST)' -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(PLATFORMS)
+
+image: ## A container image, by buildah, podman or docker; takes IMAGE, ARCH, BUILDER and CA_ROOTS
+	@test -n '$(BUILDER)' || { echo "Install buildah, podman or docker."; exit 1; }
+	rm -rf bin/image
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -ldflags '$(LDFLAGS)' -o bin/image/ $(PROGRAMS)
+	install -m 644 '$(CA_ROOTS)' bin/image/ca-certificates.crt
+	echo 'evsnow:x:65532:65532::/var/lib/evsnow:/sbin/nologin' >bin/image/passwd
+	mkdir -p bin/image/writable/var/lib/evsnow bin/image/writable/tmp
+	chmod -R a+rX bin/image
+	$(BUILDER) build --platform linux/$(ARCH) -f Containerfile -t '$(IMAGE)' bin/image
 
 demo: build ## The console, on local stand-ins
 	bin/evsnow-tui --demo
@@ -47,8 +64,9 @@ test: ## Every test; it reaches nothing but this machine
 test-quick: ## The fast tests that need no other process; the goal is 30 s
 	$(TEST) -short -p 6 $(TESTFLAGS) ./tui/... ./engine/internal/dev/... ./...
 
-test-packages: ## The programs from an archive, and installed from a clone of the last commit
+test-packages: ## The programs from an archive, from a clone of the last commit and in the image; and the manifests
 	EVSNOW_PACKAGES=1 go test -count 1 -v -timeout 30m -run Packages ./engine/internal/dev/e2e
+	go test -C $(MANIFESTS_MODULE) -count 1 ./...
 
 promises: ## Adds what is new to the lists of what is promised
 	go test -count 1 -run Promised ./engine/internal/dev/e2e -add
@@ -62,10 +80,12 @@ race: ## The tests again, under the race detector
 lint: $(LINTER)
 	$(LINTER) run ./...
 	cd $(COLLECTOR_MODULE) && $(abspath $(LINTER)) run ./...
+	cd $(MANIFESTS_MODULE) && $(abspath $(LINTER)) run ./...
 
 vet:
 	go vet ./...
 	go vet -C $(COLLECTOR_MODULE) ./...
+	go vet -C $(MANIFESTS_MODULE) ./...
 
 $(LINTER):
 	GOBIN=$(abspath $(dir $@)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

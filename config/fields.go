@@ -12,6 +12,8 @@ type Field struct {
 	Path, Key, Help string
 	// Label is its name in words. Where, if it is not empty, says where to find its value.
 	Label, Where string
+	// Variable also sets it. A few settings have none.
+	Variable string
 	// Table has fields of its own. Collection holds tables, by key or by index.
 	Table, Collection bool
 	// Choices lists the values, if there are only a few.
@@ -32,6 +34,9 @@ func Fields(path string) []Field {
 			Path: join(path, key), Key: key, Help: n.Description, Label: n.Title, Where: n.Where,
 			Table: n.Properties != nil, Collection: n.Entries != nil || n.Items != nil,
 			Choices: slices.Clone(n.Enum), Required: slices.Contains(table.Required, key), Secret: n.Secret, Deprecated: n.Deprecated,
+		}
+		if names := variablesOf(fields[i].Path); len(names) > 0 && n.isSetting() {
+			fields[i].Variable = names[0]
 		}
 		if n.Type == "boolean" {
 			fields[i].Choices = []string{"true", "false"}

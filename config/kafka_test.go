@@ -140,3 +140,13 @@ func TestTheRecordRowHasItsOwnColumns(t *testing.T) {
 	record := strings.Replace(shop, "[kafka_sources", "row_format = \"record\"\n[kafka_sources", 1)
 	valid(t, folder(t, tomlPath, record+`unwrap = { RECORD_CONTENT = "after" }`))
 }
+
+func TestTablesAreNamedAsSnowflakesConnectorNamesThem(t *testing.T) {
+	for topic, want := range map[string]string{
+		"clicks": "CLICKS", "my-topic.data": "MY_TOPIC_DATA_679517130", "12345": "_12345_46792755", "a": "A_97", "-a": "__A_1492",
+	} {
+		if got := connectorName(topic); got != want {
+			t.Errorf("%s gives %s, want %s", topic, got, want)
+		}
+	}
+}

@@ -95,6 +95,11 @@ func (n *Naming) name(t *Topic, rules []*regexp.Regexp) {
 	case n.Unmatched == "fail":
 		t.refuse(`no rule names its table, and naming.unmatched is "fail"`, "add it to naming.map, or to exclude")
 		return
+	case n.Unmatched == "topic":
+		t.Table, t.byDefault = n.TablePrefix+strings.TrimPrefix(t.Name, n.StripPrefix), true
+		return
+	case n.Unmatched == "connector":
+		table, t.byDefault = connectorName(strings.TrimPrefix(t.Name, n.StripPrefix)), true
 	default:
 		table, t.byDefault = normalise(strings.TrimPrefix(t.Name, n.StripPrefix)), true
 	}
@@ -113,6 +118,22 @@ var notInTables = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
 func normalise(name string) string {
 	return strings.ToUpper(notInTables.ReplaceAllString(strings.ReplaceAll(name, ".", "__"), "_"))
+}
+
+// connectorName is the table that Snowflake's connector gives a topic. A name that it must alter ends in Java's hash of the topic.
+func connectorName(topic string) string {
+	name := strings.ToUpper(notInTables.ReplaceAllString(topic, "_"))
+	if len(topic) > 1 && tableSyntax.MatchString(strings.ToUpper(topic)) {
+		return name
+	}
+	var hash int32
+	for _, letter := range topic {
+		hash = 31*hash + letter
+	}
+	if !tableSyntax.MatchString(strings.ToUpper(fmt.Sprintf("%.1s", topic))) {
+		name = "_" + name
+	}
+	return fmt.Sprint(name, "_", max(hash, -hash))
 }
 
 var (
@@ -143,7 +164,9 @@ func checkTableName(table string) error {
 func refuseCollisions(placed []Topic) {
 	sharing := map[string][]*Topic{}
 	for i, t := range placed {
-		sharing[t.Table] = append(sharing[t.Table], &placed[i])
+		// A stream's name is in lower case, so tables that differ only in case collide too.
+		table := strings.ToUpper(t.Table)
+		sharing[table] = append(sharing[table], &placed[i])
 	}
 	for table, topics := range sharing {
 		if table == "" || len(topics) < 2 || !slices.ContainsFunc(topics, func(t *Topic) bool { return t.byDefault }) {
@@ -195,6 +218,8 @@ type Stream struct {
 	Shard       int
 	Topics      []string
 	StartFrom   string
+	// StartFromGroup is empty unless start_from_group is set.
+	StartFromGroup string
 }
 
 // Streams returns a route for each table that placed topics go to.
@@ -219,7 +244,13 @@ func (r Route) stream(first Topic) Route {
 	k, target, own := r.Kafka, *r.Target, r.Kafka.For(first.Name)
 	r.Name, r.Target = r.Name+"/"+first.Stream, &target
 	r.Stream = &Stream{Name: first.Stream, Group: first.Group, Shard: first.Shard, StartFrom: own.StartFrom}
-	target.Table = cmp.Or(target.Table, Identifier(first.Table))
+	r.Stream.StartFromGroup = first.fill(k.StartFromGroup)
+	if target.Table == "" {
+		target.Table = Identifier(first.Table)
+		if checkTableName(first.Table) != nil {
+			target.Table = `"` + target.Table + `"`
+		}
+	}
 	target.StageName = cmp.Or(target.StageName, Identifier(first.fill(k.Naming.Stage)))
 	target.PipeName = cmp.Or(target.PipeName, Identifier(first.fill(k.Naming.Pipe)))
 	target.BatchSize, target.MaxFileMB = cmp.Or(own.BatchSize, target.BatchSize), cmp.Or(own.MaxFileMB, target.MaxFileMB)

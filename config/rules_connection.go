@@ -152,7 +152,10 @@ func (l *loader) checkKeyless(at string, c *Connection) {
 		l.warn(at+"private_key_file", "is not used, because %s is set; remove one of them", variablesOf(at + other)[0])
 		c.PrivateKeyFile = ""
 	}
-	takesToken := c.WorkloadIdentity == "" || c.WorkloadIdentity == "OIDC"
+	if c.WorkloadIdentity == "SPCS" {
+		l.inferContainer(at, c)
+	}
+	takesToken := c.WorkloadIdentity == "" || c.WorkloadIdentity == "OIDC" || c.WorkloadIdentity == "SPCS"
 	l.onlyWith(takesToken, "the provider OIDC", at, "token")
 	l.onlyWith(takesToken && c.Token == "", "no token, and the provider OIDC or none", at, "token_file")
 	if !takesToken {
@@ -165,6 +168,22 @@ func (l *loader) checkKeyless(at string, c *Connection) {
 	if c.WorkloadIdentity != "" && slices.ContainsFunc(l.routesOn(c), Route.Streaming) {
 		l.fail(at+"workload_identity_provider",
 			`Snowpipe Streaming takes only a key pair or a token; log in with one, or write route = "stage"`)
+	}
+}
+
+// inferContainer takes what Snowpark Container Services gives each container. Its token is good only at that host.
+func (l *loader) inferContainer(at string, c *Connection) {
+	if c.Token == "" && c.TokenFile == "" {
+		c.TokenFile = "/snowflake/session/token"
+		l.infer(at+"token_file", c.TokenFile, "workload_identity_provider")
+	}
+	switch host := l.variables["SNOWFLAKE_HOST"].value; {
+	case c.URL != "":
+	case host == "":
+		l.fail(at+"workload_identity_provider", "SPCS works only in Snowpark Container Services, which sets SNOWFLAKE_HOST")
+	default:
+		c.URL = "https://" + host
+		l.infer(at+"url", c.URL, "SNOWFLAKE_HOST")
 	}
 }
 

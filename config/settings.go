@@ -185,8 +185,8 @@ type Connection struct {
 	Token Secret `json:"token" label:"Access token"`
 	// A file that holds that token. It is read for each login, so another program may renew it.
 	TokenFile string `json:"token_file"`
-	// Logs in by workload identity federation, which only SQL takes: it serves event tables, and files loaded by COPY.
-	WorkloadIdentity string `json:"workload_identity_provider" jsonschema:"enum=AWS,enum=AZURE,enum=GCP,enum=OIDC"`
+	// Logs in by workload identity federation, which only SQL takes: it serves event tables, and files loaded by COPY. SPCS is for a job in Snowpark Container Services, which gives the account, its address and token_file.
+	WorkloadIdentity string `json:"workload_identity_provider" jsonschema:"enum=AWS,enum=AZURE,enum=GCP,enum=OIDC,enum=SPCS"`
 	// The role to use, if not the user's default.
 	// Where: In Snowsight, the menu of roles under your name has those that you may use.
 	Role Identifier `json:"role"`

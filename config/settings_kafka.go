@@ -13,6 +13,8 @@ type KafkaSource struct {
 	ConsumerGroup string `json:"consumer_group" jsonschema:"default=evsnow-{stream},minLength=1,format=stream-template"`
 	// Where a group that has never committed starts. A topic or partition that appears during a run starts at its oldest record.
 	StartFrom string `json:"start_from" jsonschema:"default=earliest,enum=earliest,enum=latest"`
+	// Another program's consumer group. A partition that has no commit of its own starts where that one stopped. It may have {stream}, {table} and {table_flat}.
+	StartFromGroup string `json:"start_from_group" jsonschema:"format=stream-template"`
 	// How often to look for new topics and partitions.
 	DiscoveryInterval Seconds `json:"discovery_interval_seconds" jsonschema:"default=10,minimum=0.1,maximum=3600"`
 	// How long after a crash the group gives a member's partitions to another. Brokers allow 6 or more by default. For Event Hubs the default is 30.
@@ -98,8 +100,8 @@ type Naming struct {
 	Map Pairs `json:"map"`
 	// Patterns that name tables, or skip topics.
 	Rules []NamingRule `json:"rules" prefix:"-"`
-	// What becomes of a topic that neither names: default makes its name a table's, and fail is an error.
-	Unmatched string `json:"unmatched" jsonschema:"default=default,enum=default,enum=fail"`
+	// What becomes of a topic that neither names: default makes its name a table's, and fail is an error. connector gives the name that Snowflake's Kafka connector makes up, and topic the topic's own, in quotes.
+	Unmatched string `json:"unmatched" jsonschema:"default=default,enum=default,enum=fail,enum=connector,enum=topic"`
 	// What the default leaves off the start of a topic.
 	StripPrefix string `json:"strip_prefix"`
 	// What goes before every table's name.

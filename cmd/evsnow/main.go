@@ -49,7 +49,7 @@ func newApp() *app {
 		a.run(), a.smoke(), a.send(), a.preview(), a.status(), a.monitor(), a.pause(), a.resume(), a.reload(),
 		a.events(), a.verify(), a.rejected(), a.deadLetters(), a.reset(),
 		a.validateConfig(), a.doctor(), a.checkCredentials(), a.plan(), a.apply(),
-		a.tables(), a.schema(), a.sandbox(), a.version(),
+		a.importing(), a.tables(), a.schema(), a.sandbox(), a.version(),
 	)
 	return a
 }

@@ -9,19 +9,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"evsnow/config"
+	"evsnow/engine"
 	"evsnow/engine/ops"
+	"evsnow/internal/task"
 )
 
 func (a *app) plan() *cobra.Command {
-	var offline bool
+	var offline, asTask bool
 	const short = "Print the SQL for the tables, pipes, stages and streams that are missing"
 	c := a.configured("plan", short, func(ctx context.Context, cfg *config.Config) error {
+		if asTask {
+			return a.showTasks(task.Plans(cfg, engine.Version()))
+		}
 		if offline {
 			return a.showPlan(ops.PlanOffline(cfg))
 		}
 		return a.showPlan(ops.MakePlan(ctx, cfg))
 	})
 	c.Flags().BoolVar(&offline, "offline", false, "print every statement, and connect to nothing")
+	c.Flags().BoolVar(&asTask, "task", false, "print the SQL that exports each event table on a schedule, in Snowpark Container Services")
 	return c
 }
 
@@ -32,18 +38,40 @@ func (a *app) apply() *cobra.Command {
 	})
 }
 
+func (a *app) comment(parts ...string) {
+	a.say("-- %s\n", strings.ReplaceAll(strings.Join(parts, ""), "\n", " "))
+}
+
+func (a *app) showTasks(plans []task.Plan, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.report(map[string]any{"tasks": plans}, func() {
+		for _, plan := range plans {
+			a.comment("The mapping ", plan.Mapping, ", as a task. These statements have never run in Snowflake, so read each first.")
+			for _, step := range plan.Steps {
+				if step.Comment != "" {
+					a.say("\n")
+					a.comment(step.Comment)
+				}
+				a.say("%s;\n", step.SQL)
+			}
+			a.say("\n")
+		}
+	})
+}
+
 // showPlan prints a script: whatever is not to be run is a comment.
 func (a *app) showPlan(plan ops.Plan, err error) error {
 	if err != nil {
 		return err
 	}
-	comment := func(parts ...string) { a.say("-- %s\n", strings.ReplaceAll(strings.Join(parts, ""), "\n", " ")) }
 	return a.verdict(plan.OK(), plan, func() {
 		for _, step := range plan.Steps {
-			comment(step.On, " ", step.Kind, " ", step.Name, ": ", string(step.State))
+			a.comment(step.On, " ", step.Kind, " ", step.Name, ": ", string(step.State))
 			for _, note := range slices.Concat(step.Misfits, []string{step.Error, step.Fix}, step.Cautions) {
 				if note != "" {
-					comment("  ", note)
+					a.comment("  ", note)
 				}
 			}
 			if step.State == ops.Needed || step.State == ops.Missing {
@@ -56,9 +84,9 @@ func (a *app) showPlan(plan ops.Plan, err error) error {
 		list := func(heading string, grants map[string][]string) {
 			for _, on := range slices.Sorted(maps.Keys(grants)) {
 				a.say("\n")
-				comment(heading, ", an administrator must run on ", on, ":")
+				a.comment(heading, ", an administrator must run on ", on, ":")
 				for _, grant := range grants[on] {
-					comment(grant, ";")
+					a.comment(grant, ";")
 				}
 			}
 		}

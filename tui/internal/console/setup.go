@@ -10,6 +10,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"evsnow/config"
 	"evsnow/engine"
 	"evsnow/internal/pipeline"
 	"evsnow/tui/internal/ui"
@@ -57,6 +58,13 @@ func (m *Model) configure() tea.Cmd {
 
 func (m *Model) host() wizard.Host {
 	host := wizard.Host{Settings: m.options.Settings, Saved: m.saved, Restart: m.restartUnderWizard, Sandbox: m.practice}
+	host.Imported = func() tea.Cmd {
+		m.saved()
+		if _, invalid := config.Load(m.options.Settings); invalid != nil {
+			m.configure()
+		}
+		return nil
+	}
 	host.HasPipeline = func() {
 		m.screens = slices.DeleteFunc(m.screens, func(s ui.Screen) bool { menu, ok := s.(*ui.Menu); return ok && menu.Title == welcomeTitle })
 	}

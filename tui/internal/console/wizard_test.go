@@ -126,3 +126,20 @@ func TestTheTestOfASourceFailsForWhatIsMissing(t *testing.T) {
 		u.see("failed: .*" + c[4])
 	}
 }
+
+func TestAnotherToolsFileIsImportedAndWhatItLacksIsAskedFor(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "old.json"), read("..", "..", "..", "internal", "importer", "testdata", "connector.json"))
+	u := open(t, Options{Settings: config.Options{Dir: dir}, Wizard: true})
+	u.choose("Import")
+	u.press("old.js", "enter")
+	u.see("old.js does not exist")
+	u.press("tab", "enter")
+	u.see("Nothing is saved yet", "Where the connector stopped", "KAFKA_BROKERS")
+	u.neverSee("MARKER")
+	u.press("enter")
+	u.see("Brokers")
+	if !strings.Contains(read(dir, "config", "evsnow.toml"), "connect-loader") || !strings.Contains(read(dir, ".env"), "MARKER-key") {
+		t.Error("the import is not saved")
+	}
+}

@@ -34,7 +34,8 @@ func kinds() []kind {
 func (w *wizard) kindMenu() ui.Screen {
 	intro := "Where do the events come from?" +
 		ui.If(w.host.Sandbox != nil, "\nThis is practice: the services are stand-ins, and the files go when you quit.")
-	return &ui.Menu{
+	var menu *ui.Menu
+	menu = &ui.Menu{
 		Title: "A new pipeline",
 		Intro: func(width int) []string { return ui.Wrap(ui.Plain, intro, width) },
 		Items: func() (items []ui.Item) {
@@ -44,9 +45,16 @@ func (w *wizard) kindMenu() ui.Screen {
 			if w.host.Practise != nil && w.config.IsEmpty() {
 				items = append(items, ui.Item{Label: "Practise", Detail: "These steps on local stand-ins, with no account.", Do: w.host.Practise})
 			}
+			if w.host.Sandbox == nil && w.config.IsEmpty() {
+				items = append(items, ui.Item{
+					Label: "Import", Detail: "The file of SQLLoad, the Kafka connector or the Micro-Integration.",
+					Do: func() tea.Cmd { return w.askToImport(menu) },
+				})
+			}
 			return items
 		},
 	}
+	return menu
 }
 
 // The names on the rail.

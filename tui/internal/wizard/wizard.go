@@ -20,6 +20,8 @@ type Host struct {
 	Settings config.Options
 	// Saved follows a save of edited settings, and closes the wizard.
 	Saved func() tea.Cmd
+	// Imported follows the save of an import, and opens the wizard again if those settings lack something.
+	Imported func() tea.Cmd
 	// HasPipeline is told that the guide has saved one.
 	HasPipeline func()
 	// Running returns the run that goes on with the earlier settings, or nil.

@@ -35,7 +35,7 @@ type Options struct {
 	// Key and Token are called for each login. Token gives a programmatic access token, which is used if Key is nil.
 	Key   func() (*rsa.PrivateKey, error)
 	Token func() (string, error)
-	// WorkloadIdentity names a provider, with which only SQL can log in. Token is then OIDC's.
+	// WorkloadIdentity names a provider, with which only SQL can log in. Token is then OIDC's, or the container's.
 	WorkloadIdentity string
 	UserAgent        string
 	// TLS is nil for the system's roots.

@@ -65,6 +65,8 @@ func OpenSQL(options Options, session Session) *sql.DB {
 		config.Params[name] = &value
 	}
 	switch {
+	case options.WorkloadIdentity == "SPCS":
+		config.Authenticator = gosnowflake.AuthTypeOAuth
 	case options.WorkloadIdentity != "":
 		config.Authenticator, config.WorkloadIdentityProvider = gosnowflake.AuthTypeWorkloadIdentityFederation, options.WorkloadIdentity
 	case options.Key == nil:

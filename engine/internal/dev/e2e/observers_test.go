@@ -85,28 +85,6 @@ func TestMetricsAndReadinessFollowTheSnapshot(t *testing.T) {
 	want("/readyz", 503, "orders: failed")
 }
 
-func TestPromtoolTakesTheMetricsAndTheAlerts(t *testing.T) {
-	if _, err := exec.LookPath("promtool"); err != nil {
-		skipMissing(t, "promtool is not installed")
-	}
-	r := newRig(t, setup{})
-	r.produce(1)
-	address := r.spawn("run", "--metrics-listen", "127.0.0.1:0").metricsAddress()
-	r.awaitRows(1)
-	_, metrics := get(address, "/metrics")
-	const rules = checkout + "/docs/alerts.yml"
-	for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", rules}, {"test", "rules", "testdata/alerts_test.yml"}} {
-		check := exec.Command("promtool", args...)
-		check.Stdin = strings.NewReader(metrics)
-		if out, err := check.CombinedOutput(); err != nil {
-			t.Errorf("promtool %v: %v\n%s", args, err, out)
-		}
-	}
-	for _, name := range regexp.MustCompile(`evsnow_\w+`).FindAllString(string(must(os.ReadFile(rules))), -1) {
-		wantText(t, metrics, "\n"+name+"{")
-	}
-}
-
 func TestWhatCannotWorkIsRefusedAtTheStartByName(t *testing.T) {
 	r := newRig(t, setup{})
 	r.produce(1)

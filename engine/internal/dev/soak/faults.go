@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -28,7 +31,7 @@ func (t *testbed) commonFaults() map[string]fault {
 	faults := map[string]fault{
 		"kill -9": func() bool { return t.endInstance(syscall.SIGKILL) },
 		"SIGTERM": func() bool { return t.endInstance(syscall.SIGTERM) },
-		"SIGHUP":  func() bool { return t.endInstance(syscall.SIGHUP) },
+		"reloads": t.reload,
 		"frozen process": func() bool {
 			i := t.pick(false)
 			return i != nil && i.signal(syscall.SIGSTOP) && t.pause(2, 9) && i.signal(syscall.SIGCONT)
@@ -165,6 +168,26 @@ func (t *testbed) endInstance(signal syscall.Signal) bool {
 		t.lock.Unlock()
 	}
 	return i != nil && !i.stopping.Swap(true) && i.signal(signal)
+}
+
+// reload has an instance refuse some settings, and then take some for which each of its mappings restarts.
+func (t *testbed) reload() bool {
+	i := t.pick(false)
+	if i == nil {
+		return false
+	}
+	// No soak is as long as this interval, so it changes nothing else.
+	settings := fmt.Sprintln("ERROR_POLL_SECONDS =", 1_000_000+t.intN(1_000_000))
+	reloadWith := func(variables, answer string) bool {
+		before := strings.Count(i.log(), answer)
+		isAnswered := func() bool { return strings.Count(i.log(), answer) > before }
+		must(0, os.Rename(t.write("next.env", variables), filepath.Join(t.dir, ".env")))
+		i.signal(syscall.SIGHUP)
+		t.await("a reload is answered", func() bool { return isAnswered() || i.stopping.Load() || i.ended() })
+		return isAnswered()
+	}
+	wasRefused := reloadWith(settings+"MAX_CAPTURE_MB = soon\n", "the reload is refused")
+	return reloadWith(settings, "msg=reloaded") && wasRefused
 }
 
 // changeInstanceCount goes from two instances to three, or from three to one and back to two.

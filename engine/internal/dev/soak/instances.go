@@ -112,7 +112,7 @@ func (t *testbed) supervise(ctx context.Context) {
 				t.fail(fmt.Errorf("%s ended by itself (%s): …%s", i.logFile, i.cmd.ProcessState, text[max(len(text)-700, 0):]))
 			}
 			if ended && i.killedBy(syscall.SIGHUP) {
-				t.fail(fmt.Errorf("%s was killed by SIGHUP, with no drain", i.logFile))
+				t.fail(fmt.Errorf("%s was killed by SIGHUP", i.logFile))
 			}
 			if line, wasConnected := i.failedStream(); wasConnected {
 				t.fail(fmt.Errorf("in %s a stream failed: %s", i.logFile, line))

@@ -10,10 +10,8 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/signal"
 	"regexp"
 	"sync"
-	"syscall"
 	"time"
 
 	"evsnow/engine/internal/dev/standin/minio"
@@ -31,10 +29,6 @@ var (
 func main() {
 	log.SetFlags(log.Ltime)
 	flag.Parse()
-	if signal.Ignored(syscall.SIGHUP) {
-		// Under nohup, the processes would inherit that. A signal that is caught is not inherited.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-	}
 	if err := soakAll(); err != nil {
 		log.Fatalf("FAIL with seed %d (make soak SEED=%[1]d DURATION=%s)\n%v", *seed, *duration, err)
 	}

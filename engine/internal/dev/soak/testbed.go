@@ -93,7 +93,8 @@ func (t *testbed) environ() (environ []string) {
 }
 
 func (t *testbed) config() *config.Config {
-	return must(config.Load(config.Options{Dir: t.dir, File: "evsnow.toml", Environ: t.environ()}))
+	// This overrides the mistake that .env has while a reload is being refused.
+	return must(config.Load(config.Options{Dir: t.dir, File: "evsnow.toml", Environ: append(t.environ(), "MAX_CAPTURE_MB=1")}))
 }
 
 func (t *testbed) intN(n int) int {

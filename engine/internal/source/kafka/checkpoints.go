@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,6 +60,9 @@ func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow
 	if err != nil {
 		return nil, c.Explain(err)
 	}
+	if err := c.addFormerCommits(ctx, r, extents, commits); err != nil {
+		return nil, err
+	}
 	for _, extent := range extents {
 		commit, committed := commits[parsePartition(extent.Partition)]
 		if !committed {
@@ -87,6 +91,36 @@ func (c *cluster) Checkpoints(ctx context.Context, r config.Route) (saved []flow
 		saved = append(saved, checkpoint)
 	}
 	return saved, nil
+}
+
+// addFormerCommits gives the partitions that have no commit those of start_from_group.
+func (c *cluster) addFormerCommits(ctx context.Context, r config.Route, extents []flow.Extent, commits map[topicPartition]commit) error {
+	group := r.Stream.StartFromGroup
+	lacking := slices.DeleteFunc(slices.Clone(extents), func(e flow.Extent) bool {
+		_, has := commits[parsePartition(e.Partition)]
+		return has
+	})
+	if group == "" || len(lacking) == 0 {
+		return nil
+	}
+	former, err := c.commits(ctx, group, lacking)
+	if err != nil {
+		return c.Explain(err)
+	}
+	// That program may go on with other topics.
+	owners, err := c.ownersIn(ctx, group)
+	if slices.ContainsFunc(lacking, func(e flow.Extent) bool { _, isRead := owners[e.Partition]; return isRead }) {
+		return &flow.Error{
+			Reaction: flow.Retry, What: "the program that reads as the group " + group + " still runs, so its events would land twice",
+			Next: "Stop it cleanly. To read beside it, remove start_from_group",
+		}
+	}
+	for partition, each := range former {
+		// Even if evsnow wrote the metadata, it is about another mapping.
+		each.Metadata = nil
+		commits[partition] = each
+	}
+	return err
 }
 
 // commits fetches the commits of some partitions. It names each one: when asked for all of them, Event

@@ -28,7 +28,11 @@ func (c *cluster) members(ctx context.Context, group string) ([]kadm.DescribedGr
 }
 
 func (c *cluster) Owners(ctx context.Context, r config.Route) (map[string]string, error) {
-	members, err := c.members(ctx, r.Stream.Group)
+	return c.ownersIn(ctx, r.Stream.Group)
+}
+
+func (c *cluster) ownersIn(ctx context.Context, group string) (map[string]string, error) {
+	members, err := c.members(ctx, group)
 	owners := map[string]string{}
 	for _, member := range members {
 		assigned, _ := member.Assigned.AsConsumer()

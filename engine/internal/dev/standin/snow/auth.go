@@ -44,9 +44,10 @@ const defaultRole = ""
 // authority checks credentials and issues scoped tokens. Those are signed
 // rather than remembered, so issuing any number of them costs no memory.
 type authority struct {
-	subject     string
-	key         atomic.Pointer[userKey]
-	identityKey *rsa.PublicKey
+	subject        string
+	key            atomic.Pointer[userKey]
+	identityKey    *rsa.PublicKey
+	containerToken atomic.Pointer[string]
 	// blocked says that a network policy refuses every login.
 	blocked    atomic.Bool
 	user       string
@@ -161,6 +162,20 @@ func badToken(format string, args ...any) *apiError {
 func (a *authority) checkPAT(token string) error {
 	if token != a.pat {
 		return badToken("Programmatic access token is invalid.")
+	}
+	return nil
+}
+
+// RenewContainerToken returns the token that Snowpark Container Services writes into a container. The last one has then expired.
+func (s *Server) RenewContainerToken() string {
+	token := rand.Text()
+	s.auth.containerToken.Store(&token)
+	return token
+}
+
+func (a *authority) checkContainer(token string) error {
+	if valid := a.containerToken.Load(); valid == nil || token != *valid {
+		return badToken("Invalid OAuth access token.")
 	}
 	return nil
 }

@@ -29,6 +29,8 @@ func (s *Server) login(c *call, account *parameters) (action, error) {
 	switch body.Data.Authenticator {
 	case string(accessToken):
 		check = s.auth.checkPAT
+	case "OAUTH":
+		check = s.auth.checkContainer
 	case "WORKLOAD_IDENTITY":
 		check = func(token string) error { return s.auth.checkIdentity(body.Data.Provider, token) }
 	}
