@@ -62,7 +62,11 @@ func TestPackagesAsAnImage(t *testing.T) {
 	t.Setenv("CONTAINERS_STORAGE_CONF", filepath.Join(storage, "storage.conf"))
 	settings := fmt.Sprintf("[storage]\ndriver = 'vfs'\ngraphroot = '%s/graph'\nrunroot = '%[1]s/run'\n", storage)
 	must(0, os.WriteFile(os.Getenv("CONTAINERS_STORAGE_CONF"), []byte(settings), 0o600))
-	c := container{rig: newRig(alreadyParallel{t}, setup{})}
+	// By default the stand-in's stage is a folder of this machine, which a container cannot see.
+	stages, certificate := startStageStore(t, func([]byte) {})
+	account := snow.Options{StageStore: objectStore.StageStore(stages, must(objectStore.NewBucket()))}
+	c := container{rig: newRig(alreadyParallel{t}, setup{snow: account, env: map[string]string{"EVSNOW_CA_FILE": "/config/ca.pem"}})}
+	c.write("config/ca.pem", string(certificate))
 	c.output("make", "-C", checkout, "image", "BUILDER=buildah", "VERSION=v9.8.7")
 	t.Log("size:", c.output("buildah", "images", "--format", "{{.Size}}"))
 	c.name = c.output("buildah", "from", "--pull=never", "evsnow:v9.8.7")

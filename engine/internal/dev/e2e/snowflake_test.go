@@ -171,33 +171,38 @@ func TestSQLGoesOnThroughRenewalsPollsAndNewLogins(t *testing.T) {
 	}
 }
 
-func TestPutEncryptsEachFileIntoAStageOnS3(t *testing.T) {
-	needsProcess(t)
-	t.Parallel()
+// startStageStore serves MinIO by HTTPS, which is all that the driver speaks to a stage. It shows each upload to seen.
+func startStageStore(t *testing.T, seen func(body []byte)) (address string, certificate []byte) {
 	if err := startObjectStore(); err != nil {
 		skipMissing(t, err)
 	}
-	// The driver speaks only HTTPS to a stage.
-	var inClear, uploads atomic.Int64
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(objectStore.Endpoint)))
 	proxy.Transport = &http.Transport{DisableKeepAlives: true}
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPut {
 			body := must(io.ReadAll(r.Body))
 			r.Body = io.NopCloser(bytes.NewReader(body))
-			uploads.Add(1)
-			inClear.Add(int64(bytes.Count(body, []byte("\x1f\x8b\x08\x00"))))
+			seen(body)
 		}
 		proxy.ServeHTTP(w, r)
 	}))
-	var certificate []byte
 	front.TLS, certificate = must2(standin.SelfSigned())
 	front.StartTLS()
 	t.Cleanup(front.Close)
+	return front.Listener.Addr().String(), certificate
+}
 
+func TestPutEncryptsEachFileIntoAStageOnS3(t *testing.T) {
+	needsProcess(t)
+	t.Parallel()
+	var inClear, uploads atomic.Int64
+	address, certificate := startStageStore(t, func(body []byte) {
+		uploads.Add(1)
+		inClear.Add(int64(bytes.Count(body, []byte("\x1f\x8b\x08\x00"))))
+	})
 	for _, route := range []string{"copy", "snowpipe"} {
 		bucket := must(objectStore.NewBucket())
-		k := newKafkaRig(alreadyParallel{t}, route, snow.Options{StageStore: objectStore.StageStore(front.Listener.Addr().String(), bucket)})
+		k := newKafkaRig(alreadyParallel{t}, route, snow.Options{StageStore: objectStore.StageStore(address, bucket)})
 		k.env["EVSNOW_CA_FILE"] = k.write("ca.pem", string(certificate))
 		k.fill("shop.a", 50)
 		k.catchUp()
