@@ -34,7 +34,7 @@ func TestAnExportsMistakes(t *testing.T) {
 		{export, "C_SPANS_TOPIC=otlp_logs", "C_SPANS_TOPIC: each signal needs a topic of its own"},
 		{export, "SNOWFLAKE_ACCOUNT=a-b\nSNOWFLAKE_USER=u\nSNOWFLAKE_TOKEN=t", "is required to read an event table"},
 		{export, login + "SNOWFLAKE_WORKLOAD_IDENTITY_PROVIDER=oidc", "token_file: is required for OIDC"},
-		{export, login + "SNOWFLAKE_USER=u\nSNOWFLAKE_TOKEN_FILE=gone", "gone does not exist"},
+		{export, login + "SNOWFLAKE_USER=u\nSNOWFLAKE_TOKEN_FILE=gone.txt", "gone.txt does not exist"},
 		{shop, login + "SNOWFLAKE_WORKLOAD_IDENTITY_PROVIDER=aws", "Snowpipe Streaming takes only a key pair or a token"},
 		{strings.Replace(shop+export, `target = "C"`, `target = "RAW"`, 1), "", "[event_table_sources.T] cannot feed [snowflake_configs.RAW]; give it a target under [otlp_targets]"},
 		{strings.Replace(shop+export, `target = "RAW"`, `target = "C"`, 1), "", "[kafka_sources.SHOP] cannot feed [otlp_targets.C]"},

@@ -185,3 +185,16 @@ target = "RAW"`)
 		t.Errorf("%+v", k)
 	}
 }
+
+func TestASecretThatIsPastedInTheWrongPlaceIsNotShown(t *testing.T) {
+	for _, variable := range []string{
+		"SNOWFLAKE_ACCOUNT=jdbc:snowflake://org-acc.snowflakecomputing.com/?user=a&password=MARKER", "SNOWFLAKE_ACCOUNT=jdbc:other://a?password=MARKER",
+		"SNOWFLAKE_TOKEN_FILE=eyJMARKER.eyJwIjoi.c2lnbmF0dXJl",
+	} {
+		options := withLogin(t, tomlPath, oneHub)
+		options.Environ = append(options.Environ, variable)
+		if cfg, err := Load(options); strings.Contains(fmt.Sprint(err, cfg.Values["snowflake_connection.account"]), "MARKER") {
+			t.Errorf("%s is shown: %v", variable, err)
+		}
+	}
+}

@@ -161,7 +161,7 @@ func (l *loader) checkKeyless(at string, c *Connection) {
 	if !takesToken {
 		c.Token, c.TokenFile = "", ""
 	} else if _, err := c.ReadToken(); err != nil {
-		l.fail(at+"token_file", "%v", err)
+		l.fail(at+"token_file", "%v", withoutSecret(err, fmt.Sprint(l.Values[at+"token_file"].Value), c.TokenFile))
 	} else if c.Token == "" {
 		l.require(at+"token_file", " for OIDC, unless "+variablesOf(at + "token")[0]+" is set")
 	}

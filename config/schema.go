@@ -147,6 +147,10 @@ func (n *node) coerce(raw any) (any, error) {
 		return text, nil
 	}
 	text = strings.TrimSpace(text)
+	if n.Format == "snowflake-account" {
+		// The options of a pasted JDBC URL say nothing of the account, and may have a password.
+		text, _, _ = strings.Cut(text, "?")
+	}
 	number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
 	isNumber := err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
 	truth, isBoolean := booleans[strings.ToLower(text)]

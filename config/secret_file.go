@@ -35,10 +35,7 @@ func (l *loader) variableOf(n *node, path string, names []string) (variable, boo
 	}
 	named.from.SecretFile = localPath(l.dir, named.value)
 	secret, err := readSecret(named.from.SecretFile)
-	if _, noFile := os.Stat(named.from.SecretFile); noFile != nil && !pathSyntax.MatchString(named.value) {
-		// Not the text itself: it may be the secret, set in the wrong variable.
-		err = errors.New("names no file; give the path of one that holds the secret, or leave _FILE off the variable's name")
-	}
+	err = withoutSecret(err, named.value, named.from.SecretFile)
 	if err != nil && !l.offline {
 		l.refuse(named.from, path, err)
 	}
@@ -68,6 +65,14 @@ func readSecret(path string) (string, error) {
 		return "", fmt.Errorf("%s is empty; write the secret into it", path)
 	}
 	return secret, nil
+}
+
+// withoutSecret replaces an error that would quote a text which names no file: that may be the secret, set in the wrong place.
+func withoutSecret(err error, text, path string) error {
+	if _, noFile := os.Stat(path); err != nil && noFile != nil && !pathSyntax.MatchString(text) {
+		return errors.New("names no file; give the path of one that holds the secret, or leave _FILE off the variable's name")
+	}
+	return err
 }
 
 // pathSyntax matches what begins or ends as only a path does, or is in a folder with a plain name.

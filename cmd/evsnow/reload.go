@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,9 @@ func (a *app) reloadRun(ctx context.Context, r *pipeline.Remote, request pipelin
 	if request.DryRun {
 		list(result.Changes)
 	}
+	if len(result.Files) > 0 {
+		say("It has read " + strings.Join(result.Files, " and ") + ".")
+	}
 	for _, warning := range result.Warnings {
 		say("warning: " + warning)
 	}
@@ -70,7 +74,7 @@ func (a *app) reloadRun(ctx context.Context, r *pipeline.Remote, request pipelin
 			say(fmt.Sprintf("warning: the drain of %s was not complete, and nothing is lost: %s", c.Mapping, c.Error))
 		}
 	}
-	result.Changes = orEmpty(result.Changes)
+	result.Files, result.Changes = orEmpty(result.Files), orEmpty(result.Changes)
 	one := reloadedRun{Run: r.Name, Reloaded: result}
 	switch {
 	case err != nil && ctx.Err() != nil:

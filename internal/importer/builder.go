@@ -140,7 +140,10 @@ func asText(text string) (any, error) { return text, nil }
 
 func asNumber(text string) (any, error) { return strconv.ParseInt(text, 10, 64) }
 
-func asList(text string) (any, error) { return splitList(text), nil }
+// listenerName is what Kafka's clients allow, and ignore, before a broker's address.
+var listenerName = regexp.MustCompile(`\w+://`)
+
+func asList(text string) (any, error) { return splitList(listenerName.ReplaceAllString(text, "")), nil }
 
 func splitList(text string) (items []string) {
 	for item := range strings.SplitSeq(text, ",") {
@@ -178,9 +181,16 @@ func (b *builder) carryText(key, path, text string, convert conversion) {
 	field := fieldAt(path)
 	if field.Secret {
 		b.addVariable(key, field, text)
+		if b.theirs.notText[b.key(key)] {
+			b.toDo(key, "it has no quotes, so it was read as a number, which may have changed it; check %s", field.Variable)
+		}
 		return
 	}
 	text = strings.TrimSpace(text)
+	if field.Key == "account" {
+		// The options of a JDBC URL may have a password.
+		text, _, _ = strings.Cut(text, "?")
+	}
 	value, err := convert(strings.ReplaceAll(text, "$${", "${"))
 	switch same := fmt.Sprint(value); {
 	case hasReference(text) && err == nil && (same == text || same == fmt.Sprint(splitList(text))):
@@ -241,14 +251,14 @@ func fieldAt(path string) config.Field {
 	return fields[slices.IndexFunc(fields, func(f config.Field) bool { return f.Path == path })]
 }
 
-var plainWord = regexp.MustCompile(`^[a-z_-]+$`)
+var plainWord = regexp.MustCompile(`^[a-z_-]{3,30}$`)
 
 // entries has every key of the file, in order.
 func (b *builder) entries() (entries []Entry) {
 	for _, key := range b.keys {
 		switch {
 		case b.outcomes[key] != nil:
-		case !strings.Contains(key, ".") && (b.get(key) == "" || !plainWord.MatchString(key)):
+		case !strings.Contains(key, ".") && !plainWord.MatchString(key):
 			// In properties, each further line of a private key reads as a key, and must not be shown.
 			b.toDo("(not shown)", "some lines are no settings; if they are the rest of a value, end each line before them with \\")
 		case b.get(key) == "":

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -36,7 +37,11 @@ type connectorFile struct {
 func (c connectorFile) at(property string) string { return c.prefix + property }
 
 func (c connectorFile) isOn(property string, byDefault bool) bool {
-	return strings.EqualFold(cmp.Or(c.get(c.at(property)), fmt.Sprint(byDefault)), "true")
+	text := strings.ToLower(cmp.Or(c.get(c.at(property)), fmt.Sprint(byDefault)))
+	if text != "true" && text != "false" {
+		c.toDo(c.at(property), "it is neither true nor false, and is taken for false; check the result")
+	}
+	return text == "true"
 }
 
 func (c connectorFile) leaveOutProperties(why string, properties ...string) {
@@ -46,6 +51,9 @@ func (c connectorFile) leaveOutProperties(why string, properties ...string) {
 }
 
 func translateConnector(b *builder) (string, error) {
+	if b.theirs.documents > 1 {
+		return "", errors.New("has several YAML documents; put the one connector into a file by itself")
+	}
 	prefix, _ := connectorPrefix(b.theirs)
 	class := b.first(prefix+"connector.class", "spec.class")
 	c := connectorFile{b, prefix, strings.HasSuffix(b.get(class), "SnowflakeStreamingSinkConnector")}
@@ -106,7 +114,7 @@ func (c connectorFile) topics() {
 
 func (c connectorFile) position(isManaged bool) string {
 	const path = kafkaSource + "start_from_group"
-	own, name := c.at("consumer.override.group.id"), c.first(c.at("name"), "name", "metadata.name")
+	own, name := c.at("consumer.override.group.id"), c.first(c.at("name"), "metadata.name", "name")
 	group := c.get(own)
 	switch {
 	case c.carry(own, path):
@@ -233,10 +241,13 @@ func (c connectorFile) rows() {
 	}
 	c.registry(converters[converter], converters[keyConverter])
 
-	if tombstones := c.at("behavior.on.null.values"); strings.EqualFold(c.get(tombstones), "ignore") {
+	switch tombstones := c.at("behavior.on.null.values"); strings.ToLower(c.get(tombstones)) {
+	case "ignore":
 		c.set(tombstones, kafkaTarget+"where", ". != null")
-	} else {
+	case "", "default":
 		c.leaveOut("a tombstone is a row, with NULL where the connector has an empty object", tombstones)
+	default:
+		c.toDo(tombstones, `the value is not understood; to leave tombstones out, set %swhere = ". != null"`, kafkaTarget)
 	}
 	c.settle(ToDo, "evsnow runs no transforms, so its rows differ; see whether the target's split, where and columns can do the same",
 		c.at("transforms"), c.at("predicates"))

@@ -29,6 +29,9 @@ type settings struct {
 	values map[string]string
 	// inProfile has the keys of a Spring file that count only under a profile.
 	inProfile []string
+	// documents is how many a YAML file has. notText has the keys whose values are numbers or the like.
+	documents int
+	notText   map[string]bool
 }
 
 // A format's parser may have a message that quotes a secret, so only the line is taken from that.
@@ -140,12 +143,13 @@ var brackets = strings.NewReplacer(".[", ".", "[", ".", "]", "")
 
 // flatten lets a later document win, as Spring does.
 func flatten(documents []map[string]any) (*settings, error) {
-	s := &settings{values: map[string]string{}}
+	s := &settings{values: map[string]string{}, notText: map[string]bool{}}
 	for _, document := range documents {
 		values := map[string]string{}
-		if err := addValue(values, "", document); err != nil {
+		if err := s.addValue(values, "", document); err != nil {
 			return nil, err
 		}
+		s.documents += min(len(values), 1)
 		if profile := values["spring.config.activate.on-profile"] + values["spring.profiles"]; profile != "" {
 			s.inProfile = slices.AppendSeq(s.inProfile, maps.Keys(values))
 		} else {
@@ -158,11 +162,11 @@ func flatten(documents []map[string]any) (*settings, error) {
 	return s, nil
 }
 
-func addValue(values map[string]string, key string, value any) (err error) {
+func (s *settings) addValue(values map[string]string, key string, value any) (err error) {
 	const maxKeyBytes = 1000
 	add := func(part, inner any) {
 		if err == nil {
-			err = addValue(values, strings.TrimPrefix(key+"."+brackets.Replace(fmt.Sprint(part)), "."), inner)
+			err = s.addValue(values, strings.TrimPrefix(key+"."+brackets.Replace(fmt.Sprint(part)), "."), inner)
 		}
 	}
 	if len(key) > maxKeyBytes {
@@ -186,7 +190,8 @@ func addValue(values map[string]string, key string, value any) (err error) {
 			return fmt.Errorf("sets %s twice; remove one", key)
 		}
 		if values[key] = ""; value != nil {
-			values[key] = fmt.Sprint(value)
+			_, isText := value.(string)
+			values[key], s.notText[key] = fmt.Sprint(value), !isText
 		}
 	}
 	return err

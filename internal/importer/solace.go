@@ -52,7 +52,7 @@ func translateMicroIntegration(b *builder) (string, error) {
 		switch enabled := b.get(own + ".enabled"); {
 		case hasReference(enabled):
 			b.toDo(own+".enabled", "the value comes from outside the file; if the workflow is off, remove its mapping")
-		case !strings.EqualFold(enabled, "true") || digits.FindString(n) != n:
+		case !slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(enabled)) || digits.FindString(n) != n:
 			b.leaveOut("the workflow is not enabled", own, w.input, w.output)
 			continue
 		}
@@ -70,6 +70,9 @@ func translateMicroIntegration(b *builder) (string, error) {
 		b.document.set(fmt.Sprint("mappings.", count, ".target"), target)
 		b.settle(Carried, "the mapping from "+source+" to "+target, own+".enabled", w.input+".binder", w.output+".binder")
 		b.leaveOut("a message is accepted only once its row is durable, and sending never waits for that", own+".acknowledgment")
+		b.settle(ToDo, "evsnow has no such setting; it reads every message of the queue, so see whether that is right",
+			w.input, "spring.cloud.stream.solace.bindings.input-"+n, "spring.cloud.stream.solace.default.consumer")
+		b.leaveOut("the import does not know it; see whether it matters", w.output)
 		count++
 	}
 	if count == 0 {
@@ -194,6 +197,10 @@ func (w workflow) account(accounts map[string]string) {
 	w.need(key("url"), ours+"account")
 	w.need(key("username"), ours+"user")
 	w.carry(key("role"), ours+"role")
-	w.need(key("private-key-path"), ours+"private_key_file")
+	if file := key("private-key-path"); strings.HasPrefix(w.get(file), "classpath:") {
+		w.toDo(file, "it is on Java's class path; set %sprivate_key_file to a copy of it", ours)
+	} else {
+		w.need(file, ours+"private_key_file")
+	}
 	w.carry(key("private-key-password"), ours+"private_key_password")
 }

@@ -30,7 +30,7 @@ func translateSQLLoad(b *builder) (string, error) {
 	b.sqlloadEnvelope()
 	b.mapKafka()
 	b.leaveOut("give the address to evsnow run --metrics-listen; the metrics have other names", "metrics")
-	return fmt.Sprintf("Where SQLLoad stopped: each stream keeps its consumer group, %s. Stop SQLLoad cleanly first, or what it "+
+	return fmt.Sprintf("Where SQLLoad stopped: each stream goes on from the commits of the group %s. Stop SQLLoad cleanly first, or what it "+
 		"had loaded and not committed lands again. A group that has no commit starts at %s.",
 		cmp.Or(b.get("source.consumer_group"), sqlloadGroup), cmp.Or(b.get("source.start_from"), "latest")), nil
 }
@@ -54,7 +54,12 @@ func (b *builder) sqlloadSource() {
 			b.document.set(kafkaSource+each[1], each[2])
 		}
 	}
-	b.carry("source.consumer_group", kafkaSource+"consumer_group")
+	if strings.Contains(b.get("source.consumer_group"), "{") {
+		b.carry("source.consumer_group", kafkaSource+"consumer_group")
+	} else {
+		// evsnow needs a group for each stream.
+		b.carry("source.consumer_group", kafkaSource+"start_from_group")
+	}
 	b.carry("source.start_from", kafkaSource+"start_from")
 	b.convert("source.discovery_interval", kafkaSource+"discovery_interval_seconds", asSeconds)
 	b.convert("source.shards", kafkaSource+"shards", asNumber)

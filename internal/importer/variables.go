@@ -16,6 +16,9 @@ var (
 	// toFile matches Kafka's reference to the whole of a file.
 	toFile = regexp.MustCompile(`^\$\{dir(?:ectory)?:([^:}]+):([^:}]+)\}$`)
 
+	// requiredVariable matches a reference in .env that has no default.
+	requiredVariable = regexp.MustCompile(`[^\\]\$\{(\w+)\}`)
+
 	inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`, "${", `\${`)
 )
 
@@ -59,6 +62,9 @@ func (b *builder) addVariable(key string, field config.Field, text string) {
 		b.note(key, Carried, "the variable "+name+", which it has already")
 	default:
 		b.note(key, Carried, "the variable "+name)
+		for _, needed := range requiredVariable.FindAllStringSubmatch(value, -1) {
+			b.toDo(key, "it needs the variable %s, as before; without it, that part is empty", needed[1])
+		}
 		b.variables = append(b.variables, Variable{Name: name, From: b.key(key), line: func() string { return name + "=" + value + "\n" }})
 	}
 }

@@ -18,6 +18,8 @@ type ReloadRequest struct{ DryRun bool }
 
 // Reloaded is what a reload has done, or would do.
 type Reloaded struct {
+	// Files are those that the run has read.
+	Files   []string        `json:"files"`
 	Changes []engine.Change `json:"changes"`
 	// Warnings are about the settings. Troubles has a line for each mapping that was started and does not run yet.
 	Warnings []string `json:"warnings,omitempty"`
@@ -55,7 +57,7 @@ func (l *Local) Reload(dryRun bool, report func([]engine.Change)) (result Reload
 		DryRun: dryRun,
 		Load: func() (_ *config.Config, err error) {
 			cfg, err = config.Load(l.Settings)
-			result.Warnings = AboutSettings(cfg).Warnings
+			result.Files, result.Warnings = pathsOf(cfg), AboutSettings(cfg).Warnings
 			return cfg, err
 		},
 		Planned: func(changes []engine.Change) {

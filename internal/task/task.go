@@ -63,7 +63,7 @@ func (j *job) steps() []Step {
 	database, schema, stream := r.EventTable.Stream.Parts()
 	inSchema, integration := database.SQL()+"."+schema.SQL(), stream.With("_EVSNOW_ACCESS").SQL()
 	role := "YOUR_ROLE"
-	if r.Connection.Role != "" {
+	if !slices.Contains([]string{"", "ACCOUNTADMIN", "SECURITYADMIN", "ORGADMIN"}, r.Connection.Role.Stored()) {
 		role = r.Connection.Role.SQL()
 	}
 	steps := []Step{
@@ -74,7 +74,7 @@ func (j *job) steps() []Step {
 			"CREATE NETWORK RULE IF NOT EXISTS " + j.object("HOSTS") + " MODE = EGRESS TYPE = HOST_PORT VALUE_LIST = (" + j.hosts() + ")"},
 		{"", "CREATE EXTERNAL ACCESS INTEGRATION IF NOT EXISTS " + integration +
 			" ALLOWED_NETWORK_RULES = (" + j.object("HOSTS") + ") ENABLED = TRUE"},
-		{"The role that runs evsnow now. It must not be an administrator's.", "GRANT USAGE ON COMPUTE POOL " + pool + " TO ROLE " + role},
+		{"The role that owns the job needs the grants of evsnow plan too. It must not be an administrator's.", "GRANT USAGE ON COMPUTE POOL " + pool + " TO ROLE " + role},
 		{"", "GRANT USAGE ON INTEGRATION " + integration + " TO ROLE " + role},
 		{"", "GRANT EXECUTE TASK, EXECUTE MANAGED TASK ON ACCOUNT TO ROLE " + role},
 		{"", "GRANT CREATE IMAGE REPOSITORY, CREATE SECRET, CREATE SERVICE, CREATE TASK ON SCHEMA " + inSchema + " TO ROLE " + role},
@@ -85,7 +85,7 @@ func (j *job) steps() []Step {
 		{"The settings. They have no secret, but this is how a container gets a file.", j.createSecret(settingsSecret, j.settings)},
 	}
 	for _, m := range j.mounts {
-		steps = append(steps, Step{"Put " + m.holds + " in place of the dots.", j.createSecret(m.secret, "...")})
+		steps = append(steps, Step{"Put " + m.holds + " in place of the dots. Later, only ALTER SECRET changes it.", j.createSecret(m.secret, "...")})
 	}
 	return append(steps,
 		Step{"It looks every 5 minutes, and starts the job only if the stream has rows.", "CREATE TASK IF NOT EXISTS " + j.object("TASK") +

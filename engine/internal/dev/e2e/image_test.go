@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -33,9 +34,9 @@ func (c container) output(program string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// command runs as the image's user, with the rig's folder as /config, and the volumes kept from one command to the next.
+// command runs as the image's user, with the rig's folder as /config, and the image's own volumes, which are kept between commands.
 func (c container) command(args ...string) *exec.Cmd {
-	flags := []string{"run", "-v", filepath.Join(c.dir, "config") + ":/config:ro", "-v", filepath.Join(c.dir, "state") + ":/var/lib/evsnow"}
+	flags := []string{"run", "-v", filepath.Join(c.dir, "config") + ":/config:ro"}
 	for _, pair := range c.environ() {
 		flags = append(flags, "-e", pair)
 	}
@@ -48,7 +49,6 @@ func (c container) spawn(args ...string) *process {
 }
 
 func TestPackagesAsAnImage(t *testing.T) {
-	const user = 65532
 	switch _, err := exec.LookPath("buildah"); {
 	case os.Getenv("EVSNOW_PACKAGES") == "":
 		t.Skip("make test-packages runs this")
@@ -78,7 +78,6 @@ func TestPackagesAsAnImage(t *testing.T) {
 	c.write("config/evsnow.toml", "")
 	delete(c.env, variable)
 	c.env[variable+"_FILE"], c.env["SNOWFLAKE_PRIVATE_KEY_FILE"] = "/config/hub", "/config/key.p8"
-	c.output("install", "-d", "-o", strconv.Itoa(user), filepath.Join(c.dir, "state"))
 	c.output("chmod", "-R", "a+rX", filepath.Dir(c.dir))
 	for _, route := range []string{"stage", "streaming"} {
 		c.env["SNOWFLAKE_1_ROUTE"] = route
@@ -86,9 +85,6 @@ func TestPackagesAsAnImage(t *testing.T) {
 		smoke := c.spawn("smoke", "--yes")
 		smoke.wantStatus(0)
 		wantText(t, &smoke.stdout, "\nPASS\n")
-	}
-	if owner := must(os.Stat(filepath.Join(c.dir, "state", "checkpoints.db"))).Sys().(*syscall.Stat_t).Uid; owner != user {
-		t.Errorf("it ran as the user %d", owner)
 	}
 	refused := c.spawn("sandbox", "--dir", "/usr/local/bin/box")
 	refused.wantStatus(1)
@@ -98,17 +94,24 @@ func TestPackagesAsAnImage(t *testing.T) {
 	c.produce(7)
 	run := c.spawn("run")
 	awaitFired(t, held, 1)
+	// A runtime signals the program itself, and not what has started it. A run's name has its process ID.
+	reload := c.spawn("reload")
+	reload.wantStatus(0)
+	pid := must(strconv.Atoi(regexp.MustCompile(`-(\d+)-\w+:\n`).FindStringSubmatch(reload.stdout.String())[1]))
+	t.Cleanup(func() {
+		if !run.ended() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	})
+	wantText(t, string(must(os.ReadFile(fmt.Sprint("/proc/", pid, "/status")))), "Uid:\t65532\t")
 	console, screen := c.command("evsnow-tui", "--attach"), &output{}
 	terminal := must(pty.StartWithSize(console, &pty.Winsize{Cols: 120, Rows: 35}))
 	go func() { _, _ = io.Copy(screen, terminal) }()
 	eventually(t, "the console has attached", func() bool { return strings.Contains(screen.String(), "DB.PUBLIC.ORDERS") })
 	must(terminal.WriteString("q"))
 	must(0, errors.Join(console.Wait(), terminal.Close()))
-	c.spawn("reload").wantStatus(0)
 
-	// As a runtime does, this signals the program itself. The name of its socket has its process ID.
-	socket := strings.Split(must(filepath.Glob(filepath.Join(c.dir, "state", "sockets", "*")))[0], "-")
-	must(0, syscall.Kill(must(strconv.Atoi(socket[len(socket)-2])), syscall.SIGTERM))
+	must(0, syscall.Kill(pid, syscall.SIGTERM))
 	run.awaitLog("draining")
 	held.Remove()
 	run.wantStatus(0)

@@ -182,10 +182,12 @@ func TestPromisedJSONKeysMetricsAndRoutes(t *testing.T) {
 		served = append(served, fmt.Sprint("GET ", route, " ", status))
 	}
 	wantPromised(t, "metrics", served)
-	for _, command := range []string{"pause", "resume"} {
+	for _, command := range []string{"pause", "resume", "reload"} {
 		note(command, r.evsnow(0, command, "--json", "-c", "evsnow.toml"))
 	}
 
+	note("plan --task", r.evsnow(0, "plan", "--task", "--json", "-c", "all.toml"))
+	note("import", r.evsnow(0, "import", must(filepath.Abs(checkout+"/internal/importer/testdata/sqlload.toml")), "--json"))
 	box.signal(os.Interrupt)
 	box.wantStatus(0)
 	note("sandbox", box)

@@ -43,6 +43,11 @@ var quickTests = []func(*testing.T){
 	TestWithoutHybridTablesOnlyLocalOwnershipWorks,
 	TestNoWarehouseIsWokenWithoutNeed,
 
+	// reload_test.go
+	TestAMappingThatAReloadCannotStartStopsNoOther,
+	TestAReloadKeepsAPauseAndMayReplaceTheOnlyMapping,
+	TestAStopDuringAReloadStartsNothing,
+
 	// data_test.go
 	TestEveryBodyArrivesWhole,
 	TestTheRowIsPythons,

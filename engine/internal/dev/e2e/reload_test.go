@@ -228,7 +228,7 @@ func TestTheCommandAndTheSignalReload(t *testing.T) {
 	if r.payments.hub.Receivers() > 0 {
 		t.Error("a dry run has started a mapping")
 	}
-	wantText(t, &r.evsnow(0, "reload").stdout, "payments: is new", "Reloaded.")
+	wantText(t, &r.evsnow(0, "reload").stdout, "payments: is new", "It has read "+r.dir, "Reloaded.")
 	r.payments.awaitRows(2)
 
 	r.write("config/evsnow.toml", paymentsSettings(0))
