@@ -74,7 +74,8 @@ func (j *job) steps() []Step {
 			"CREATE NETWORK RULE IF NOT EXISTS " + j.object("HOSTS") + " MODE = EGRESS TYPE = HOST_PORT VALUE_LIST = (" + j.hosts() + ")"},
 		{"", "CREATE EXTERNAL ACCESS INTEGRATION IF NOT EXISTS " + integration +
 			" ALLOWED_NETWORK_RULES = (" + j.object("HOSTS") + ") ENABLED = TRUE"},
-		{"The role that owns the job needs the grants of evsnow plan too. It must not be an administrator's.", "GRANT USAGE ON COMPUTE POOL " + pool + " TO ROLE " + role},
+		{"The role that owns the job needs the grants of evsnow plan too. It must not be an administrator's.",
+			"GRANT USAGE ON COMPUTE POOL " + pool + " TO ROLE " + role},
 		{"", "GRANT USAGE ON INTEGRATION " + integration + " TO ROLE " + role},
 		{"", "GRANT EXECUTE TASK, EXECUTE MANAGED TASK ON ACCOUNT TO ROLE " + role},
 		{"", "GRANT CREATE IMAGE REPOSITORY, CREATE SECRET, CREATE SERVICE, CREATE TASK ON SCHEMA " + inSchema + " TO ROLE " + role},

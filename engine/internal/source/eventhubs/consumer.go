@@ -65,7 +65,8 @@ func (h *Hub) consumer(instance string, wrap func(net.Conn) net.Conn) (c *consum
 		return conn, err
 	}
 	if h.ConnectionString != "" {
-		c.ConsumerClient, err = azeventhubs.NewConsumerClientFromConnectionString(c.connectionString, h.nameArgument(c.connectionString), h.Group, options)
+		name := h.nameArgument(c.connectionString)
+		c.ConsumerClient, err = azeventhubs.NewConsumerClientFromConnectionString(c.connectionString, name, h.Group, options)
 	} else {
 		c.ConsumerClient, err = azeventhubs.NewConsumerClient(h.Namespace, h.Name, h.Group, h.Credential, options)
 	}
