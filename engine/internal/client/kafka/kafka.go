@@ -4,6 +4,7 @@ package kafka
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,6 @@ func ClusterOf(secrets credential.Secrets, c config.KafkaCluster) (*Cluster, err
 		kgo.SeedBrokers(c.Brokers...), kgo.ClientID("evsnow"), kgo.DisableClientMetrics(), kgo.MetadataMinAge(100 * time.Millisecond),
 		// The loop retries, and shows that it does.
 		kgo.RequestRetries(2), kgo.RetryTimeout(5 * time.Second),
-		kgo.ProducerBatchCompression(codecs[c.Compression]),
 	}}
 	if strings.HasSuffix(c.SecurityProtocol, "SSL") {
 		trust, err := secrets.Config.ClientTLS(c.TLS)
@@ -99,5 +99,7 @@ func iamMechanism(cfg *config.Config) (sasl.Mechanism, error) {
 
 // Client returns a client that has connections of its own. The caller closes it.
 func (k *Cluster) Client(more ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(k.options[:len(k.options):len(k.options)], more...)...)
+	// This option cannot be shared, since each client writes to its list of codecs.
+	compression := kgo.ProducerBatchCompression(codecs[k.settings.Compression])
+	return kgo.NewClient(slices.Concat(k.options, []kgo.Opt{compression}, more)...)
 }
