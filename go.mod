@@ -2,6 +2,9 @@ module evsnow
 
 go 1.26.8
 
+// The programs that tests need are installed there, and some have Go files of their own.
+ignore ./bin
+
 require (
 	github.com/Azure/azure-sdk-for-go/sdk/azcore v1.23.3
 	github.com/Azure/azure-sdk-for-go/sdk/azidentity v1.15.0
