@@ -11,6 +11,9 @@ MANIFESTS_MODULE := engine/internal/dev/e2e/manifests
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # The programs that are released have no symbols. A stack trace still has its names and lines.
 LDFLAGS := -s -w -X evsnow/engine/internal/wire.stamp=$(VERSION)
+# The compiler optimises them by this profile. It is not named default.pgo, since each test that builds a program would then compile everything again.
+PROFILE := cmd/cpu.pprof
+RELEASE := -trimpath -pgo $(PROFILE) -ldflags '$(LDFLAGS)'
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 DIST ?= dist
 
@@ -19,21 +22,21 @@ ARCH ?= $(shell go env GOARCH)
 BUILDER ?= $(notdir $(firstword $(shell for name in buildah podman docker; do command -v $$name; done)))
 CA_ROOTS ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
 
-.PHONY: build install dist image demo collector test test-quick test-packages promises test-live race lint vet bench soak pictures generate clean
+.PHONY: build install dist image demo collector test test-quick test-packages promises test-live race lint vet bench profile soak pictures generate clean
 
 build: ## Both programs, into bin/
 	go build -o bin/ $(PROGRAMS)
 
 install: ## Both programs, into PREFIX/bin or else where go install puts them
-	$(if $(PREFIX),GOBIN='$(abspath $(PREFIX))/bin') CGO_ENABLED=0 go install -trimpath -ldflags '$(LDFLAGS)' $(PROGRAMS)
+	$(if $(PREFIX),GOBIN='$(abspath $(PREFIX))/bin') CGO_ENABLED=0 go install $(RELEASE) $(PROGRAMS)
 
 dist: ## An archive for each of PLATFORMS, and their checksums
-	go run ./cmd/internal/dist -out '$(DIST)' -version '$(VERSION)' -ldflags '$(LDFLAGS)' $(PLATFORMS)
+	go run ./cmd/internal/dist -out '$(DIST)' -version '$(VERSION)' -pgo $(PROFILE) -ldflags '$(LDFLAGS)' $(PLATFORMS)
 
 image: ## A container image, by buildah, podman or docker; takes IMAGE, ARCH, BUILDER and CA_ROOTS
 	@test -n '$(BUILDER)' || { echo "Install buildah, podman or docker."; exit 1; }
 	rm -rf bin/image
-	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build -trimpath -ldflags '$(LDFLAGS)' -o bin/image/ $(PROGRAMS)
+	CGO_ENABLED=0 GOOS=linux GOARCH=$(ARCH) go build $(RELEASE) -o bin/image/ $(PROGRAMS)
 	install -m 644 '$(CA_ROOTS)' bin/image/ca-certificates.crt
 	echo 'evsnow:x:65532:65532::/var/lib/evsnow:/sbin/nologin' >bin/image/passwd
 	mkdir -p bin/image/writable/var/lib/evsnow bin/image/writable/tmp
@@ -92,8 +95,12 @@ $(LINTER):
 
 ROUNDS ?= 5
 
-bench: build ## The figures of docs/performance.md, on Linux; ONLY=memory picks some, and EVSNOW_RELEASED adds a comparison
-	go run ./engine/internal/dev/bench -only '$(ONLY)' -rounds $(ROUNDS)
+bench: ## The figures of docs/performance.md, on Linux; ONLY=memory picks some, and EVSNOW_RELEASED adds a comparison
+	CGO_ENABLED=0 go build $(RELEASE) -o bin/release/ $(PROGRAMS)
+	go run ./engine/internal/dev/bench -bin bin/release -only '$(ONLY)' -rounds $(ROUNDS)
+
+profile: ## Renews the profile by which the released programs are optimised
+	go run ./engine/internal/dev/bench -profile $(PROFILE)
 
 SEED ?= 1
 DURATION ?= 2m

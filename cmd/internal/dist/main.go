@@ -20,6 +20,7 @@ import (
 var (
 	version = flag.String("version", "dev", "goes into the archives' names")
 	ldflags = flag.String("ldflags", "", "for go build")
+	pgo     = flag.String("pgo", "off", "for go build")
 	out     = flag.String("out", "dist", "the folder for the archives")
 )
 
@@ -45,7 +46,7 @@ func pack(platform string) (name string, content []byte) {
 	name = strings.Join([]string{"evsnow", *version, system, arch}, "_")
 	dir := filepath.Join(root, name)
 
-	build := exec.Command("go", "build", "-trimpath", "-ldflags", *ldflags, "-o", dir+"/", "./cmd/evsnow", "./cmd/evsnow-tui")
+	build := exec.Command("go", "build", "-trimpath", "-pgo", *pgo, "-ldflags", *ldflags, "-o", dir+"/", "./cmd/evsnow", "./cmd/evsnow-tui")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch), os.Stderr
 	check(build.Run())
 	check(os.CopyFS(filepath.Join(dir, "docs"), os.DirFS("docs")))

@@ -34,8 +34,7 @@ const producerBatch = 64 << 10
 // kafkaSettings end in the target's, so that more can be added.
 const kafkaSettings = `mappings = [{ source = "SHOP", target = "SNOWFLAKE_1" }]
 kafka_sources.SHOP = { include = ["t*"], security_protocol = "PLAINTEXT" }
-[snowflake_configs.SNOWFLAKE_1]
-`
+` + target
 
 // newKafkaSetup has records of 1 KiB.
 func newKafkaSetup(topics, partitions, records int) *kafkaSetup {
@@ -46,9 +45,7 @@ func newKafkaSetup(topics, partitions, records int) *kafkaSetup {
 
 func newKafkaSetupOf(topics, partitions, records int, value func(id string) []byte, options ...kgo.Opt) *kafkaSetup {
 	s := &kafkaSetup{setup: newSetup(setupOptions{partitions: 1}), kafka: must(kafka.Start()), records: records}
-	s.env = slices.DeleteFunc(s.env, func(pair string) bool {
-		return strings.HasPrefix(pair, "EVENTHUBNAME_") || strings.HasPrefix(pair, "SNOWFLAKE_1_TABLE")
-	})
+	s.env = slices.DeleteFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, "EVENTHUBNAME_") })
 	s.env = append(s.env, "SHOP_BROKERS="+s.kafka.Brokers())
 	s.write("config/evsnow.toml", []byte(kafkaSettings))
 	producer := must(s.kafka.Client(append(options, kgo.ProducerLinger(time.Second))...))
@@ -113,7 +110,8 @@ func measureKafka() {
 	s := newKafkaSetup(1, 8, 400_000)
 	defer s.close()
 	r := interleave(s.floorCPU, s.productCPU(), s.productCPU("SNOWFLAKE_1_ROUTE=stage", "SNOWFLAKE_1_LOAD=copy"))
-	reportCPU(r, 1.5, "streaming", "through a stage")
+	reportCPU(r, 1.35, "streaming")
+	reportFloors("through a stage", r[2], r[0], 1.5)
 }
 
 func measureTopics() {

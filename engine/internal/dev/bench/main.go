@@ -13,9 +13,10 @@ import (
 )
 
 var (
-	binDir = flag.String("bin", "bin", "the folder of the programs")
-	only   = flag.String("only", "", "run the measures whose names match this")
-	rounds = flag.Int("rounds", 5, "how often each side of a comparison runs")
+	binDir  = flag.String("bin", "bin", "the folder of the programs")
+	only    = flag.String("only", "", "run the measures whose names match this")
+	rounds  = flag.Int("rounds", 5, "how often each side of a comparison runs")
+	profile = flag.String("profile", "", "measure nothing, and write a CPU profile of the engine to this file")
 )
 
 var measures = []struct {
@@ -49,7 +50,7 @@ var measures = []struct {
 	{"attached", measureAttached},
 	{"frame", measureFrame},
 	{"browser", measureBrowser},
-	{"onlookers", measureObservers},
+	{"observers", measureObservers},
 	{"python", measurePython},
 	{"postgres", measurePostgres},
 	{"kafka", measureKafka},
@@ -58,13 +59,18 @@ var measures = []struct {
 	{"export", measureExport},
 }
 
-var floors = map[string]func(args []string){"hub": hubFloor, "kafka": kafkaFloor, "queue": queueFloor}
+// children are what this program runs in a process of its own, so that the stand-ins' work is not counted.
+var children = map[string]func(args []string){"hub": hubFloor, "kafka": kafkaFloor, "queue": queueFloor, "engine": profiledEngine}
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
 	if flag.NArg() > 0 {
-		floors[flag.Arg(0)](flag.Args()[1:])
+		children[flag.Arg(0)](flag.Args()[1:])
+		return
+	}
+	if *profile != "" {
+		writeProfile(*profile)
 		return
 	}
 	for _, m := range measures {

@@ -24,7 +24,8 @@ func measureCPU() {
 	s := newSetup(setupOptions{partitions: 8, events: 200_000, eventBytes: kib})
 	defer s.close()
 	r := interleave(s.floorCPU, s.productCPU(), s.productCPU("-c", "lean.toml"))
-	reportCPU(r, 1.25, "the evsnow row", "the lean row")
+	reportCPU(r, 1.35, "the evsnow row")
+	reportFloors("the lean row", r[2], r[0], 1.15)
 }
 
 // reportCPU compares the sides with the floor, which comes first in r.
@@ -61,9 +62,11 @@ func measurePartitions() {
 	defer few.close()
 	defer many.close()
 	r := interleave(few.productCPU(), many.productCPU(), few.floorCPU, many.floorCPU)
-	show("the floor, 320 partitions against 32", r[3].dividedBy(r[2]))
-	ratio := r[1].dividedBy(r[0])
-	showWithGoal("CPU for each event, 320 partitions against 32", ratio, ratio.median() <= 1.3, "at most 1.3")
+	ours, floors := r[1].dividedBy(r[0]), r[3].dividedBy(r[2])
+	show("CPU for each event, 320 partitions against 32", ours)
+	show("the same for the floor", floors)
+	ratio := ours.dividedBy(floors)
+	showWithGoal("our growth against the floor's", ratio, ratio.median() <= 1.1, "at most 1.1")
 }
 
 func measureDelay() {

@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// The goals for peak resident memory, at default settings.
-	smallEventsMB, anyEventsMB = 300, 400
+	// The goals for peak resident memory, at default settings. The first is 300 MB with a tenth to spare.
+	smallEventsMB, anyEventsMB = 270, 400
 
 	// A backlog of large events is over 1 GB, so a run that reads all of it is far from the goal.
 	largeEvents, largeBytes = 1200, 900_000

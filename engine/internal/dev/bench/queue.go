@@ -64,9 +64,7 @@ func newQueueSetup(url string) *setup {
 	s := newSetup(setupOptions{partitions: 1})
 	s.Snow.CreateTable("DB", "PUBLIC", "MESSAGES",
 		snow.Column{Name: "RECORD_CONTENT", Type: "VARIANT"}, snow.Column{Name: "RECORD_METADATA", Type: "VARIANT"})
-	s.env = slices.DeleteFunc(s.env, func(pair string) bool {
-		return strings.HasPrefix(pair, "EVENTHUBNAME_") || strings.HasPrefix(pair, "SNOWFLAKE_1_TABLE")
-	})
+	s.env = slices.DeleteFunc(s.env, func(pair string) bool { return strings.HasPrefix(pair, "EVENTHUBNAME_") })
 	s.env = append(s.env, "SNOWFLAKE_1_TABLE=MESSAGES",
 		"EAST_URL="+url, "EAST_QUEUE="+queueName, "EAST_USERNAME="+queues.User, "EAST_PASSWORD="+queues.Password)
 	s.write("config/evsnow.toml", []byte(`mappings = [{ source = "EAST", target = "SNOWFLAKE_1" }]`+"\namqp_sources.EAST = {}"))

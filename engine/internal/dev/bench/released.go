@@ -3,6 +3,7 @@
 package main
 
 import (
+	"log"
 	"os"
 	"path/filepath"
 )
@@ -21,7 +22,9 @@ func compareHubCPU() {
 	if released, found := releasedProgram(); found {
 		s := newSetup(setupOptions{partitions: 8, events: 200_000, eventBytes: kib})
 		defer s.close()
-		s.compareCPU(released, s.floorCPU, s.productCPU())
+		s.compareCPU(released, s.hub.Produced(), func(group string) *child {
+			return s.start([]string{"EVENTHUBNAME_1_CONSUMER_GROUP=" + group}, "--until-caught-up")
+		})
 	}
 }
 
@@ -29,26 +32,22 @@ func compareKafkaCPU() {
 	if released, found := releasedProgram(); found {
 		s := newKafkaSetup(1, 8, 400_000)
 		defer s.close()
-		s.compareCPU(released, s.floorCPU, s.productCPU())
+		s.compareCPU(released, int64(s.records), func(string) *child { return s.run(nil, "--until-caught-up") })
 	}
 }
 
-// compareCPU runs the same work with each build in turn.
-func (s *setup) compareCPU(released string, floor, work func() float64) {
-	with := func(evsnow string) func() float64 {
-		return func() float64 {
-			s.evsnow = evsnow
-			return work()
+// compareCPU runs both builds at once, so that the machine's noise is the same for both. A hub needs a consumer group for each.
+func (s *setup) compareCPU(released string, events int64, start func(group string) *child) {
+	ratio := interleave(func() float64 {
+		before := s.landed()
+		s.evsnow = released
+		earlier := start("second")
+		s.evsnow = program("evsnow")
+		ratio := start("$Default").cpuMicros() / earlier.cpuMicros()
+		if got := s.landed() - before; got != 2*events {
+			log.Panicf("%d of %d events landed", got, 2*events)
 		}
-	}
-	r := interleave(floor, with(released), with(program("evsnow")))
-	earlier, current := r[1].dividedBy(r[0]), r[2].dividedBy(r[0])
-	worse := make(samples, len(current))
-	for round := range worse {
-		worse[round] = current[round] - earlier[round]
-	}
-	show("floor, µs for each 1 KiB event", r[0])
-	show("the earlier build, in floors", earlier)
-	show("this build, in floors", current)
-	showWithGoal("this build less the earlier one, in floors", worse, worse.median() <= 0.05, "at most 0.05")
+		return ratio
+	})[0]
+	showWithGoal("CPU of this build against the earlier one", ratio, ratio.median() <= 1.03, "at most 1.03")
 }

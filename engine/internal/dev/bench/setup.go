@@ -38,28 +38,32 @@ type setup struct {
 
 type setupOptions struct {
 	partitions, events, eventBytes int
-	// With keepsRows, Snowflake keeps lean rows.
 	tls, keepsRows bool
 }
 
+// target begins the settings of the one target.
+const target = "[snowflake_configs.SNOWFLAKE_1]\n"
+
 func newSetup(o setupOptions) *setup {
-	account, columns := snow.Options{KeepRows: -1}, standin.WideColumns
+	account := snow.Options{KeepRows: -1}
 	if o.keepsRows {
-		account, columns = snow.Options{}, standin.LeanColumns
+		account = snow.Options{}
 	}
 	s := &setup{Cloud: must(standin.Start(o.tls, account)), dir: must(os.MkdirTemp("", "evsnow-bench-"))}
 	s.evsnow = program("evsnow")
 	s.hub = s.Hubs.CreateHub("orders", hubs.HubOptions{Partitions: o.partitions, Groups: []string{"second"}})
-	s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", columns...)
+	s.Snow.CreateTable("DB", "PUBLIC", "ORDERS", standin.WideColumns...)
+	s.Snow.CreateTable("DB", "PUBLIC", "LEAN", standin.LeanColumns...)
 	for name, value := range s.Variables(s.write("key.p8", s.KeyPEM)) {
 		s.env = append(s.env, name+"="+value)
 	}
 	s.env = append(s.env, "CONTROL_TABLE_BACKEND=sqlite", "EVENTHUBNAME_1=orders", "EVENTHUBNAME_1_CONSUMER_GROUP=$Default",
-		"SNOWFLAKE_1_DATABASE=DB", "SNOWFLAKE_1_SCHEMA=PUBLIC", "SNOWFLAKE_1_TABLE=ORDERS")
+		"SNOWFLAKE_1_DATABASE=DB", "SNOWFLAKE_1_SCHEMA=PUBLIC")
 	if o.tls {
 		s.env = append(s.env, "EVSNOW_CA_FILE="+s.write("ca.pem", s.CertificatePEM))
 	}
-	s.write("lean.toml", []byte("[snowflake_configs.SNOWFLAKE_1]\n"+standin.LeanRow))
+	s.write("config/evsnow.toml", []byte(target+"table_name = 'ORDERS'\n"))
+	s.write("lean.toml", []byte(target+"table_name = 'LEAN'\n"+standin.LeanRow))
 	s.fill(o.events, o.eventBytes)
 	return s
 }

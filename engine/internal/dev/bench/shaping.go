@@ -26,10 +26,10 @@ var picked = []struct{ name, from, columnType string }{
 // filter has three comparisons, and every sample order passes it, so that it saves no work.
 const filter = `where = '.status != "heartbeat" and .city != null and .items[0].quantity > 0'` + "\n"
 
-// pickedColumns makes a table for the picked columns, and returns their setting.
+// pickedColumns makes a table for the picked columns, and returns the settings for both.
 func (s *setup) pickedColumns(table string) string {
 	var columns []snow.Column
-	setting := "columns = [\n"
+	setting := "table_name = '" + table + "'\ncolumns = [\n"
 	for _, c := range picked {
 		columns = append(columns, snow.Column{Name: c.name, Type: c.columnType})
 		setting += fmt.Sprintf("{ name = %q, from = %q, type = %q },\n", c.name, c.from, c.columnType)
@@ -41,10 +41,9 @@ func (s *setup) pickedColumns(table string) string {
 // newShapedSetup has the files picked.toml and filtered.toml, and a table for both.
 func newShapedSetup(events, eventBytes int) *setup {
 	s := newSetup(setupOptions{partitions: 8, events: events, eventBytes: eventBytes})
-	target := "[snowflake_configs.SNOWFLAKE_1]\n" + s.pickedColumns("PICKED")
-	s.env = append(s.env, "SNOWFLAKE_1_TABLE=PICKED")
-	s.write("picked.toml", []byte(target))
-	s.write("filtered.toml", []byte(target+filter))
+	settings := target + s.pickedColumns("PICKED")
+	s.write("picked.toml", []byte(settings))
+	s.write("filtered.toml", []byte(settings+filter))
 	return s
 }
 
@@ -52,14 +51,14 @@ func measureShaping() {
 	s := newShapedSetup(200_000, kib)
 	defer s.close()
 	r := interleave(s.floorCPU, s.productCPU("-c", "picked.toml"), s.productCPU("-c", "filtered.toml"))
-	reportCPU(r, 1.25, "eight columns")
+	reportCPU(r, 1.2, "eight columns")
 	reportFloors("eight columns and a filter", r[2], r[0], 1.75)
 }
 
 func measureKafkaShaping() {
 	s := newKafkaSetup(1, 8, 400_000)
 	defer s.close()
-	path := s.write("shaped.toml", []byte(kafkaSettings+"table_name = 'PICKED'\n"+s.pickedColumns("PICKED")+filter))
+	path := s.write("shaped.toml", []byte(kafkaSettings+s.pickedColumns("PICKED")+filter))
 	r := interleave(s.productCPU(), s.cpuOf(nil, "-c", path))
 	show("the envelope, µs", r[0])
 	show("eight columns and a filter, µs", r[1])

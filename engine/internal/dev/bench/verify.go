@@ -41,7 +41,7 @@ func measureVerify() {
 	for n := range holes {
 		conditions = append(conditions, fmt.Sprintf("(PARTITION_ID = '%d' AND SEQUENCE_NUMBER = %d)", 3*n, 3000*n+7))
 	}
-	s.Snow.Exec("DELETE FROM DB.PUBLIC.ORDERS WHERE " + strings.Join(conditions, " OR "))
+	s.Snow.Exec("DELETE FROM DB.PUBLIC.LEAN WHERE " + strings.Join(conditions, " OR "))
 	holed := s.verify(env, events, holes)
 	showWithGoal("SQL statements, with ten holes in ten partitions", holed.statements, holed.statements <= 60, "at most 60")
 	reportPeak("finding them", holed.peakMB, smallEventsMB)

@@ -141,6 +141,10 @@ func appendPythonList(dst []byte, n int, appendItem func(dst []byte, i int) []by
 
 // AppendPythonString is [AppendPython] for a string. It writes only ASCII.
 func AppendPythonString(dst []byte, s string) []byte {
+	// Unlike JSON, Python escapes DEL.
+	if isPlainASCII([]byte(s)) && strings.IndexByte(s, 0x7f) < 0 {
+		return append(append(append(dst, '"'), s...), '"')
+	}
 	if !utf8.ValidString(s) {
 		return AppendWrapper(dst, []byte(s))
 	}

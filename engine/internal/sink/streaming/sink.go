@@ -131,11 +131,12 @@ func (s *Sink) makeTable(ctx context.Context) (err error) {
 	return err
 }
 
-// Rows repeat their near neighbours, and a small window stays in the cache. The transport has checksums of its own.
+// Rows repeat their near neighbours, and a small window stays in the cache. One under 64 KiB would also make
+// the blocks smaller, and each block has tables to build. The transport has checksums of its own.
 var packers = pack.NewPool(func() pack.Compressor {
 	// The options are constants, so this cannot fail.
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(32<<10), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(64<<10), zstd.WithEncoderCRC(false),
 		// Without this, base64 of noise would not shrink at all.
 		zstd.WithAllLitEntropyCompression(true))
 	return encoder
