@@ -109,7 +109,6 @@ func (t *testbed) injectFaults() {
 	faults := t.commonFaults()
 	maps.Copy(faults, t.workload.faults())
 	names := slices.Sorted(maps.Keys(faults))
-	t.await("an instance is at work", func() bool { return t.pick(false) != nil })
 	const overtime = 3 * time.Minute
 	for end := time.Now().Add(*duration); t.ctx.Err() == nil; {
 		order := slices.Clone(names)

@@ -5,13 +5,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -26,6 +24,8 @@ type instanceSet struct {
 	wanted    int
 	started   int
 	instances []*instance
+	// descriptors are samples of how many the first has open.
+	descriptors []int
 }
 
 type instance struct {
@@ -158,30 +158,5 @@ func (t *testbed) stopInstances() {
 		if n == 0 && t.shared {
 			t.checkGrowth(i)
 		}
-	}
-}
-
-var processLine = regexp.MustCompile(`goroutines=(\d+) heap_mb=(\d+)`)
-
-// checkGrowth bounds an instance by what its partitions need, however long it has run.
-func (t *testbed) checkGrowth(i *instance) {
-	samples := processLine.FindAllStringSubmatch(i.log(), -1)
-	partitions := t.workload.partitions()
-	for n, measure := range []struct {
-		name  string
-		bound int
-	}{{"goroutines", 100 + 20*partitions}, {"MB of heap", 300}} {
-		var peaks []int
-		for quarter := range slices.Chunk(samples, len(samples)/4+1) {
-			peak := 0
-			for _, sample := range quarter {
-				peak = max(peak, must(strconv.Atoi(sample[n+1])))
-			}
-			peaks = append(peaks, peak)
-			if peak > measure.bound {
-				t.fail(fmt.Errorf("%s had %d %s", i.logFile, peak, measure.name))
-			}
-		}
-		log.Printf("%s: the oldest instance's peak %s, by quarter of its life: %v", t.name, measure.name, peaks)
 	}
 }

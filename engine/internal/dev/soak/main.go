@@ -57,6 +57,7 @@ var starters = []struct {
 	{"rabbitmq", rabbitTestbed},
 	{"export", exportTestbed},
 	{"shaped", shapedTestbed},
+	{"avro", avroTestbed},
 }
 
 // soakAll runs the testbeds side by side.

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
@@ -32,6 +33,9 @@ var basketsWithPositions = strings.Replace(sample.BasketShaping, "columns = [\n"
 type shapedWorkload struct {
 	*testbed
 	kafka *kafka.Cluster
+	// body always gives the same bytes for a basket.
+	body       func(sample.Basket) []byte
+	moreFaults map[string]fault
 
 	// producing is held while records are produced, so that each is in the ledger once its offset can be seen.
 	producing sync.Mutex
@@ -44,8 +48,14 @@ type shapedWorkload struct {
 }
 
 func shapedTestbed(seed uint64) (*testbed, func() error, error) {
-	s := &shapedWorkload{kafka: must(kafka.Start()), acknowledged: map[string]bool{}}
-	t := newTestbed("shaped", s, seed, snow.Options{OnElastic: s.acknowledge})
+	w := newShapedWorkload("shaped", seed, sample.Basket.Body, "")
+	return w.testbed, func() error { w.kafka.Close(); return nil }, nil
+}
+
+// newShapedWorkload adds some settings to each source.
+func newShapedWorkload(name string, seed uint64, body func(sample.Basket) []byte, source string) *shapedWorkload {
+	s := &shapedWorkload{kafka: must(kafka.Start()), body: body, acknowledged: map[string]bool{}}
+	t := newTestbed(name, s, seed, snow.Options{OnElastic: s.acknowledge})
 	s.testbed, t.shared, t.mappings = t, true, []string{"named", "elastic", "copy"}
 	must(0, s.kafka.CreateTopic(basketTopic, basketPartitions, nil))
 	var settings string
@@ -70,10 +80,10 @@ include = [%[5]q]
 session_timeout_seconds = 4
 batch_timeout_seconds = 0.3
 checkpoint_interval_seconds = 0.2
-`, strings.ToUpper(route), how, basketsWithPositions, s.kafka.Brokers(), basketTopic)
+`, strings.ToUpper(route), how, basketsWithPositions, s.kafka.Brokers(), basketTopic) + source
 	}
 	t.write("evsnow.toml", settings)
-	return t, func() error { s.kafka.Close(); return nil }, nil
+	return s
 }
 
 func (w *shapedWorkload) deliveries() []snow.Op {
@@ -91,7 +101,7 @@ func (w *shapedWorkload) produce(partition, count int, like sample.Basket) bool 
 	for i := range records {
 		like.ID = len(w.baskets[partition])*basketPartitions + partition
 		w.baskets[partition] = append(w.baskets[partition], like)
-		records[i] = &kgo.Record{Topic: basketTopic, Partition: int32(partition), Value: like.Body()}
+		records[i] = &kgo.Record{Topic: basketTopic, Partition: int32(partition), Value: w.body(like)}
 	}
 	return must(true, w.kafka.Produce(context.Background(), records...))
 }
@@ -102,7 +112,7 @@ func (w *shapedWorkload) produceTraffic() {
 }
 
 func (w *shapedWorkload) faults() map[string]fault {
-	return map[string]fault{
+	faults := map[string]fault{
 		"an event of 2,000 rows": func() bool { return w.produce(w.intN(basketPartitions), 1, sample.Basket{Lines: 3000}) },
 		"a long filtered run":    func() bool { return w.produce(w.intN(basketPartitions), 3000, sample.Basket{}) },
 		"leaders moved":          func() bool { w.kafka.ShufflePartitionLeaders(); return true },
@@ -111,4 +121,15 @@ func (w *shapedWorkload) faults() map[string]fault {
 			return w.injectBriefly(snow.Rule{Status: http.StatusRequestEntityTooLarge, When: several, Times: 2}, snow.Append, snow.Elastic)
 		},
 	}
+	maps.Copy(faults, w.moreFaults)
+	return faults
+}
+
+func (w *shapedWorkload) longestPartition() (longest int) {
+	for partition := range basketPartitions {
+		if len(w.produced(partition)) > len(w.produced(longest)) {
+			longest = partition
+		}
+	}
+	return longest
 }

@@ -204,7 +204,7 @@ func (w *shapedWorkload) checkLetter(route string, basket sample.Basket) {
 		must(0, json.Unmarshal(must(os.ReadFile(file)), &letter))
 		must(0, json.Unmarshal(letter.Record, &record))
 	}
-	if !bytes.Equal(record.Value, basket.Body()) || !strings.Contains(letter.Reason, fmt.Sprintf("item %d, column PRICE", basket.Lines)) {
+	if !bytes.Equal(record.Value, w.body(basket)) || !strings.Contains(letter.Reason, fmt.Sprintf("item %d, column PRICE", basket.Lines)) {
 		w.fail(fmt.Errorf("%s: the dead letter of %+v has the reason %q and the value %.200s", route, basket, letter.Reason, record.Value))
 	}
 }

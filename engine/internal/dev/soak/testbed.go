@@ -136,9 +136,6 @@ func (t *testbed) runToEnd(args ...string) {
 
 func (t *testbed) soak() error {
 	t.wanted = 1
-	if t.shared {
-		t.wanted = 2
-	}
 	var watching, producing sync.WaitGroup
 	watch, endWatch := context.WithCancel(t.ctx)
 	traffic, endTraffic := context.WithCancel(t.ctx)
@@ -150,10 +147,19 @@ func (t *testbed) soak() error {
 		}
 	})
 
+	t.await("an instance is at work", func() bool { return t.pick(false) != nil })
+	leaveConsole := t.attachConsole(traffic)
+	if t.shared {
+		t.lock.Lock()
+		t.wanted = 2
+		t.lock.Unlock()
+		watching.Go(func() { t.sampleDescriptors(watch) })
+	}
 	t.injectFaults()
 	endTraffic()
 	producing.Wait()
 	t.await("every event is checkpointed", t.workload.caughtUp)
+	leaveConsole()
 	endWatch()
 	watching.Wait()
 	t.stopInstances()
