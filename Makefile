@@ -2,7 +2,7 @@ LINTER_VERSION := v2.15.0
 LINTER := bin/tools/$(LINTER_VERSION)/golangci-lint
 
 # Most tests wait on a stand-in, so many more of them than there are cores can run at once.
-TEST := go test -parallel 12
+TEST := go test -parallel 16
 
 PROGRAMS := ./cmd/evsnow ./cmd/evsnow-tui
 COLLECTOR_MODULE := engine/internal/dev/e2e/collector

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", binDir+string(filepath.Separator), "evsnow/cmd/evsnow").CombinedOutput()
+	return exec.Command("go", "build", "-ldflags=-w", "-o", binDir+string(filepath.Separator), "evsnow/cmd/evsnow").CombinedOutput()
 })
 
 // A headless is a real `evsnow run`.

@@ -38,7 +38,7 @@ type setup struct {
 
 type setupOptions struct {
 	partitions, events, eventBytes int
-	tls, keepsRows bool
+	tls, keepsRows                 bool
 }
 
 // target begins the settings of the one target.

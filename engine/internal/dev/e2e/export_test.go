@@ -360,8 +360,9 @@ func TestABadRowFailsNoNeighbour(t *testing.T) {
 			if hidden {
 				x.kafka.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 			}
+			// It is larger than any request before it. A size that has once been taken is tried for almost a minute.
 			var noise string
-			for range 2000 {
+			for range 8000 {
 				noise += rand.Text()
 			}
 			x.emitCalls(20)

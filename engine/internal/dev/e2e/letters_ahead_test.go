@@ -60,6 +60,7 @@ func TestAReplayHoldsBackALetterAheadOfThePosition(t *testing.T) {
 }
 
 func TestARunRemovesTheLetterOfAnEventThatItSends(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"named", "elastic"} {
 		t.Run(mode, func(t *testing.T) {
 			r := newItemRig(t, setup{mode: mode})
@@ -91,6 +92,7 @@ func TestALetterWhoseEventLandedJustBeforeACrashIsReplayedOnlyByItsID(t *testing
 }
 
 func TestTheLetterOfAnExpiredEventIsKeptAndReplays(t *testing.T) {
+	t.Parallel()
 	for _, runFirst := range []bool{false, true} {
 		t.Run(fmt.Sprint("runFirst=", runFirst), func(t *testing.T) {
 			r := newItemRig(t, setup{})

@@ -48,7 +48,7 @@ func (s suite) Run() int {
 
 var build = sync.OnceValues(func() ([]byte, error) {
 	folder := binDir + string(filepath.Separator)
-	return exec.Command("go", "build", "-o", folder, "evsnow/cmd/evsnow", "evsnow/cmd/evsnow-tui").CombinedOutput()
+	return exec.Command("go", "build", "-ldflags=-w", "-o", folder, "evsnow/cmd/evsnow", "evsnow/cmd/evsnow-tui").CombinedOutput()
 })
 
 func binary(t testing.TB, name string) string {

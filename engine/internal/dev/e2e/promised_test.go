@@ -192,7 +192,7 @@ func TestPromisedJSONKeysMetricsAndRoutes(t *testing.T) {
 	box.wantStatus(0)
 	note("sandbox", box)
 	letters := newRig(alreadyParallel{t}, setup{})
-	letters.restore("dead-letters")
+	letters.restoreFirstLetters()
 	note("dead-letters", letters.evsnow(0, "dead-letters", "--json"))
 	wantPromised(t, "json", keys)
 }

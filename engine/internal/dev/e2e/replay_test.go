@@ -68,7 +68,7 @@ func TestALargeFileSaysHowManyRowsTheNextReplayRepeats(t *testing.T) {
 
 func TestAnEventsLetterStaysUntilItsRowIsInTheTable(t *testing.T) {
 	inBothModes(t, setup{}, func(t *testing.T, r *rig) {
-		r.restore("dead-letters")
+		r.restoreFirstLetters()
 		replay := func(status int) string {
 			return r.evsnow(status, "dead-letters", "replay").stdout.String()
 		}
@@ -94,7 +94,7 @@ func TestAnEventsLetterStaysUntilItsRowIsInTheTable(t *testing.T) {
 
 func TestAFloodOfOlderLettersListsAndReplaysOnceEach(t *testing.T) {
 	r := newRig(t, setup{snow: snow.Options{CommitDelay: 100 * time.Millisecond}})
-	r.restore("dead-letters")
+	r.restoreFirstLetters()
 	stored := must(filepath.Glob(filepath.Join(r.dir, ".evsnow", "dead-letters", "orders-*", "*")))[0]
 	for n := range 99 {
 		must(0, os.Link(stored, filepath.Join(filepath.Dir(stored), fmt.Sprint("copy", n, ".json"))))

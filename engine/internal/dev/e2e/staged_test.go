@@ -49,6 +49,7 @@ func TestACrashBetweenUploadAndLoad(t *testing.T) {
 }
 
 func TestACrashBetweenLoadAndCommit(t *testing.T) {
+	t.Parallel()
 	for _, documented := range []bool{false, true} {
 		t.Run(fmt.Sprint("documented=", documented), func(t *testing.T) {
 			onRoutes(t, stagedRoutes, snow.Options{DocumentedReplies: documented}, func(t *testing.T, k *kafkaRig) {

@@ -26,15 +26,24 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-// firstFormat holds what the programs wrote in format 1, from the first five events of a hub or a topic. Never change it.
-const firstFormat = "testdata/stored/1"
+// A release is a folder of what the programs wrote, from the first five events of a hub or a topic. Never change one.
+type release string
 
-func stored(name string) string { return string(must(os.ReadFile(filepath.Join(firstFormat, name)))) }
+const (
+	firstRelease release = "testdata/stored/1"
+	// shapingRelease is still format 1. It has what was added to that.
+	shapingRelease release = "testdata/stored/1.1"
+)
 
-// restore copies a stored folder into the state folder.
-func (r *rig) restore(folder string) {
-	must(0, os.CopyFS(filepath.Join(r.dir, ".evsnow", folder), os.DirFS(filepath.Join(firstFormat, folder))))
+func (r release) path(name string) string { return filepath.Join(string(r), name) }
+func (r release) read(name string) string { return string(must(os.ReadFile(r.path(name)))) }
+
+// restore copies a stored folder to a place in the state folder.
+func (r *rig) restore(from, to string) {
+	must(0, os.CopyFS(filepath.Join(r.dir, ".evsnow", to), os.DirFS(from)))
 }
+
+func (r *rig) restoreFirstLetters() { r.restore(firstRelease.path("dead-letters"), "dead-letters") }
 
 type storedChannel struct{ Name, Token string }
 
@@ -44,17 +53,17 @@ type storedPositions struct {
 	StreamingCommit, StagedCommit json.RawMessage
 }
 
-// positionsOf returns the stored positions with this topic ID, which differs with each run of the stand-in.
-func positionsOf(topicID [16]byte) (p storedPositions) {
-	must(0, json.Unmarshal([]byte(strings.ReplaceAll(stored("positions.json"), "TOPIC_ID", fmt.Sprintf("%x", topicID))), &p))
+// positions returns the stored positions with this topic ID, which differs with each run of the stand-in.
+func (r release) positions(topicID [16]byte) (p storedPositions) {
+	must(0, json.Unmarshal([]byte(strings.ReplaceAll(r.read("positions.json"), "TOPIC_ID", fmt.Sprintf("%x", topicID))), &p))
 	return p
 }
 
-// servicesAndRoute returns the services, and the route of the rig's mapping or, for Kafka, of its stream.
 func streamingClient(services *wire.Services, r config.Route) streaming.Client {
 	return services.Sink(r).(streaming.Client)
 }
 
+// servicesAndRoute returns the services, and the route of the rig's mapping or, for Kafka, of its stream.
 func (r *rig) servicesAndRoute() (*wire.Services, config.Route) {
 	services := wire.New(r.config())
 	r.t.Cleanup(func() { _ = services.Close() })
@@ -85,12 +94,12 @@ func TestAHubResumesFromWhatWasStored(t *testing.T) {
 			r.produce(8)
 			switch on {
 			case "a channel":
-				r.commitToken(positionsOf([16]byte{}).Hub)
+				r.commitToken(firstRelease.positions([16]byte{}).Hub)
 			case "sqlite":
-				r.write(".evsnow/checkpoints.db", stored("checkpoints.db"))
+				r.write(".evsnow/checkpoints.db", firstRelease.read("checkpoints.db"))
 			default:
 				r.keepCheckpoints(on)
-				for statement := range strings.SplitSeq(stored(on+".sql"), ";\n") {
+				for statement := range strings.SplitSeq(firstRelease.read(on+".sql"), ";\n") {
 					r.execute(statement)
 				}
 			}
@@ -129,7 +138,7 @@ func TestATopicResumesFromWhatWasStored(t *testing.T) {
 			k.createNarrowTable("VARCHAR")
 			must(0, k.kafka.CreateTopic("shop.a", 1, nil))
 			k.fill("shop.a", 8)
-			was, want := positionsOf(k.kafka.TopicInfo("shop.a").TopicID), k.produced["shop.a/0"][5:]
+			was, want := firstRelease.positions(k.kafka.TopicInfo("shop.a").TopicID), k.produced["shop.a/0"][5:]
 			client := must(k.kafka.Client())
 			defer client.Close()
 			commit := func(next int64, note string) {
@@ -146,7 +155,7 @@ func TestATopicResumesFromWhatWasStored(t *testing.T) {
 				k.evsnow(0, "apply")
 				services, stream := k.servicesAndRoute()
 				files := must(services.Sink(stream).OpenSink(t.Context(), slog.Default())).(*staged.Sink).Store
-				must(0, files.Put(t.Context(), was.StagedFile, []byte(stored("staged.ndjson.gz"))))
+				must(0, files.Put(t.Context(), was.StagedFile, []byte(firstRelease.read("staged.ndjson.gz"))))
 				want = append([]string{`{"from":"a file"}`}, want...)
 			}
 			k.catchUp()
@@ -162,7 +171,7 @@ func TestATopicResumesFromWhatWasStored(t *testing.T) {
 func TestStoredDeadLettersReplayWhole(t *testing.T) {
 	t.Parallel()
 	replay := func(t *testing.T, r *rig, landed func() string, parts ...string) {
-		r.restore("dead-letters")
+		r.restoreFirstLetters()
 		r.evsnow(0, "dead-letters", "replay")
 		eventually(t, "the last has landed", func() bool { return strings.Contains(landed(), parts[0]) })
 		wantText(t, landed(), parts...)
@@ -196,29 +205,35 @@ func TestStoredDeadLettersReplayWhole(t *testing.T) {
 
 func TestAStoredCapturePlaysBack(t *testing.T) {
 	r := newRig(t, setup{})
-	r.evsnow(0, "send", "--file", must(filepath.Abs(filepath.Join(firstFormat, "messages"))))
+	r.evsnow(0, "send", "--file", must(filepath.Abs(firstRelease.path("messages"))))
 	r.catchUp()
 	wantText(t, jsonOf(r.table.Rows()[0]), `"BODY":"captured"`, `"CONTENT_TYPE":"text/plain"`, `\"n\": 7`)
 }
 
 // A default is part of what a file means, and a route's ID names its dead letters' folder.
-func TestStoredSettingsMeanWhatTheyDid(t *testing.T) {
-	cfg := must(config.Load(config.Options{Dir: firstFormat, File: "evsnow.toml", EnvFile: "variables.env"}))
-	var meaning []string
+func (r release) meaning() (lines []string) {
+	cfg := must(config.Load(config.Options{Dir: string(r), File: "evsnow.toml", EnvFile: "variables.env"}))
 	for path, v := range cfg.Values {
-		meaning = append(meaning, fmt.Sprintf("%s = %s", path, must(json.Marshal(v.Value))))
+		lines = append(lines, fmt.Sprintf("%s = %s", path, must(json.Marshal(v.Value))))
 	}
 	for _, r := range cfg.Routes {
-		meaning = append(meaning, fmt.Sprintf("mapping %s is %s: %s to %s by %s", r.Name, r.ID, r.Facts().Name, r.TargetName(), r.Mode()))
+		lines = append(lines, fmt.Sprintf("mapping %s is %s: %s to %s by %s", r.Name, r.ID, r.Facts().Name, r.TargetName(), r.Mode()))
 	}
-	for line := range strings.Lines(stored("meaning.txt")) {
-		if !slices.Contains(meaning, strings.TrimSpace(line)) {
-			t.Errorf("it no longer holds that %s", line)
+	return lines
+}
+
+func TestStoredSettingsMeanWhatTheyDid(t *testing.T) {
+	for _, from := range []release{firstRelease, shapingRelease} {
+		meaning := from.meaning()
+		for line := range strings.Lines(from.read("meaning.txt")) {
+			if !slices.Contains(meaning, strings.TrimSpace(line)) {
+				t.Errorf("in %s it no longer holds that %s", from, line)
+			}
 		}
 	}
 	newer := filepath.Join(t.TempDir(), "evsnow.toml")
 	must(0, os.WriteFile(newer, []byte("format_version = 2\nunheard_of = true"), 0o600))
-	_, err := config.Load(config.Options{Dir: firstFormat, File: newer})
+	_, err := config.Load(config.Options{Dir: string(firstRelease), File: newer})
 	if err == nil || strings.Contains(err.Error(), "unheard_of") || !strings.Contains(err.Error(), "from a newer evsnow") {
 		t.Errorf("a newer file gives: %v", err)
 	}

@@ -129,6 +129,13 @@ func (t *Table) Rejections() []Rejection {
 	return slices.Clone(t.rejections)
 }
 
+// SetRejectionTime changes when the error row with this index was rejected.
+func (t *Table) SetRejectionTime(index int, at time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.rejections[index].At = at
+}
+
 // Counts returns how many rows have landed and been rejected, kept or not.
 func (t *Table) Counts() (landed, rejected int64) {
 	t.mu.Lock()
