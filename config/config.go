@@ -9,11 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-
-	"evsnow/config/internal/envfile"
-	"evsnow/config/internal/tomlfile"
 )
 
 // formatVersion is the newest that can be read. A change to what a setting means needs a new one.
@@ -121,85 +116,4 @@ func readFiles(options Options, toWrite bool) (files, Problems) {
 		f.envFile = read(options.EnvFile, false)
 	}
 	return f, problems
-}
-
-type variable struct {
-	value string
-	from  Origin
-	// layer is higher for a source that takes precedence.
-	layer int
-	// alias marks the upper-case name of a variable that a file writes otherwise. It gives a setting, and is not exported.
-	alias bool
-}
-
-// newLoader parses the files, and goes no further.
-func (f files) newLoader() *loader {
-	l := &loader{
-		Config: &Config{Values: map[string]Value{}}, variables: map[string]variable{},
-		dir: f.options.Dir, file: f.toml.path, invalid: map[string]bool{}, overridden: map[string]string{},
-	}
-	for _, file := range []textFile{f.toml, f.dotEnv, f.envFile} {
-		if file.stored != nil || file.text != "" {
-			l.Files = append(l.Files, file.path)
-		}
-	}
-	const dotEnvLayer, processLayer, envFileLayer, flagLayer = 0, 1, 2, 3
-	for _, pair := range f.options.Environ {
-		name, value, _ := strings.Cut(pair, "=")
-		l.variables[name] = variable{value: value, from: Origin{Variable: name}, layer: processLayer}
-	}
-	l.readVariables(f.dotEnv, dotEnvLayer)
-	l.readVariables(f.envFile, envFileLayer)
-	if shard := f.options.Shard; shard != nil {
-		l.variables["EVSNOW_SHARD"] = variable{value: strconv.Itoa(*shard), from: Origin{Variable: "--shard"}, layer: flagLayer}
-	}
-	variables := l.variables
-	l.Smart, l.offline, l.exports = f.options.Smart, f.options.Offline, func() map[string]variable { return variables }
-
-	var err error
-	l.document, err = tomlfile.Parse(f.toml.text)
-	if err != nil {
-		syntax, _ := errors.AsType[*tomlfile.Error](err)
-		l.errors = append(l.errors, Problem{File: l.file, Line: syntax.Line, Message: syntax.Message})
-	} else if version, _ := l.document.Values["format_version"].(int64); version > formatVersion {
-		l.fail("format_version", "%d is from a newer evsnow; this one reads up to %d, so run that one", version, formatVersion)
-	}
-	return l
-}
-
-func (f files) resolve() (*Config, error) {
-	l := f.newLoader()
-	// Whatever else seemed wrong could be only what a broken file hides.
-	if len(l.errors) == 0 {
-		l.decode(l.table(schema(), place{numbered: true}, l.document.Values))
-		l.applyRules()
-	}
-	l.Warnings, l.Ignored = l.Warnings.inOrder(), l.Ignored.inOrder()
-	if len(l.errors) > 0 {
-		return l.Config, l.errors.inOrder()
-	}
-	return l.Config, nil
-}
-
-func (l *loader) readVariables(file textFile, layer int) {
-	statements, mistakes := envfile.Parse(file.text)
-	for _, m := range mistakes {
-		l.errors = append(l.errors, Problem{File: file.path, Line: m.Line, Message: m.Message})
-	}
-	for _, s := range statements {
-		value := s.Value(func(name string) (string, bool) {
-			v, ok := l.variables[name]
-			return v.value, ok
-		})
-		v := variable{value: value, from: Origin{File: file.path, Line: s.Line, Variable: s.Name}, layer: layer}
-		if old, ok := l.variables[s.Name]; !ok || old.layer <= layer {
-			l.variables[s.Name] = v
-		}
-		// As in Python EvSnow, a name's case does not matter. Where both forms are there, the upper-case one counts.
-		upper := strings.ToUpper(s.Name)
-		if old, ok := l.variables[upper]; upper != s.Name && (!ok || old.layer < layer || (old.alias && old.layer == layer)) {
-			v.alias = true
-			l.variables[upper] = v
-		}
-	}
 }

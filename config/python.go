@@ -1,7 +1,5 @@
 package config
 
-import "slices"
-
 // warnPythonUsers names the settings of a hub that do something else in Python EvSnow.
 func (l *loader) warnPythonUsers(at string, hub *EventHub) {
 	const start = "starting_position_on_no_checkpoint"
@@ -26,16 +24,5 @@ func (l *loader) warnPythonUsers(at string, hub *EventHub) {
 		if l.isSet(path) {
 			l.warnOnce(path, "did nothing in Python EvSnow; here it %s", effect)
 		}
-	}
-}
-
-// warnOnce leaves out a warning about a line that already has one, as a default does that several hubs inherit.
-func (l *loader) warnOnce(path, format string, args ...any) {
-	p := l.problem(path, format, args...)
-	isSame := func(other Problem) bool {
-		return other.File == p.File && other.Line == p.Line && other.Variable == p.Variable
-	}
-	if !slices.ContainsFunc(l.Warnings, isSame) {
-		l.Warnings = append(l.Warnings, p)
 	}
 }

@@ -1,10 +1,6 @@
 package config
 
-import (
-	"maps"
-	"slices"
-	"strings"
-)
+import "strings"
 
 // applyRules checks what spans several settings, and works out the defaults that depend on others.
 func (l *loader) applyRules() {
@@ -41,10 +37,6 @@ func (l *loader) checkSmart() {
 	if provider := l.SmartRetry.Provider; provider != "openai" && provider != "azure" && !l.isSet(at+"llm_model") {
 		l.warn(at+"llm_provider", "has no model %s, which is the default; set %s", l.SmartRetry.Model, variablesOf(at + "llm_model")[0])
 	}
-}
-
-func sortedKeys[T any](tables map[string]T) []string {
-	return slices.SortedFunc(maps.Keys(tables), compareKeys)
 }
 
 func (l *loader) checkControl() {

@@ -1,27 +1,8 @@
 package engine
 
-import (
-	"fmt"
-	"slices"
-
-	"evsnow/engine/internal/flow"
-)
+import "fmt"
 
 func errNoMapping(name string) error { return fmt.Errorf("no mapping is called %q", name) }
-
-func (e *Engine) slot(name string) *slot {
-	all := e.all()
-	if i := slices.IndexFunc(all, func(s *slot) bool { return s.config.Name == name }); i >= 0 {
-		return all[i]
-	}
-	return nil
-}
-
-func (e *Engine) current(s *slot) *flow.Mapping {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return s.mapping
-}
 
 // Pause stops a mapping's reading, or with false resumes it. What was read still becomes durable, and its partitions are kept.
 func (e *Engine) Pause(mapping string, paused bool) error {

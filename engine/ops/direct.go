@@ -202,27 +202,3 @@ func (s partSender) drop(ctx context.Context, to flow.Sink, channel string) {
 		_ = dropper.Drop(ctx, channel)
 	}
 }
-
-// retryBriefly retries through a short failure. To give up at once would leave it unknown whether the rows have landed.
-func retryBriefly[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	const tries = 5
-	return backoff.Retry(ctx, func() (T, error) {
-		result, err := call()
-		if e, ok := errors.AsType[*flow.Error](err); err != nil && (!ok || e.Reaction != flow.Retry) {
-			err = backoff.Permanent(err)
-		}
-		return result, err
-	}, backoff.WithMaxTries(tries))
-}
-
-// forCommand replaces advice about retries, since a command does not retry as a running mapping does.
-// If ctx has ended, it returns the cause of that.
-func forCommand(ctx context.Context, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if e, ok := errors.AsType[*flow.Error](err); ok && e.Reaction != flow.Fail {
-		return &flow.Error{What: e.What, Err: e.Err, Next: "Try again"}
-	}
-	return err
-}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"evsnow/engine/internal/event"
 )
 
 // A Destination is a place in a source: the first event from a time on, or the one with a sequence number.
@@ -137,4 +139,13 @@ func listSome(names []string, most int) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+// holds is for an event that did not come from a range.
+func (b bounds) holds(e *event.Event) bool {
+	isBefore := func(d *Destination) bool {
+		return d.latest || (d.hasSequence && e.Sequence < d.sequence) || e.Time.Before(d.at)
+	}
+	isAtEnd := b.to != nil && b.to.hasSequence && e.Sequence == b.to.sequence
+	return (b.from == nil || !isBefore(b.from)) && (b.to == nil || isBefore(b.to) || isAtEnd)
 }

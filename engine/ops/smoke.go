@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -242,16 +241,4 @@ func (s *smoke) send(ctx context.Context, extents []flow.Extent) error {
 		s.ends[extent.Partition] = extent.Newest.Sequence
 	}
 	return err
-}
-
-var errPaused = errors.New("the mapping is paused; resume it first")
-
-// wait reports ctx's error if that ends before d has passed.
-func wait(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -184,3 +184,5 @@ func (s *smoke) lookOnce(ctx context.Context) (interval time.Duration, err error
 	}
 	return outsideInterval, err
 }
+
+var errPaused = errors.New("the mapping is paused; resume it first")
