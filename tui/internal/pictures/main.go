@@ -1,4 +1,4 @@
-// Pictures runs the real console in tmux, and saves its screens in docs/pictures. Run it with `make pictures`.
+// Pictures runs the real console in tmux, and saves its screens and a moving picture in docs/pictures. Run it with `make pictures`.
 package main
 
 import (
@@ -13,38 +13,53 @@ import (
 	"time"
 )
 
-const width, height = 120, 38
+const (
+	width, height = 120, 38
+	frameTime     = time.Second
+)
 
 // A screenshot is taken after its keys are pressed, once the screen matches. One with no name only waits.
 type screenshot struct {
 	name  string
 	keys  []string
 	ready string
+	// frames is how long the moving picture stays on this screen.
+	frames int
 }
 
 var ofDemo = []screenshot{
-	{"console", nil, `(?s)up [4-9]\ds.*mappings are running\. .*Errors: 0 active`},
-	{"mapping", []string{"Enter"}, `3 min of lag`},
-	{"events", []string{"Escape", ":", "go to checkouts", "Enter", "v", "/", ".order.total > 100", "Enter"}, `(?s)where .*▸ [^\n]* durable.*of each partition`},
-	{"faults", []string{"Escape", "g", "f"}, `Inject a fault`},
-	{"smoke", []string{"Escape", "s", "y"}, `PASS`},
-	{"verify", []string{"Escape", ":", "fault deleted", "Enter", "V", "Enter"}, `FAILED`},
-	{"outage", []string{"Escape", "Escape", ":", "fault outage", "Enter"}, `mappings have waited [4-9]s for Snowflake`},
+	{"console", nil, `(?s)up [4-9]\ds.*mappings are running\. .*Errors: 0 active`, 5},
+	{"mapping", []string{"Enter"}, `3 min of lag`, 3},
+	{"events", []string{"Escape", ":", "go to checkouts", "Enter", "v", "/", ".order.total > 100", "Enter"},
+		`(?s)where .*▸ [^\n]* durable.*of each partition`, 4},
+	{"faults", []string{"Escape", "g", "f"}, `Inject a fault`, 0},
+	{"smoke", []string{"Escape", "s", "y"}, `PASS`, 3},
+	{"verify", []string{"Escape", ":", "fault deleted", "Enter", "V", "Enter"}, `FAILED`, 4},
+	{"outage", []string{"Escape", "Escape", ":", "fault outage", "Enter"}, `mappings have waited [4-9]s for Snowflake`, 4},
 }
 
 var ofWizard = []screenshot{
-	{"", nil, `A new pipeline`},
-	{"", []string{"G", "Enter"}, `This is practice`},
-	{"", []string{"Enter", "Enter", "Enter"}, `Snowflake login`},
-	{"", []string{"Enter", "Enter", "Enter"}, `Which table`},
-	{"", []string{"Enter", "Enter", "Enter", "Enter"}, `50 events`},
-	{"rows", []string{"Down", "Space", "Down", "Space", "Space", "Down", "Space"}, `CUSTOMER_CITY +VARCHAR +\w`},
+	{"", nil, `A new pipeline`, 0},
+	{"", []string{"G", "Up", "Enter"}, `This is practice`, 0},
+	{"", []string{"Enter", "Enter", "Enter"}, `Snowflake login`, 0},
+	{"", []string{"Enter", "Enter", "Enter"}, `Which table`, 0},
+	{"", []string{"Enter", "Enter", "Enter", "Enter"}, `50 events`, 0},
+	{"rows", []string{"Down", "Space", "Down", "Space", "Space", "Down", "Space"}, `CUSTOMER_CITY +VARCHAR +\w`, 0},
 }
 
 func main() {
-	if err := errors.Join(run("--demo", ofDemo), run("--wizard", ofWizard)); err != nil {
+	tour, err := run("--demo", ofDemo)
+	if err != nil {
 		log.Fatal(err)
 	}
+	_, err = run("--wizard", ofWizard)
+	if err := errors.Join(err, save("tour", animation(tour))); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func save(name string, picture []byte) error {
+	return os.WriteFile("docs/pictures/"+name+".svg", picture, 0o644)
 }
 
 // tmux talks to a server of this program's own.
@@ -57,19 +72,20 @@ func tmux(args ...string) (string, error) {
 	return string(out), nil
 }
 
-func run(flag string, screenshots []screenshot) (err error) {
+// run returns the frames of the moving picture.
+func run(flag string, screenshots []screenshot) (frames []string, err error) {
 	program, err := filepath.Abs("bin/evsnow-tui")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	empty, err := os.MkdirTemp("", "evsnow-pictures-")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(empty)) }()
 	if _, err := tmux("new-session", "-d", "-c", empty, "-x", strconv.Itoa(width), "-y", strconv.Itoa(height),
 		"env", "-i", "TERM=xterm-256color", "TMPDIR="+empty, program, flag, "--theme", "dark"); err != nil {
-		return err
+		return nil, err
 	}
 	defer func() {
 		// The console is left to end by itself, since it has files in that folder.
@@ -80,30 +96,40 @@ func run(flag string, screenshots []screenshot) (err error) {
 		err = errors.Join(err, failure)
 	}()
 	for _, shot := range screenshots {
-		for _, key := range shot.keys {
-			if _, err := tmux("send-keys", key); err != nil {
-				return err
-			}
-			// A letter straight after escape would read as one key, with alt.
-			time.Sleep(200 * time.Millisecond)
-		}
-		screen, err := await(regexp.MustCompile(shot.ready))
+		more, err := shot.take()
 		if err != nil {
-			return fmt.Errorf("%s: %w", shot.name, err)
+			return nil, fmt.Errorf("%s: %w", shot.name, err)
 		}
-		if shot.name == "" {
-			continue
-		}
-		if err := os.WriteFile("docs/pictures/"+shot.name+".svg", svg(screen), 0o644); err != nil {
-			return err
-		}
+		frames = append(frames, more...)
 	}
-	return nil
+	return frames, nil
 }
+
+func (shot screenshot) take() (frames []string, err error) {
+	for _, key := range shot.keys {
+		if _, err := tmux("send-keys", key); err != nil {
+			return nil, err
+		}
+		// A letter straight after escape would read as one key, with alt.
+		time.Sleep(200 * time.Millisecond)
+	}
+	screen, err := await(regexp.MustCompile(shot.ready))
+	if err == nil && shot.name != "" {
+		err = save(shot.name, svg(screen))
+	}
+	for err == nil && len(frames) < shot.frames {
+		frames = append(frames, screen)
+		time.Sleep(frameTime)
+		screen, err = capture()
+	}
+	return frames, err
+}
+
+func capture() (string, error) { return tmux("capture-pane", "-p", "-e") }
 
 func await(ready *regexp.Regexp) (screen string, err error) {
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
-		screen, err = tmux("capture-pane", "-p", "-e")
+		screen, err = capture()
 		if err != nil || ready.MatchString(styleCode.ReplaceAllString(screen, "")) {
 			return screen, err
 		}
