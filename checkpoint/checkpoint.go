@@ -64,7 +64,7 @@ type Store struct {
 	positions positions
 	leases    leases
 	tables    []Table
-	// file is nil but for SQLite.
+	// file is nil unless the backend is SQLite.
 	file *storeFile
 }
 
@@ -88,7 +88,7 @@ type (
 type writeMode int
 
 const (
-	advance writeMode = iota // It is replaced, unless it is further.
+	advance writeMode = iota // It is replaced, unless its sequence number is higher.
 	seed                     // It stays.
 	force                    // It is replaced.
 )
@@ -133,7 +133,7 @@ func (s *Store) Check(ctx context.Context) error {
 	return s.use(ctx, func() error { return nil })
 }
 
-// use runs statements, once it is sure of the file that they go to.
+// use runs statements. For SQLite it first checks that the store's file has not been deleted or replaced.
 func (s *Store) use(ctx context.Context, statements func() error) error {
 	if s.file != nil {
 		s.file.mu.Lock()

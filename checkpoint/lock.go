@@ -19,11 +19,11 @@ func lock(ctx context.Context, dir string) (*flock.Flock, error) {
 		return nil, err
 	}
 	// It waits a little, because InUse holds the lock for a moment.
-	const patience = 300 * time.Millisecond
-	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	const lockTimeout = 300 * time.Millisecond
+	waiting, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTimeout)
 	defer cancel()
 	l := lockOf(dir)
-	_, err := l.TryLockContext(brief, patience/20)
+	_, err := l.TryLockContext(waiting, lockTimeout/20)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the state folder %s is %w", dir, ErrInUse)
 	}

@@ -13,7 +13,7 @@ import (
 // rowFormat is in the metadata of each row that evsnow writes. A change to its meaning needs a new one.
 const rowFormat = 1
 
-// A row is a position as every backend stores it, less the key.
+// A row is a position as every backend stores it, without the key.
 type row struct {
 	Partition  string
 	Waterlevel sql.NullInt64
@@ -52,7 +52,8 @@ func (r row) position(key Key) (Position, error) {
 	var m metadata
 	err := json.Unmarshal([]byte(cmp.Or(r.Metadata.String, "{}")), &m)
 	if m.Format > rowFormat {
-		return Position{}, fmt.Errorf("the checkpoint of %s partition %s is %w: it has format %d, and this one reads up to %d", key.Hub, r.Partition, ErrNewer, m.Format, rowFormat)
+		return Position{}, fmt.Errorf("the checkpoint of %s partition %s is %w: it has format %d, and this one reads up to %d",
+			key.Hub, r.Partition, ErrNewer, m.Format, rowFormat)
 	}
 	if old := strings.Trim(string(m.OldOffset), `"`); m.Offset == "" && old != "null" {
 		m.Offset = old

@@ -112,14 +112,21 @@ func (s sqliteStore) keys(ctx context.Context, hub string) ([]Key, error) {
 }
 
 func (s sqliteStore) write(ctx context.Context, key Key, rows []row, mode writeMode) error {
-	conflict := map[writeMode]string{seed: "DO NOTHING", force: replaceRow, advance: replaceRow + " WHERE excluded.waterlevel >= waterlevel"}[mode]
+	conflict := replaceRow
+	switch mode {
+	case seed:
+		conflict = "DO NOTHING"
+	case advance:
+		conflict += " WHERE excluded.waterlevel >= waterlevel"
+	case force:
+	}
 	// Without a WHERE, SQLite would take ON CONFLICT for part of a join.
 	_, err := s.exec(ctx, "INSERT INTO ingestion_status SELECT strftime('%Y-%m-%dT%H:%M:%fZ'), ?, ?, ?, ?, ?, column2, column1, column3 "+
 		"FROM (VALUES "+repeat("(?, ?, ?)", len(rows))+") WHERE true ON CONFLICT "+conflict, key.valuesWith(rows)...)
 	return s.explain(err)
 }
 
-// explain adds the file's name, and marks the errors that will not pass.
+// explain adds the file's name, and wraps ErrDamaged around the errors that a retry cannot fix.
 func (s sqliteStore) explain(err error) error {
 	if err == nil {
 		return nil

@@ -33,13 +33,13 @@ func sqliteAddress(path, options string) string {
 	return address.String()
 }
 
-// createFile has a new store appear whole or not at all. So a file that is empty is never one that a crash left half made.
+// createFile creates a store atomically, by a rename. So a crash never leaves an empty or half-made file.
 func createFile(ctx context.Context, path string) error {
-	draft, err := newDraft(path)
+	temp, err := newTempPath(path)
 	if err != nil {
 		return err
 	}
-	db, err := sql.Open("sqlite", sqliteAddress(draft, ""))
+	db, err := sql.Open("sqlite", sqliteAddress(temp, ""))
 	if err != nil {
 		return err
 	}
@@ -47,21 +47,21 @@ func createFile(ctx context.Context, path string) error {
 	if err = errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	return install(draft, path)
+	return install(temp, path)
 }
 
-// newDraft returns the path at which a store is made before it is installed. Nothing is there.
-func newDraft(path string) (string, error) {
-	draft := path + ".new"
-	return draft, removeAll(draft, draft+"-journal")
+// newTempPath returns the path at which a store is made before it is installed. Nothing is there.
+func newTempPath(path string) (string, error) {
+	temp := path + ".new"
+	return temp, removeIfPresent(temp, temp+"-journal")
 }
 
-func install(draft, path string) error {
+func install(temp, path string) error {
 	// SQLite would apply the log of a deleted store to the new one.
-	if err := removeAll(path+"-wal", path+"-shm"); err != nil {
+	if err := removeIfPresent(path+"-wal", path+"-shm"); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(draft, os.O_RDWR, 0)
+	file, err := os.OpenFile(temp, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
@@ -69,10 +69,10 @@ func install(draft, path string) error {
 		return err
 	}
 	// SQLite syncs the folder when it makes the log, before the first checkpoint is stored.
-	return os.Rename(draft, path)
+	return os.Rename(temp, path)
 }
 
-func removeAll(paths ...string) error {
+func removeIfPresent(paths ...string) error {
 	for _, path := range paths {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -110,7 +110,7 @@ func (f *storeFile) check(ctx context.Context) error {
 
 // restore writes a deleted store again, from the file that is still open.
 func (f *storeFile) restore(ctx context.Context) error {
-	// Cut short, it would close the only copy.
+	// A cancelled statement would close the connection, which has the only copy.
 	ctx = context.WithoutCancel(ctx)
 	// The lock's file may be gone too, and then keeps nobody out.
 	if err := f.lock.Unlock(); err != nil {
@@ -121,16 +121,16 @@ func (f *storeFile) restore(ctx context.Context) error {
 		return err
 	}
 	f.lock = held
-	draft, err := newDraft(f.path)
+	temp, err := newTempPath(f.path)
 	if err != nil {
 		return err
 	}
-	if _, err := f.db.ExecContext(ctx, "VACUUM INTO ?", draft); err != nil {
+	if _, err := f.db.ExecContext(ctx, "VACUUM INTO ?", temp); err != nil {
 		return fmt.Errorf("%s is %w: it was deleted during this run, and cannot be written again: %w", f.path, ErrDamaged, err)
 	}
 	// First, since closing the old file may remove the log of whichever file has its name.
 	f.disconnect()
-	if err := install(draft, f.path); err != nil {
+	if err := install(temp, f.path); err != nil {
 		return err
 	}
 	if f.opened, err = statStore(f.path); err != nil {

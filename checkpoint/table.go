@@ -59,8 +59,8 @@ var (
 
 // The conditions that pick a mapping's rows. The methods below give their values.
 const (
-	ofMapping      = "eventhub_namespace = ? AND eventhub = ? AND target_db = ? AND target_schema = ? AND target_table = ?"
-	leaseOfMapping = "fully_qualified_namespace = ? AND eventhub_name = ? AND consumer_group = ? " +
+	whereMapping = "eventhub_namespace = ? AND eventhub = ? AND target_db = ? AND target_schema = ? AND target_table = ?"
+	whereLease   = "fully_qualified_namespace = ? AND eventhub_name = ? AND consumer_group = ? " +
 		"AND target_db = ? AND target_schema = ? AND target_table = ?"
 )
 
@@ -124,7 +124,7 @@ type checkpointTable struct {
 	name string
 }
 
-// load has the newest last. A partition may have several rows: in a table whose key is not enforced, or
+// load returns the newest row last. A partition may have several rows: in a table whose key is not enforced, or
 // under each spelling of the names, which is stored as it was configured but does not make another table.
 func (t checkpointTable) load(ctx context.Context, key Key) ([]row, error) {
 	type stored struct {
@@ -172,7 +172,7 @@ func (k Key) target() [3]string {
 }
 
 func (t checkpointTable) prune(ctx context.Context, key Key, keep []any) error {
-	_, err := t.exec(ctx, "DELETE FROM "+t.name+" WHERE "+ofMapping+" AND partition_id NOT IN ("+repeat("?", len(keep))+")",
+	_, err := t.exec(ctx, "DELETE FROM "+t.name+" WHERE "+whereMapping+" AND partition_id NOT IN ("+repeat("?", len(keep))+")",
 		key.values(keep...)...)
 	return err
 }
@@ -194,7 +194,7 @@ func (t leaseTable) list(ctx context.Context, key Key) ([]Lease, error) {
 		seconds float64
 	}
 	rows, err := query(ctx, t.database, func(l *stored) []any { return []any{&l.Partition, &l.Owner, &l.ETag, &l.seconds} },
-		"SELECT partition_id, owner_id, etag, last_modified_time FROM "+t.name+" WHERE "+leaseOfMapping, key.leaseValues()...)
+		"SELECT partition_id, owner_id, etag, last_modified_time FROM "+t.name+" WHERE "+whereLease, key.leaseValues()...)
 	leases := make([]Lease, len(rows))
 	for i, r := range rows {
 		leases[i] = r.Lease
@@ -218,7 +218,7 @@ func (t leaseTable) claim(ctx context.Context, key Key, claims []Lease) (won []L
 		} else {
 			changed, err = t.exec(ctx, "UPDATE "+t.name+
 				" SET owner_id = ?, etag = ?, last_modified_time = CAST(? AS FLOAT), ts_modified = "+t.now+
-				" WHERE "+leaseOfMapping+" AND partition_id = ? AND etag = ?", append(values, key.leaseValues(claim.Partition, old)...)...)
+				" WHERE "+whereLease+" AND partition_id = ? AND etag = ?", append(values, key.leaseValues(claim.Partition, old)...)...)
 		}
 		if err != nil && !t.isDuplicate(err) {
 			return won, err

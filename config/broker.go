@@ -13,8 +13,8 @@ import (
 )
 
 func (l *loader) checkOAuth(at string, o *OAuth, used bool, with string) {
-	l.onlyWith(used, with, at, "oauth_token")
-	l.onlyWith(used && o.OAuthToken == "", with+", and no oauth_token", at,
+	l.warnIfUnused(used, with, at, "oauth_token")
+	l.warnIfUnused(used && o.OAuthToken == "", with+", and no oauth_token", at,
 		"oauth_token_url", "oauth_client_id", "oauth_client_secret", "oauth_scopes")
 	if used && o.OAuthToken == "" {
 		for _, key := range []string{"oauth_token_url", "oauth_client_id", "oauth_client_secret"} {
@@ -24,7 +24,7 @@ func (l *loader) checkOAuth(at string, o *OAuth, used bool, with string) {
 }
 
 func (l *loader) checkTLS(at string, t *TLS, used bool, with string) {
-	l.onlyWith(used, with, at, "tls_ca_file", "tls_cert_file", "tls_key_file", "tls_server_name")
+	l.warnIfUnused(used, with, at, "tls_ca_file", "tls_cert_file", "tls_key_file", "tls_server_name")
 	if !used {
 		return
 	}
@@ -86,13 +86,14 @@ func (l *loader) checkCluster(at string, c *KafkaCluster) {
 		l.require(at+"sasl_username", because)
 		l.require(at+"sasl_password", because)
 	}
-	l.onlyWith(sasl, "a SASL security_protocol", at, "sasl_mechanism")
-	l.onlyWith(password, "SASL's PLAIN or SCRAM", at, "sasl_username", "sasl_password")
+	l.warnIfUnused(sasl, "a SASL security_protocol", at, "sasl_mechanism")
+	l.warnIfUnused(password, "SASL's PLAIN or SCRAM", at, "sasl_username", "sasl_password")
 	l.checkOAuth(at, &c.OAuth, oauth, `sasl_mechanism = "OAUTHBEARER"`)
-	l.onlyWith(oauth, `sasl_mechanism = "OAUTHBEARER"`, at, "oauth_extensions")
+	l.warnIfUnused(oauth, `sasl_mechanism = "OAUTHBEARER"`, at, "oauth_extensions")
 	for _, name := range slices.Sorted(maps.Keys(c.OAuthExtensions)) {
 		if !extensionSyntax.MatchString(name+"="+c.OAuthExtensions[name]) || name == "auth" {
-			l.fail(at+"oauth_extensions", "%q is not a SASL extension: a name has only letters, as logicalCluster does, and a value is plain text", name)
+			l.fail(at+"oauth_extensions",
+				"%q is not a SASL extension: a name has only letters, as logicalCluster does, and a value is plain text", name)
 		}
 	}
 	l.checkTLS(at, &c.TLS, secure, "an SSL security_protocol")

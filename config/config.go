@@ -44,7 +44,7 @@ type Config struct {
 	Routes []Route
 	// Values holds every setting by its dotted path, such as event_hubs.EVENTHUBNAME_1.name or mappings.0.source.
 	Values map[string]Value
-	// Ignored lists the settings that are set but have no effect.
+	// Warnings do not stop a run. Ignored lists the settings that are set but have no effect.
 	Warnings, Ignored Problems
 
 	// exports returns every variable. They are behind a function so that printing a Config cannot show them.
@@ -95,12 +95,12 @@ type files struct {
 	toml, dotEnv, envFile textFile
 }
 
-// readFiles takes a file that was named but is missing for an empty one, if it is about to be written.
+// readFiles reads each layer. With toWrite, a named file that does not exist counts as empty, since it is about to be written.
 func readFiles(options Options, toWrite bool) (files, Problems) {
 	var problems Problems
 	read := func(path string, optional bool) textFile {
 		file, err := readText(localPath(options.Dir, path))
-		if excused := (optional || toWrite) && errors.Is(err, fs.ErrNotExist); err != nil && !excused {
+		if isAllowed := (optional || toWrite) && errors.Is(err, fs.ErrNotExist); err != nil && !isAllowed {
 			problems = append(problems, Problem{File: file.path, Message: err.Error()})
 		}
 		return file

@@ -43,7 +43,8 @@ func diff(before, after string) (lines []string) {
 	for _, edit := range udiff.Lines(before, after) {
 		if above := before[:edit.Start]; edit.Start > end {
 			place := fmt.Sprint("@line ", strings.Count(above, "\n")+1)
-			if i := strings.LastIndex("\n"+above, "\n["); i >= 0 && !strings.HasPrefix(strings.TrimSpace(before[edit.Start:edit.End]+edit.New), "[") {
+			startsWithHeader := strings.HasPrefix(strings.TrimSpace(before[edit.Start:edit.End]+edit.New), "[")
+			if i := strings.LastIndex("\n"+above, "\n["); i >= 0 && !startsWithHeader {
 				table, _, _ := strings.Cut(above[i:], "]")
 				place += ", in " + strings.Trim(table, "[ ")
 			}

@@ -93,7 +93,7 @@ func (d *Draft) Text(path string) string {
 // Set changes a setting to what someone typed or pasted; empty text unsets it. It changes the
 // value where it now is. A new one goes into the TOML, unless it is a secret or its table lives in .env.
 func (d *Draft) Set(path, text string) error {
-	assignments, err := understand(path, text)
+	assignments, err := parseInput(path, text)
 	if err != nil {
 		return err
 	}
@@ -156,9 +156,8 @@ func (d *Draft) livesInEnvironment(table string) bool {
 	}
 	n, _ := schema().find(table)
 	variables := d.files.newLoader().variables
-	return table == connectionTable || len(n.Required) > 0 && slices.ContainsFunc(variablesOf(join(table, n.Required[0])), func(name string) bool {
-		return variables[name].value != ""
-	})
+	hasValue := func(name string) bool { return variables[name].value != "" }
+	return table == connectionTable || len(n.Required) > 0 && slices.ContainsFunc(variablesOf(join(table, n.Required[0])), hasValue)
 }
 
 // Remove takes a setting, a table or an unknown key out of every file.

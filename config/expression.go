@@ -46,7 +46,8 @@ func checkExpression(text string) error {
 }
 
 func compileExpression(query *gojq.Query) error {
-	_, err := gojq.Compile(query, gojq.WithVariables([]string{"$root", "$event"}), gojq.WithFunction("sha256", 0, 0, func(any, []any) any { return nil }))
+	stub := func(any, []any) any { return nil }
+	_, err := gojq.Compile(query, gojq.WithVariables([]string{"$root", "$event"}), gojq.WithFunction("sha256", 0, 0, stub))
 	return err
 }
 

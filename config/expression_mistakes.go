@@ -15,7 +15,8 @@ import (
 // syntaxAdvice is for habits from other languages, by the token at which jq stops.
 var syntaxAdvice = map[string]string{
 	"'": "text takes double quotes", "“": "text takes straight double quotes",
-	"&": "write and in place of &&", "|": "write or in place of ||", ">": "write != in place of <>", "$": "a path begins with a dot, with no $",
+	"&": "write and in place of &&", "|": "write or in place of ||", ">": "write != in place of <>",
+	"$": "a path begins with a dot, with no $",
 }
 
 // adviseOnSyntax adds to an error what to write, if the mistake is a usual one. before is the text in front of the token.
@@ -48,7 +49,8 @@ func checkTypeComparisons(query *gojq.Query) (err error) {
 			return
 		}
 		if text, ok := jqsyntax.Text(q.Right); ok && q.Left.String() == "type" && !slices.Contains(jqTypes, text) {
-			err = fmt.Errorf("type is a function, which gives one of %s, and never %q; for the key, write .type", strings.Join(jqTypes, ", "), text)
+			err = fmt.Errorf("type is a function, which gives one of %s, and never %q; for the key, write .type",
+				strings.Join(jqTypes, ", "), text)
 		}
 	})
 	return err

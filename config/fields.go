@@ -47,7 +47,7 @@ func Fields(path string) []Field {
 
 // Check says what is wrong with text as the value at path, as [Draft.Set] would. It cannot know of rules that span settings.
 func Check(path, text string) error {
-	_, err := understand(path, text)
+	_, err := parseInput(path, text)
 	return err
 }
 
@@ -59,8 +59,8 @@ type assignment struct {
 
 func parent(path string) string { return path[:max(strings.LastIndex(path, "."), 0)] }
 
-// understand turns what someone typed or pasted into the values that they meant.
-func understand(path, text string) ([]assignment, error) {
+// parseInput turns what someone typed or pasted into the values that they meant.
+func parseInput(path, text string) ([]assignment, error) {
 	n, _ := schema().find(path)
 	switch {
 	case n == nil || !n.isSetting():
@@ -70,7 +70,7 @@ func understand(path, text string) ([]assignment, error) {
 	case text == "" || (!n.Secret && strings.TrimSpace(text) == ""):
 		return []assignment{{path, nil}}, nil
 	case n.Format == "eventhub-namespace" && strings.Contains(text, "="):
-		return understandConnectionString(path, strings.TrimSpace(text))
+		return parsePastedConnectionString(path, strings.TrimSpace(text))
 	case n.Format == "eventhub-namespace" && hostIn.MatchString(strings.TrimSpace(text)):
 		text = namespaceIn(strings.TrimSpace(text))
 	case n.Format == "snowflake-account":
@@ -92,7 +92,7 @@ func accountName(url string, account Account) string {
 	return url
 }
 
-func understandConnectionString(path, text string) ([]assignment, error) {
+func parsePastedConnectionString(path, text string) ([]assignment, error) {
 	parsed, err := parseConnectionString(text)
 	if err != nil {
 		return nil, err

@@ -17,15 +17,15 @@ type loader struct {
 	variables map[string]variable
 	document  *tomlfile.Document
 	errors    Problems
-	// accounts has the one copy of each that its routes share.
+	// accounts has one Connection for each account, which all its routes share.
 	accounts map[string]*Connection
-	// overridden has, by hub key, the namespace in the file where the hub follows EVENTHUB_NAMESPACE in its place.
+	// overridden has, by hub key, the TOML's namespace for each hub whose namespace EVENTHUB_NAMESPACE has replaced.
 	overridden map[string]string
 	// invalid holds the paths that have been reported, so that no rule reports them again.
 	invalid map[string]bool
 }
 
-// newLoader parses the files, and goes no further.
+// newLoader parses the files, but resolves no setting yet.
 func (f files) newLoader() *loader {
 	l := &loader{
 		Config: &Config{Values: map[string]Value{}}, variables: map[string]variable{},
@@ -62,7 +62,7 @@ func (f files) newLoader() *loader {
 
 func (f files) resolve() (*Config, error) {
 	l := f.newLoader()
-	// Whatever else seemed wrong could be only what a broken file hides.
+	// After a syntax error, other checks would report settings as missing that the broken file does have.
 	if len(l.errors) == 0 {
 		l.decode(l.table(schema(), place{numbered: true}, l.document.Values))
 		l.applyRules()
@@ -90,6 +90,7 @@ func (l *loader) infer(path string, value any, from string) {
 	l.Values[path] = Value{value, Origin{Inferred: from}}
 }
 
+// isSet reports whether the user has given a setting a value, even an invalid one.
 func (l *loader) isSet(path string) bool { return l.Values[path].From.isSet() || l.invalid[path] }
 
 // has reports whether a setting has a value that is not empty.

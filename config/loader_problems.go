@@ -23,7 +23,7 @@ func (l *loader) origin(path string) Origin {
 	return l.inFile(path)
 }
 
-// problem is placed where the setting at path was set.
+// problem makes a Problem with the file and line at which the setting at path was set.
 func (l *loader) problem(path, format string, args ...any) Problem {
 	return problemAt(l.origin(path), path, format, args...)
 }
@@ -76,8 +76,8 @@ func (l *loader) warnOnce(path, format string, args ...any) {
 	}
 }
 
-// onlyWith warns of each of a table's keys that is set although it is not in use.
-func (l *loader) onlyWith(inUse bool, what, at string, keys ...string) {
+// warnIfUnused warns of each of a table's keys that is set although it is not in use.
+func (l *loader) warnIfUnused(inUse bool, what, at string, keys ...string) {
 	for _, key := range keys {
 		if !inUse && l.Values[at+key].From.isSet() {
 			l.warn(at+key, "has no effect here; it goes with %s", what)

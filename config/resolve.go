@@ -9,10 +9,10 @@ import (
 	"evsnow/config/internal/tomlfile"
 )
 
-// A place is where the walk is.
+// A place is the loader's current position in the schema.
 type place struct {
 	path string
-	// key is that of the keyed table on the way, and numbered says that all its settings have variables.
+	// key is the KEY of the enclosing [section.KEY], if any. numbered says that all its settings have variables.
 	key      string
 	numbered bool
 }
@@ -22,6 +22,7 @@ func (p place) child(key string) place {
 	return p
 }
 
+// resolve returns the value of one node of the schema. raw is what the TOML has there, or nil.
 func (l *loader) resolve(n *node, at place, raw any) any {
 	if n.isSetting() {
 		return l.setting(n, at, raw)
@@ -63,7 +64,7 @@ func (l *loader) table(n *node, at place, members map[string]any) map[string]any
 
 func (l *loader) keyedTables(n *node, at place, members map[string]any) map[string]any {
 	resolved := map[string]any{}
-	keys := slices.AppendSeq(l.discover(n, at, members), maps.Keys(members))
+	keys := slices.AppendSeq(l.tablesFromVariables(n, at, members), maps.Keys(members))
 	slices.SortFunc(keys, compareKeys)
 	for _, key := range keys {
 		if !keySyntax.MatchString(key) {
@@ -114,7 +115,7 @@ func (l *loader) setting(n *node, at place, raw any) any {
 	if v, ok := l.variableOf(n, at.path, names); ok {
 		take(v.value, v.from)
 	}
-	// People guess that a variable is the table's key and the setting's, but a few have other names.
+	// Most variables are called KEY_SETTING. Warn if that name is set for a setting whose variable has another.
 	guessed := at.key + "_" + strings.ToUpper(at.path[strings.LastIndex(at.path, ".")+1:])
 	if strings.HasSuffix(parent(at.path), "."+at.key) && len(names) > 0 && names[0] != guessed {
 		if v, ok := l.variables[guessed]; ok {

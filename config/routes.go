@@ -124,7 +124,7 @@ func (c *Config) Select(name string) ([]Route, error) {
 	return found, nil
 }
 
-// Source returns a route from the source with this key to nowhere, by which it can be tried before it is mapped.
+// Source returns a route that has only the source with this key, so that it can be tested before it is mapped.
 // A key that no other kind has is taken for a Kafka source's, even if there is none.
 //
 // Deprecated: This is for evsnow's own use; to try a source, call ops.ProbeSource.

@@ -41,7 +41,8 @@ func (l *loader) checkSmart() {
 
 func (l *loader) checkControl() {
 	c := &l.Control
-	for path, name := range map[string]Identifier{"control.target_db": c.Database, "control.target_schema": c.Schema, "control.target_table": c.Table} {
+	names := map[string]Identifier{"control.target_db": c.Database, "control.target_schema": c.Schema, "control.target_table": c.Table}
+	for path, name := range names {
 		if name == "" {
 			l.fail(path, "must not be empty; leave it out for the default")
 		}
@@ -62,7 +63,7 @@ func (l *loader) checkControl() {
 	}
 }
 
-func (l *loader) settlePacing(at string, pacing *Pacing, checkpointInterval Seconds) {
+func (l *loader) defaultCheckpointInterval(at string, pacing *Pacing, checkpointInterval Seconds) {
 	if path := at + "checkpoint_interval_seconds"; !l.isSet(path) {
 		pacing.CheckpointInterval, l.Values[path] = checkpointInterval, Value{Value: float64(checkpointInterval)}
 	}

@@ -131,7 +131,7 @@ func (l *loader) checkConnection(at string, c *Connection) {
 	}
 	path := at + "private_key"
 	if c.isKeyless() || c.PrivateKeyFile != "" {
-		l.onlyWith(c.PrivateKeyText == "", "no other way to log in", at, "private_key")
+		l.warnIfUnused(c.PrivateKeyText == "", "no other way to log in", at, "private_key")
 		path, c.PrivateKeyText = at+"private_key_file", ""
 	}
 	if _, err := c.PrivateKey(); err != nil {
@@ -156,8 +156,8 @@ func (l *loader) checkKeyless(at string, c *Connection) {
 		l.inferContainer(at, c)
 	}
 	takesToken := c.WorkloadIdentity == "" || c.WorkloadIdentity == "OIDC" || c.WorkloadIdentity == "SPCS"
-	l.onlyWith(takesToken, "the provider OIDC", at, "token")
-	l.onlyWith(takesToken && c.Token == "", "no token, and the provider OIDC or none", at, "token_file")
+	l.warnIfUnused(takesToken, "the provider OIDC", at, "token")
+	l.warnIfUnused(takesToken && c.Token == "", "no token, and the provider OIDC or none", at, "token_file")
 	if !takesToken {
 		c.Token, c.TokenFile = "", ""
 	} else if _, err := c.ReadToken(); err != nil {

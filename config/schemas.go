@@ -79,8 +79,8 @@ func formatOfSchemaFile(path string) string {
 
 func (l *loader) checkSchemaFile(at string, s *Schemas, use schemaUse) {
 	path, format := at+"schema_file", formatOfSchemaFile(s.SchemaFile)
-	l.onlyWith(use.forBodies(), `format = "avro" or "protobuf"`, at, "schema_file")
-	l.onlyWith(use.forBodies() && format == "protobuf", `format = "protobuf" and a .proto schema_file`, at, "message")
+	l.warnIfUnused(use.forBodies(), `format = "avro" or "protobuf"`, at, "schema_file")
+	l.warnIfUnused(use.forBodies() && format == "protobuf", `format = "protobuf" and a .proto schema_file`, at, "message")
 	if !use.forBodies() {
 		s.SchemaFile = ""
 	}
@@ -105,14 +105,14 @@ func (l *loader) checkRegistry(at string, r *Registry, use schemaUse) {
 	}
 	switch {
 	case !use.forBodies() && !use.forKeys():
-		l.onlyWith(false, "the format avro or protobuf", at, keys...)
+		l.warnIfUnused(false, "the format avro or protobuf", at, keys...)
 		r.URL = ""
 		return
 	case l.invalid[at+"url"] || l.invalid[at+"kind"]:
 		return
 	case r.URL != "":
 	case r.Kind != "azure":
-		l.onlyWith(false, "registry.url", at, keys...)
+		l.warnIfUnused(false, "registry.url", at, keys...)
 		return
 	case use.hub == nil:
 		l.require(at+"url", " for azure, as https://NAME.servicebus.windows.net")
@@ -147,7 +147,7 @@ func (l *loader) checkRegistryLogin(at string, r *Registry, use schemaUse) {
 	// Only a hub has settings for an Azure credential.
 	usesOAuth := r.OAuthToken != "" || r.OAuthTokenURL != "" || l.invalid[at+"oauth_token_url"] || (isAzure && use.hub == nil)
 	l.checkOAuth(at, &r.OAuth, usesOAuth, "registry.oauth_token_url")
-	l.onlyWith(usesOAuth && !isAzure, "an OAuth login to Confluent Cloud", at, "logical_cluster", "identity_pool_id")
+	l.warnIfUnused(usesOAuth && !isAzure, "an OAuth login to Confluent Cloud", at, "logical_cluster", "identity_pool_id")
 	if isAzure && len(r.OAuthScopes) == 0 {
 		r.OAuthScopes = List{azureRegistryScope}
 		l.infer(at+"oauth_scopes", r.OAuthScopes, "registry.kind")
@@ -156,11 +156,11 @@ func (l *loader) checkRegistryLogin(at string, r *Registry, use schemaUse) {
 	case isAzure && r.Username != "":
 		l.fail(at+"username", "Azure's registry takes only Entra's tokens; remove it")
 	case isAzure || usesOAuth:
-		l.onlyWith(false, "Confluent's registry, and no OAuth", at, "username", "password")
+		l.warnIfUnused(false, "Confluent's registry, and no OAuth", at, "username", "password")
 	case r.Username != "":
 		l.require(at+"password", " with registry.username")
 	default:
-		l.onlyWith(false, "registry.username", at, "password")
+		l.warnIfUnused(false, "registry.username", at, "password")
 	}
 }
 

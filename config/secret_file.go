@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// fileSuffix makes the variable that names a file with a secret, from the secret's own.
+// fileSuffix turns a secret's variable NAME into NAME_FILE, which names a file that holds the secret.
 const fileSuffix = "_FILE"
 
 // fileVariables returns the variables that give a setting by a file. A token and a key have settings of their own for that.
@@ -24,8 +24,8 @@ func fileVariables(n *node, path string, names []string) (fileNames []string) {
 
 // variableOf returns the variable that gives a setting. For a secret that may be NAME_FILE, whose value is then the file's text.
 func (l *loader) variableOf(n *node, path string, names []string) (variable, bool) {
-	direct, isDirect := l.lookUp(names)
-	named, isNamed := l.lookUp(fileVariables(n, path, names))
+	direct, isDirect := l.findVariable(names)
+	named, isNamed := l.findVariable(fileVariables(n, path, names))
 	switch hasBoth := isDirect && direct.value != ""; {
 	case !isNamed || named.value == "" || (hasBoth && direct.layer > named.layer):
 		return direct, isDirect
@@ -43,7 +43,7 @@ func (l *loader) variableOf(n *node, path string, names []string) (variable, boo
 	return named, err == nil
 }
 
-// ReadSecret returns what the file now holds from which a NAME_FILE variable gave the secret at a path of [Config.Values].
+// ReadSecret reads the secret at a path of [Config.Values] again, from the file that its NAME_FILE variable names.
 // It is empty for a secret that was given in another way.
 func (c *Config) ReadSecret(path string) (Secret, error) {
 	file := c.Values[path].From.SecretFile
@@ -67,7 +67,7 @@ func readSecret(path string) (string, error) {
 	return secret, nil
 }
 
-// withoutSecret replaces an error that would quote a text which names no file: that may be the secret, set in the wrong place.
+// withoutSecret replaces an error that would quote text, if that does not look like a path. It may be the secret itself, set by mistake.
 func withoutSecret(err error, text, path string) error {
 	if _, noFile := os.Stat(path); err != nil && noFile != nil && !pathSyntax.MatchString(text) {
 		return errors.New("names no file; give the path of one that holds the secret, or leave _FILE off the variable's name")
@@ -75,5 +75,5 @@ func withoutSecret(err error, text, path string) error {
 	return err
 }
 
-// pathSyntax matches what begins or ends as only a path does, or is in a folder with a plain name.
+// pathSyntax matches text that is clearly a path: it starts like one, has a plain folder name, or ends in an extension.
 var pathSyntax = regexp.MustCompile(`^([/.~]|[A-Za-z]:\\|[a-z_-]+/)[^=;]*$|^[^=;]*\.[a-z][a-z0-9]{1,3}$`)

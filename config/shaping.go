@@ -11,7 +11,7 @@ import (
 	"evsnow/internal/jqsyntax"
 )
 
-// itemFields are the fields that every source has, with how the types begin that each fits.
+// itemFields are the fields that every source has. Each value has the prefixes of the column types that fit the field.
 var itemFields = map[string]string{"raw_body": "", "item": numberTypes, "schema_id": numberTypes, "schema_name": ""}
 
 // expressions returns a target's jq expressions, by their paths within it.
@@ -77,10 +77,10 @@ func checkTypeSizes(columnType string) error {
 
 // placesOfKeys says where the settings of shaping belong, since some are a source's and some a target's.
 var placesOfKeys = map[string]string{
-	"split": inTarget, "where": inTarget, "columns": inTarget, "filter": "to filter events, write where in the mapping's [snowflake_configs] table",
-	"auto_columns": inTarget, "max_columns": inTarget,
+	"split": inTarget, "where": inTarget, "columns": inTarget, "auto_columns": inTarget, "max_columns": inTarget,
 	"format": inSource, "repair_json": inSource, "max_inflated_mb": inSource,
 	"registry": inSource, "schema_file": inSource, "key_format": inSource,
+	"filter": "to filter events, write where in the mapping's [snowflake_configs] table",
 }
 
 const (
@@ -92,7 +92,7 @@ const (
 func (t *Target) hasPreset() bool { return t.Columns == nil && !t.AutoColumns }
 
 func (l *loader) checkAutoColumns(at string, t *Target) {
-	l.onlyWith(t.AutoColumns, "auto_columns = true", at, "max_columns")
+	l.warnIfUnused(t.AutoColumns, "auto_columns = true", at, "max_columns")
 	if !t.AutoColumns {
 		return
 	}
@@ -106,7 +106,7 @@ func (l *loader) checkAutoColumns(at string, t *Target) {
 	}
 }
 
-// bindShaping checks a route's expressions against its source, and settles its format.
+// bindShaping checks a route's expressions against its source, and infers its format if none is set.
 // others are the formats that settings for a part of the source ask for.
 func (l *loader) bindShaping(r *Route, kind rowKind, d *Decoding, others ...string) {
 	expressions := r.Target.expressions()
@@ -133,6 +133,7 @@ func (l *loader) bindShaping(r *Route, kind rowKind, d *Decoding, others ...stri
 	const withJSON = `format = "json", or a target that has split, where or from`
 	formats := append(others, d.Format)
 	isDecoded := slices.ContainsFunc(formats, func(format string) bool { return format != "" && format != "raw" })
-	l.onlyWith(slices.Contains(formats, "json"), withJSON, r.SourcePath+".", "repair_json")
-	l.onlyWith(isDecoded || len(expressions) > 0 || r.Target.AutoColumns, "a format other than raw, or a target that has split, where or from", r.SourcePath+".", "max_inflated_mb")
+	l.warnIfUnused(slices.Contains(formats, "json"), withJSON, r.SourcePath+".", "repair_json")
+	l.warnIfUnused(isDecoded || len(expressions) > 0 || r.Target.AutoColumns,
+		"a format other than raw, or a target that has split, where or from", r.SourcePath+".", "max_inflated_mb")
 }

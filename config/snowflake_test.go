@@ -32,7 +32,7 @@ func TestAccounts(t *testing.T) {
 		"https://app-myorg-acct.privatelink.snowflakecomputing.com/": "MYORG-ACCT myorg-acct.privatelink.snowflakecomputing.com",
 	} {
 		// The wizard's shorter spelling must mean the same.
-		for _, text := range []string{text, must(understand("snowflake_connection.account", text))[0].value.(string)} {
+		for _, text := range []string{text, must(parseInput("snowflake_connection.account", text))[0].value.(string)} {
 			if a, err := parseAccount(text); err != nil || a.ID+" "+a.URL.Host != want || a.URL.Scheme != "https" {
 				t.Errorf("%s: %+v, %v", text, a, err)
 			}

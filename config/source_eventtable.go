@@ -28,7 +28,7 @@ func (eventTableKind) check(l *loader, key, at string) {
 func (l *loader) checkEventTable(at string, e *EventTableSource) {
 	l.checkAccountKey(at+"account", &e.Account)
 	// The commit follows the last acknowledgement, and the stream is locked until then.
-	l.settlePacing(at, &e.Pacing, 0.1)
+	l.defaultCheckpointInterval(at, &e.Pacing, 0.1)
 	if _, _, stream := e.Stream.Parts(); e.ScratchTable == "" && stream != "" {
 		e.ScratchTable = stream.With("_EVSNOW_SCRATCH")
 		l.infer(at+"scratch_table", e.ScratchTable.Stored(), "stream")

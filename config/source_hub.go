@@ -53,7 +53,7 @@ func (l *loader) checkHub(at, key string, hub *EventHub) {
 	if l.Control.Backend == "snowflake" {
 		checkpointInterval = 60
 	}
-	l.settlePacing(at, &hub.Pacing, checkpointInterval)
+	l.defaultCheckpointInterval(at, &hub.Pacing, checkpointInterval)
 }
 
 // checkNamespace is for a numbered hub with a namespace of its own. Python EvSnow requires that key, and then reads

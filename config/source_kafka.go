@@ -38,7 +38,7 @@ func (l *loader) checkKafka(at string, k *KafkaSource) {
 	if !l.offline {
 		l.checkCluster(at, &k.KafkaCluster)
 	}
-	l.settlePacing(at, &k.Pacing, 1)
+	l.defaultCheckpointInterval(at, &k.Pacing, 1)
 	if path := at + "session_timeout_seconds"; k.IsEventHubs() && !l.isSet(path) {
 		// Microsoft advises this, since with less its groups may rebalance without end.
 		k.SessionTimeout = 30
@@ -81,14 +81,14 @@ func (kafkaKind) bindTable(l *loader, r *Route) {
 	r.ID = r.Name + "-" + digest(t.Database.SQL(), t.Schema.SQL())
 	l.checkRow(r, kafkaRow)
 	l.bindShaping(r, kafkaRow, &r.Kafka.Decoding, k.topicFormats()...)
-	l.onlyWith(t.hasPreset() && t.RowFormat != "record",
+	l.warnIfUnused(t.hasPreset() && t.RowFormat != "record",
 		`the envelope row; the record row always has them, and among columns, use the field "headers"`, source, "include_headers")
-	l.onlyWith(t.Columns == nil || t.AutoColumns || t.readsField("key") || t.readsField("metadata"),
+	l.warnIfUnused(t.Columns == nil || t.AutoColumns || t.readsField("key") || t.readsField("metadata"),
 		`a column or an expression that reads the field "key" or "metadata"`, source, "key_format")
-	l.onlyWith(t.Route != "streaming", "a staged route", source, "naming.stage")
-	l.onlyWith(t.Route == "streaming" || t.Load == "snowpipe", "streaming or Snowpipe", source, "naming.pipe")
+	l.warnIfUnused(t.Route != "streaming", "a staged route", source, "naming.stage")
+	l.warnIfUnused(t.Route == "streaming" || t.Load == "snowpipe", "streaming or Snowpipe", source, "naming.pipe")
 
-	l.onlyWith(t.Table == "", "a target that has no table_name", source+"naming.",
+	l.warnIfUnused(t.Table == "", "a target that has no table_name", source+"naming.",
 		"map", "unmatched", "strip_prefix", "table_prefix", "fallback")
 	varies := func(template string) bool { return strings.Contains(template, "{") }
 	switch {

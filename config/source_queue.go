@@ -65,7 +65,7 @@ func (q *AMQPSource) UsesOAuth() bool { return q.OAuthToken != "" || q.OAuthToke
 
 func (l *loader) checkQueue(at string, q *AMQPSource) {
 	// Accepting a message costs nothing, and gives back its credit.
-	l.settlePacing(at, &q.Pacing, 0)
+	l.defaultCheckpointInterval(at, &q.Pacing, 0)
 	switch {
 	case q.Topic == "" && q.TopicEndpoint == "":
 		l.require(at+"queue", ", or else topic and topic_endpoint")
@@ -91,7 +91,7 @@ func (l *loader) checkQueue(at string, q *AMQPSource) {
 	}
 	l.checkTLS(at, &q.TLS, secure, "an amqps:// url")
 	l.checkOAuth(at, &q.OAuth, q.UsesOAuth(), "oauth_token_url")
-	l.onlyWith(q.Username != "" && !q.UsesOAuth(), "a username, and no OAuth", at, "password")
+	l.warnIfUnused(q.Username != "" && !q.UsesOAuth(), "a username, and no OAuth", at, "password")
 	if q.Username != "" && !q.UsesOAuth() && q.Password == "" {
 		l.warn(at+"username", "has no password, so an empty one is sent; set %s in .env", variablesOf(at + "password")[0])
 	}
@@ -109,7 +109,7 @@ func (queueKind) bindTable(l *loader, r *Route) {
 	r.ID = r.Name + "-" + digest(t.Database.SQL(), t.Schema.SQL(), t.Table.SQL())
 	r.channelBase = r.ID
 	hasMetadata := t.hasPreset() || t.readsField("metadata")
-	l.onlyWith(hasMetadata, `a column whose field is "metadata"`, r.SourcePath+".", "headers")
+	l.warnIfUnused(hasMetadata, `a column whose field is "metadata"`, r.SourcePath+".", "headers")
 	l.checkRow(r, queueRow)
 	l.bindShaping(r, queueRow, &r.Queue.Decoding)
 }

@@ -12,6 +12,7 @@ var keySyntax = regexp.MustCompile(`^[A-Z0-9_]+$`)
 
 var notInKeys = regexp.MustCompile(`[^A-Z0-9_]+`)
 
+// keyFor turns a name into a valid KEY of a [section.KEY] table.
 func keyFor(name string) string { return notInKeys.ReplaceAllString(strings.ToUpper(name), "_") }
 
 // compareKeys puts SNOWFLAKE_2 before SNOWFLAKE_10.

@@ -94,7 +94,7 @@ func (l *loader) checkTarget(at string, t *Target) {
 	if connection, path := l.connectionOf(t.Account); !l.isSet(at + "channel_mode") {
 		t.ChannelMode, l.Values[at+"channel_mode"] = connection.ChannelMode, l.Values[path+".channel_mode"]
 	} else {
-		l.onlyWith(t.Route == "streaming", `route = "streaming"`, at, "channel_mode")
+		l.warnIfUnused(t.Route == "streaming", `route = "streaming"`, at, "channel_mode")
 	}
 	if t.RowFormat != "" && t.Columns != nil {
 		l.fail(at+"row_format", "columns takes the place of a preset; remove one of them")
@@ -103,7 +103,7 @@ func (l *loader) checkTarget(at string, t *Target) {
 	if t.ExternalVolume != "" && t.TableFormat != "iceberg" {
 		l.fail(at+"external_volume", `is only for an Iceberg table; add table_format = "iceberg"`)
 	}
-	l.onlyWith(t.TableFormat == "iceberg", `table_format = "iceberg"`, at, "iceberg_version", "use_default_volume")
+	l.warnIfUnused(t.TableFormat == "iceberg", `table_format = "iceberg"`, at, "iceberg_version", "use_default_volume")
 	if t.ExternalVolume != "" && t.UseDefaultVolume {
 		l.fail(at+"use_default_volume", "external_volume names another volume; remove one of them")
 	}
@@ -112,8 +112,8 @@ func (l *loader) checkTarget(at string, t *Target) {
 	}
 
 	staged := t.Route == "stage" || t.Route == "s3"
-	l.onlyWith(staged, `route = "stage" or "s3"`, at, "load", "stage_name", "max_file_mb", "max_pending_files", "on_load_error")
-	l.onlyWith(t.Route == "s3", `route = "s3"`, at+"s3.", schema().Properties["snowflake_configs"].Entries.Properties["s3"].Order...)
+	l.warnIfUnused(staged, `route = "stage" or "s3"`, at, "load", "stage_name", "max_file_mb", "max_pending_files", "on_load_error")
+	l.warnIfUnused(t.Route == "s3", `route = "s3"`, at+"s3.", schema().Properties["snowflake_configs"].Entries.Properties["s3"].Order...)
 	if staged {
 		l.checkStaging(at, t)
 	}
@@ -145,7 +145,7 @@ func (l *loader) checkStaging(at string, t *Target) {
 	case t.Load == "snowpipe" && !hasKey:
 		l.fail(at+"load", `evsnow logs in to Snowpipe only with a key pair; write "copy", or log in with a key`)
 	}
-	l.onlyWith(t.Load == "snowpipe", `load = "snowpipe"`, at, "pipe_name")
+	l.warnIfUnused(t.Load == "snowpipe", `load = "snowpipe"`, at, "pipe_name")
 	if !l.isSet(at + "batch_size") {
 		t.BatchSize = fileRows
 		l.infer(at+"batch_size", int64(fileRows), "route")

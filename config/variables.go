@@ -50,8 +50,8 @@ func variablesOf(path string) []string {
 	return n.variables(key, schema().Properties[top].isNumbered(key))
 }
 
-// lookUp returns the variable from the highest layer, and among equals the first.
-func (l *loader) lookUp(names []string) (best variable, found bool) {
+// findVariable returns the variable from the highest layer, and among equals the first.
+func (l *loader) findVariable(names []string) (best variable, found bool) {
 	for _, name := range names {
 		if strings.HasPrefix(name, "SMART_RETRY_") && !l.Smart {
 			continue
@@ -63,9 +63,9 @@ func (l *loader) lookUp(names []string) (best variable, found bool) {
 	return best, found
 }
 
-// discover returns the numbered tables that only variables define. A hub is
+// tablesFromVariables returns the numbered tables that only variables define. A hub is
 // made by its name alone, and a target by its database, schema and table.
-func (l *loader) discover(n *node, at place, members map[string]any) (keys []string) {
+func (l *loader) tablesFromVariables(n *node, at place, members map[string]any) (keys []string) {
 	mentioned := map[string]Origin{}
 	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
 		rest, ok := strings.CutPrefix(name, n.Numbered)

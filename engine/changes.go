@@ -27,10 +27,18 @@ const actionStart, actionStop, actionRestart, actionKeep = "start", "stop", "res
 
 // String is one line, for people.
 func (c Change) String() string {
-	return c.Mapping + ": " + map[string]string{
-		actionStart: "is new, and starts", actionStop: "is removed; it drains and stops", actionKeep: "is unchanged, and goes on",
-		actionRestart: "drains and restarts (" + strings.Join(c.Reasons, ", ") + ")",
-	}[c.Action]
+	var text string
+	switch c.Action {
+	case actionStart:
+		text = "is new, and starts"
+	case actionStop:
+		text = "is removed; it drains and stops"
+	case actionKeep:
+		text = "is unchanged, and goes on"
+	case actionRestart:
+		text = "drains and restarts (" + strings.Join(c.Reasons, ", ") + ")"
+	}
+	return c.Mapping + ": " + text
 }
 
 // processSettings, and those in them, belong to what all mappings share. They are read only at the start.
@@ -53,7 +61,7 @@ func comparableForm(v config.Value) string {
 	return string(encoded)
 }
 
-// add takes the settings at or under a path, and calls them by another.
+// add copies the settings at or under path, with name in place of that prefix.
 func (m mappingSettings) add(cfg *config.Config, path, name string) {
 	for each, v := range cfg.Values {
 		if rest, ok := strings.CutPrefix(each, path); ok && v.Value != nil && (rest == "" || rest[0] == '.') {

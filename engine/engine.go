@@ -89,10 +89,11 @@ func (e *Engine) Run(ctx context.Context) error {
 	defer e.stop()
 	stopCounts := counts.Start(e.services.Config.StateDir, e.counts, e.options.Log)
 	stopWaiting := e.watchWaiting(ctx)
-	defer e.recordHistory()()
-	endsByItself := !e.options.KeepGoing && (e.options.UntilCaughtUp || len(e.all()) == 0)
+	stopHistory := e.recordHistory()
+	defer stopHistory()
+	endsByItself := !e.options.KeepGoing && (e.options.UntilCaughtUp || len(e.allSlots()) == 0)
 	e.runCtx = ctx
-	for _, s := range e.all() {
+	for _, s := range e.allSlots() {
 		e.startMapping(s)
 	}
 	close(e.begun)
@@ -102,9 +103,9 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 	<-ctx.Done()
 
-	// A reload that has this lock after now does nothing.
+	// Wait for a reload that is in progress. Any later one sees that ctx has ended, and does nothing.
 	e.reloading.Lock()
-	mappings := e.mappings()
+	mappings := e.mappingSlots()
 	e.reloading.Unlock()
 	e.running.Wait()
 	stopCounts()

@@ -26,7 +26,7 @@ type rejectionTracker struct {
 // CheckRejected reads the rows that the mapping's table has rejected since it started, which wakes a warehouse.
 // They, or the reason that they cannot be read, appear among the mapping's problems.
 func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
-	s := e.slot(mapping)
+	s := e.slotNamed(mapping)
 	if s == nil {
 		return errNoMapping(mapping)
 	}
@@ -42,7 +42,7 @@ func (e *Engine) CheckRejected(ctx context.Context, mapping string) error {
 
 	err := tracker.update(ctx, log)
 	if err == nil && !s.config.CountsRejected {
-		err = s.countLater(ctx, log, rejected.Of(s.scope.Config, s.route()).LastCount())
+		err = s.countNewRejections(ctx, log, rejected.Of(s.scope.Config, s.route()).LastCount())
 	}
 	if cause, ok := errors.AsType[*flow.Error](err); ok && ctx.Err() == nil {
 		unread := &flow.Error{What: "rejected rows cannot be read: " + cause.What, Next: cause.Next, Err: cause.Err}
@@ -107,7 +107,7 @@ func (e *Engine) pollRejected(ctx context.Context, s *slot, interval time.Durati
 			return
 		case <-ticks.C:
 		}
-		now := e.current(s).Status().Durable
+		now := e.mappingOf(s).Status().Durable
 		if now != durable || durable != before {
 			_ = e.CheckRejected(ctx, s.config.Name) // It reports its own trouble.
 		}

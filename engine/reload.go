@@ -100,7 +100,7 @@ func (e *Engine) changesFor(cfg *config.Config) (changes []Change) {
 		changes = append(changes, c)
 		delete(running, r.Name)
 	}
-	for _, s := range e.mappings() {
+	for _, s := range e.mappingSlots() {
 		if running[s.config.Name] != nil {
 			changes = append(changes, Change{Mapping: s.config.Name, Action: actionStop})
 		}
@@ -110,13 +110,13 @@ func (e *Engine) changesFor(cfg *config.Config) (changes []Change) {
 
 func (e *Engine) mappingsByName() map[string]*slot {
 	byName := map[string]*slot{}
-	for _, s := range e.mappings() {
+	for _, s := range e.mappingSlots() {
 		byName[s.config.Name] = s
 	}
 	return byName
 }
 
-// hasFailed is true for a mapping of which any stream has.
+// hasFailed reports whether a mapping, or any of its streams, has failed.
 func (e *Engine) hasFailed(in *scope) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -130,7 +130,7 @@ func (e *Engine) drain(changes []Change) {
 	failedBefore := slices.Clone(e.failures)
 	for i, c := range changes {
 		if s := running[c.Mapping]; s != nil && c.Action != actionKeep {
-			s.scope.leaving, s.scope.wasPaused = true, s.mapping.IsPaused()
+			s.scope.isRemoved, s.scope.wasPaused = true, s.mapping.IsPaused()
 			draining[s] = &changes[i]
 			s.scope.stop()
 		}
@@ -151,12 +151,12 @@ func (e *Engine) drain(changes []Change) {
 	}
 }
 
-// replace takes away the mappings that have drained, and starts those that the settings have and that do not run.
+// replace removes the mappings that have drained, and starts each mapping of cfg that is not running.
 func (e *Engine) replace(cfg *config.Config) {
 	running, former := e.mappingsByName(), e.newest
 	var closing error
 	for _, s := range running {
-		if s.scope.leaving {
+		if s.scope.isRemoved {
 			closing = errors.Join(closing, s.scope.close())
 		}
 	}
@@ -172,17 +172,22 @@ func (e *Engine) replace(cfg *config.Config) {
 	order := map[*scope]int{}
 	for i, r := range cfg.Routes {
 		s := running[r.Name]
-		if s == nil || s.scope.leaving {
+		if s == nil || s.scope.isRemoved {
 			in := e.newest.newScope(r)
-			in.byReload = true
-			s = e.newSlot(r, in, nil, (s == nil && e.options.Paused) || (s != nil && s.scope.wasPaused))
+			in.startedByReload = true
+			paused := e.options.Paused
+			if s != nil {
+				paused = s.scope.wasPaused
+			}
+			s = e.newSlot(r, in, nil, paused)
 			fresh = append(fresh, s)
 		}
 		order[s.scope] = i
 	}
-	hasLeft := func(s *slot) bool { return s.scope.leaving }
+	isRemoved := func(s *slot) bool { return s.scope.isRemoved }
 	e.mu.Lock()
-	e.slots, e.failures = slices.DeleteFunc(slices.Concat(e.slots, fresh), hasLeft), slices.DeleteFunc(e.failures, hasLeft)
+	e.slots = slices.DeleteFunc(slices.Concat(e.slots, fresh), isRemoved)
+	e.failures = slices.DeleteFunc(e.failures, isRemoved)
 	slices.SortStableFunc(e.slots, func(a, b *slot) int { return order[a.scope] - order[b.scope] })
 	e.reloaded, e.refusal = time.Now(), nil
 	e.mu.Unlock()

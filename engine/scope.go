@@ -9,10 +9,11 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-// A generation is the settings of one load, and the connections that the mappings which it has started share.
+// A generation is one load of the settings, with the connections that are shared by the mappings started from it.
 // It lasts while it is the newest, or one of those mappings runs. Only a reload, or the end of the run, changes it.
 type generation struct {
 	*wire.Services
+	// users is a reference count: one for each scope, and one while it is the newest.
 	users int
 }
 
@@ -27,19 +28,20 @@ func (g *generation) release() error {
 	return g.Close()
 }
 
-// A scope is what one mapping and its streams have for themselves, until a reload or the run ends them.
+// A scope has the connections and goroutines of one mapping and its streams. A reload, or the end of the run, closes it.
 type scope struct {
 	*wire.Services
 	generation *generation
 	// settings are those that it runs with.
 	settings mappingSettings
-	// byReload says that a reload has started it.
-	byReload bool
+	// startedByReload says that a reload has started it.
+	startedByReload bool
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// leaving says that a reload is draining it. It is written under the engine's lock, and that of reloads.
-	leaving, wasPaused bool
+	// isRemoved says that a reload is draining it, and will then remove or replace it. Both fields are written under
+	// Engine.mu and Engine.reloading.
+	isRemoved, wasPaused bool
 }
 
 func (g *generation) newScope(r config.Route) *scope {
@@ -47,7 +49,7 @@ func (g *generation) newScope(r config.Route) *scope {
 	return &scope{Services: g.Child(g.Config), generation: g, settings: settingsOf(g.Config, r)}
 }
 
-// close waits for the drain, which must have been asked for.
+// close waits for the drain, and then closes the connections. The caller must have stopped the mapping.
 func (s *scope) close() error {
 	s.running.Wait()
 	return errors.Join(s.Close(), s.generation.release())

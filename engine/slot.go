@@ -12,7 +12,7 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-// A slot is the place of one mapping. A restart fills it with a new [flow.Mapping].
+// A slot holds one mapping or stream across restarts. Each restart puts a new [flow.Mapping] in it.
 type slot struct {
 	config   flow.Config
 	scope    *scope
@@ -24,14 +24,14 @@ type slot struct {
 	// settings changes when a stream gains a topic.
 	settings atomic.Pointer[config.Route]
 	// These are nil until they are first known.
-	waiting         atomic.Pointer[waiting]
-	laterRejections atomic.Pointer[laterRejections]
+	waiting       atomic.Pointer[waiting]
+	newRejections atomic.Pointer[newRejections]
 
 	// Under the engine's lock.
-	mapping    *flow.Mapping
-	filled     time.Time
-	rejections *rejectionTracker
-	err        error
+	mapping        *flow.Mapping
+	mappingStarted time.Time
+	rejections     *rejectionTracker
+	err            error
 	// retire ends a stream whose topics are gone, and retired says that it has been called.
 	retire  context.CancelFunc
 	retired bool
@@ -51,43 +51,45 @@ func (e *Engine) newSlot(r config.Route, in *scope, group *streamGroup, paused b
 	} else if r.HasStreams() {
 		s.streams = &streamGroup{parent: s, byName: map[string]*slot{}, refused: map[string]*flow.Error{}}
 	}
-	if in.byReload {
+	if in.startedByReload {
 		// A reload may come during an outage, which its mappings must wait out as the others do.
 		s.config.Connected = new(atomic.Bool)
 		s.config.Connected.Store(true)
 	}
-	s.fill()
+	s.newMapping()
 	s.mapping.Pause(paused)
 	return s
 }
 
-// fill puts a new mapping in the slot. Once the engine runs, the caller must hold its lock.
-func (s *slot) fill() {
+// newMapping puts a new mapping in the slot. Once the engine runs, the caller must hold its lock.
+func (s *slot) newMapping() {
 	s.mapping = flow.New(s.config)
-	s.err, s.filled = nil, time.Now()
-	s.rejections = &rejectionTracker{mapping: s.mapping, since: s.filled}
+	s.err, s.mappingStarted = nil, time.Now()
+	s.rejections = &rejectionTracker{mapping: s.mapping, since: s.mappingStarted}
 }
 
-func (e *Engine) all() []*slot {
+func (e *Engine) allSlots() []*slot {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.slots
 }
 
-// mappings leaves out the streams.
-func (e *Engine) mappings() []*slot {
-	return slices.DeleteFunc(slices.Clone(e.all()), func(s *slot) bool { return s.memberOf != nil })
+// mappingSlots is allSlots without the streams.
+func (e *Engine) mappingSlots() []*slot {
+	return slices.DeleteFunc(slices.Clone(e.allSlots()), func(s *slot) bool { return s.memberOf != nil })
 }
 
-func (e *Engine) slot(name string) *slot {
-	all := e.all()
+// slotNamed returns nil if no mapping or stream has the name.
+func (e *Engine) slotNamed(name string) *slot {
+	all := e.allSlots()
 	if i := slices.IndexFunc(all, func(s *slot) bool { return s.config.Name == name }); i >= 0 {
 		return all[i]
 	}
 	return nil
 }
 
-func (e *Engine) current(s *slot) *flow.Mapping {
+// mappingOf returns the slot's current mapping. It takes the lock.
+func (e *Engine) mappingOf(s *slot) *flow.Mapping {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return s.mapping
@@ -103,16 +105,16 @@ func (e *Engine) start(ctx context.Context, s *slot) {
 	s.scope.running.Add(1)
 	e.running.Go(func() {
 		defer s.scope.running.Done()
-		e.run(ctx, s)
-		e.ended(s)
+		e.runWithRestarts(ctx, s)
+		e.releaseSlot(s)
 	})
 	if interval := s.scope.Config.ErrorPoll.Duration(); interval > 0 && s.rejectionLog() != nil {
 		s.scope.running.Go(func() { e.pollRejected(ctx, s, interval) })
 	}
 }
 
-// ended gives back what a slot holds once it will never run again. A retired stream is removed, so that its name can be used again.
-func (e *Engine) ended(s *slot) {
+// releaseSlot gives back what a slot holds once it will never run again. A retired stream is removed, so that its name can be used again.
+func (e *Engine) releaseSlot(s *slot) {
 	s.config.Buffer.Close()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -122,7 +124,8 @@ func (e *Engine) ended(s *slot) {
 	}
 }
 
-func (e *Engine) run(ctx context.Context, s *slot) {
+// runWithRestarts runs a slot's mapping, and again after each [Engine.Restart], until ctx ends or no restart is possible.
+func (e *Engine) runWithRestarts(ctx context.Context, s *slot) {
 	for {
 		err := e.runOnce(ctx, s)
 		e.mu.Lock()
@@ -144,7 +147,7 @@ func (e *Engine) run(ctx context.Context, s *slot) {
 			return
 		}
 		e.mu.Lock()
-		s.fill()
+		s.newMapping()
 		e.failures = slices.DeleteFunc(e.failures, func(failed *slot) bool { return failed == s })
 		e.mu.Unlock()
 	}
@@ -157,12 +160,12 @@ func (e *Engine) runOnce(ctx context.Context, s *slot) error {
 		e.failures = append(e.failures, s)
 		if e.endsRun(s) {
 			e.failing = true
-			e.running.Go(func() { e.stopFor(ctx, s) })
+			e.running.Go(func() { e.stopAfterFailure(ctx, s) })
 		}
 	})
 	if s.streams == nil {
-		return e.current(s).Run(ctx, failed)
+		return e.mappingOf(s).Run(ctx, failed)
 	}
 	interval := wire.SourceKind(s.route()).Discovery.Interval(s.route())
-	return e.current(s).Discover(ctx, failed, interval, func(look context.Context) error { return e.discover(look, ctx, s.streams) })
+	return e.mappingOf(s).Discover(ctx, failed, interval, func(look context.Context) error { return e.discover(look, ctx, s.streams) })
 }

@@ -27,7 +27,7 @@ type (
 	Partition = flow.PartitionStatus
 	// A Link is what a partition has in place of positions, if its source is a queue.
 	Link = flow.LinkStatus
-	// A Poll is what it has if its source is an event table.
+	// A Poll is what a partition has in place of positions, if its source is an event table.
 	Poll = flow.PollStatus
 	// A PendingAck is a batch that a partition's position has yet to pass.
 	PendingAck = flow.PendingAck
@@ -77,10 +77,10 @@ const (
 func (e *Engine) Snapshot() Snapshot {
 	e.recording.Lock()
 	defer e.recording.Unlock()
-	all := e.all()
+	all := e.allSlots()
 	snapshot := Snapshot{Started: e.started, Taken: time.Now(), Mappings: make([]Mapping, 0, len(all))}
 	for i, s := range all {
-		m := e.current(s).Status()
+		m := e.mappingOf(s).Status()
 		s.addWaiting(&m, e.started)
 		if s.memberOf != nil {
 			m.Source = s.route().Facts().Name
@@ -127,9 +127,9 @@ func (e *Engine) recordHistory() (stop func()) {
 
 // counts returns what status shows. It leaves out a mapping that never connected, whose zeros would hide the counts of its last run.
 func (e *Engine) counts() (entries []counts.Entry) {
-	for _, s := range e.all() {
+	for _, s := range e.allSlots() {
 		e.mu.Lock()
-		mapping, started := s.mapping, s.filled
+		mapping, started := s.mapping, s.mappingStarted
 		e.mu.Unlock()
 		if s.streams != nil || !mapping.Connected.Load() {
 			continue

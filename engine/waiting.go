@@ -15,7 +15,7 @@ const (
 	waitingTimeout = time.Second
 )
 
-// waiting is what the state folder says of a mapping's events that have not landed.
+// waiting counts a mapping's dead letters and rejected rows that have yet to land, as read from the state folder.
 type waiting struct {
 	// letters is -1 if they cannot be counted.
 	letters  int64
@@ -55,7 +55,7 @@ func (e *Engine) watchWaiting(ctx context.Context) (stop func()) {
 func (e *Engine) readWaiting() {
 	var ids []string
 	var err error
-	for _, s := range e.all() {
+	for _, s := range e.allSlots() {
 		r, cfg := s.route(), s.scope.Config
 		// A mapping's streams come after it, and share its folder.
 		if s.memberOf == nil {
@@ -77,21 +77,21 @@ func (e *Engine) readWaiting() {
 	}
 }
 
-// laterRejections counts the rows in ERROR_TABLE that are newer than one [rejected.Count].
-type laterRejections struct {
+// newRejections counts the rows in ERROR_TABLE that are newer than one [rejected.Count].
+type newRejections struct {
 	after time.Time
 	count int64
 }
 
-// countLater is for a target whose channels do not count what they reject.
-func (s *slot) countLater(ctx context.Context, log sink.RejectionLog, last rejected.Count) error {
+// countNewRejections is for a target whose channels do not count what they reject.
+func (s *slot) countNewRejections(ctx context.Context, log sink.RejectionLog, last rejected.Count) error {
 	since := last.Next
 	if since.IsZero() {
 		since = time.Unix(0, 0)
 	}
 	count, err := log.CountRejections(ctx, since)
 	if err == nil {
-		s.laterRejections.Store(&laterRejections{last.Time, count})
+		s.newRejections.Store(&newRejections{last.Time, count})
 	}
 	return err
 }
@@ -104,7 +104,7 @@ func (s *slot) addWaiting(m *Mapping, started time.Time) {
 		return
 	}
 	m.WaitingLetters = w.letters
-	last, later := w.rejected, s.laterRejections.Load()
+	last, later := w.rejected, s.newRejections.Load()
 	switch {
 	case !w.canReject:
 		m.WaitingRejected = 0

@@ -33,7 +33,7 @@ func (a *app) deadLetters() *cobra.Command {
 func (a *app) letters(use, short string, args cobra.PositionalArgs, do lettersFunc, show func([]ops.DeadLetter)) *cobra.Command {
 	var mapping string
 	var ids []string
-	c := a.configured(use, short, func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand(use, short, func(ctx context.Context, cfg *config.Config) error {
 		_, stop := a.showProgress("working on the dead letters")
 		letters, err := do(ctx, cfg, mapping, ids...)
 		stop()
@@ -42,7 +42,7 @@ func (a *app) letters(use, short string, args cobra.PositionalArgs, do lettersFu
 			return err
 		}
 		ok := !slices.ContainsFunc(letters, func(l ops.DeadLetter) bool { return l.Error != "" })
-		reported := a.verdict(ok, map[string]any{"dead_letters": letters}, func() { show(letters) })
+		reported := a.reportOrFail(ok, map[string]any{"dead_letters": letters}, func() { show(letters) })
 		return cmp.Or(err, reported)
 	})
 	c.Args = args

@@ -10,18 +10,19 @@ import (
 )
 
 func (a *app) doctor() *cobra.Command {
-	return a.checking("doctor", "Test each connection, object and grant", func(ctx context.Context, cfg *config.Config, each func(ops.Check)) error {
+	const short = "Test each connection, object and grant"
+	return a.checkCommand("doctor", short, func(ctx context.Context, cfg *config.Config, each func(ops.Check)) error {
 		a.warnOfWarehouse("Testing SELECT on each table")
 		return ops.Doctor(ctx, cfg, each)
 	})
 }
 
 func (a *app) checkCredentials() *cobra.Command {
-	return a.checking("check-credentials", "Test the Azure credentials", ops.CheckCredentials)
+	return a.checkCommand("check-credentials", "Test the Azure credentials", ops.CheckCredentials)
 }
 
-func (a *app) checking(use, short string, run func(context.Context, *config.Config, func(ops.Check)) error) *cobra.Command {
-	return a.configured(use, short, func(ctx context.Context, cfg *config.Config) error {
+func (a *app) checkCommand(use, short string, run func(context.Context, *config.Config, func(ops.Check)) error) *cobra.Command {
+	return a.configCommand(use, short, func(ctx context.Context, cfg *config.Config) error {
 		var checks []ops.Check
 		ok := true
 		err := run(ctx, cfg, func(c ops.Check) {
@@ -38,6 +39,6 @@ func (a *app) checking(use, short string, run func(context.Context, *config.Conf
 		if err != nil {
 			return err
 		}
-		return a.verdict(ok, map[string]any{"ok": ok, "checks": checks}, func() {})
+		return a.reportOrFail(ok, map[string]any{"ok": ok, "checks": checks}, func() {})
 	})
 }

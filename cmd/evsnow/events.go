@@ -23,7 +23,7 @@ func (a *app) events() *cobra.Command {
 	var whole bool
 	var c *cobra.Command
 	const short = "Find events in the sources, with what has become of each, and move nothing"
-	c = a.configured("events", short, func(ctx context.Context, cfg *config.Config) error {
+	c = a.configCommand("events", short, func(ctx context.Context, cfg *config.Config) error {
 		if err := options.Validate(); err != nil {
 			return cli.UsageError(err.Error())
 		}
@@ -89,7 +89,7 @@ func (l *eventList) add(e ops.Event) error {
 	if l.whole {
 		body = ""
 	}
-	l.line(e.Mapping, e.Partition, number(e.Sequence), e.Time.Format(time.RFC3339), spoken(e.Fate), spoken(e.Table), body)
+	l.line(e.Mapping, e.Partition, number(e.Sequence), e.Time.Format(time.RFC3339), withSpaces(e.Fate), withSpaces(e.Table), body)
 	if reason := cmp.Or(e.TableDetail, e.Reason); reason != "" {
 		l.say("  %s\n", printable(reason))
 	}
@@ -101,9 +101,6 @@ func (l *eventList) add(e ops.Event) error {
 	}
 	return nil
 }
-
-// spoken turns a word of the JSON output into one for people.
-func spoken(word string) string { return strings.ReplaceAll(word, "_", " ") }
 
 func (l *eventList) line(mapping, partition, sequence, when, fate, table, body string) {
 	const leastBody = 30

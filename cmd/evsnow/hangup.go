@@ -21,26 +21,27 @@ func watchHangUps(ctx context.Context, stop func()) (reloads <-chan struct{}) {
 	hangUps, asked := make(chan os.Signal, 1), make(chan struct{}, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	var lastSeen time.Time
-	var looks <-chan time.Time
-	look := func() bool {
+	var nextCheck <-chan time.Time
+	hasTerminal := func() bool {
 		terminal, err := os.Open("/dev/tty")
-		if looks = nil; err == nil {
-			lastSeen, looks = time.Now(), time.After(terminalInterval)
+		nextCheck = nil
+		if err == nil {
+			lastSeen, nextCheck = time.Now(), time.After(terminalInterval)
 			_ = terminal.Close() // Nothing was written.
 		}
 		return err == nil
 	}
-	look()
+	hasTerminal()
 	go func() {
 		for {
 			select {
 			case <-ctx.Done():
 				return
-			case <-looks:
-				look()
+			case <-nextCheck:
+				hasTerminal()
 			case <-hangUps:
 				// A run may outlive its terminal, and a SIGHUP that comes long after that is a person's.
-				if isClosing := !look() && time.Since(lastSeen) < 5*terminalInterval; !isClosing {
+				if isClosing := !hasTerminal() && time.Since(lastSeen) < 5*terminalInterval; !isClosing {
 					select {
 					case asked <- struct{}{}:
 					default:

@@ -8,7 +8,7 @@ import (
 
 func (a *app) importing() *cobra.Command {
 	var out, envOut string
-	c := a.reporting("import FILE", "Turn the file of SQLLoad, Snowflake's Kafka connector or Solace's Micro-Integration into settings", nil)
+	c := a.jsonCommand("import FILE", "Turn the file of SQLLoad, Snowflake's Kafka connector or Solace's Micro-Integration into settings", nil)
 	c.Long = c.Short + ".\n\nIt prints TOML, and on standard error what became of each setting. It connects to nothing, " +
 		"replaces no file, and prints no secret."
 	c.Example = "  evsnow import sqlload.toml --out config/evsnow.toml --env-out .env"

@@ -2,16 +2,9 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"os"
-	"strings"
 	"sync/atomic"
-	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -54,8 +47,8 @@ func newApp() *app {
 	return a
 }
 
-// reporting makes a command that takes --json and no arguments.
-func (a *app) reporting(use, short string, run func(context.Context) error) *cobra.Command {
+// jsonCommand makes a command that takes --json and no arguments.
+func (a *app) jsonCommand(use, short string, run func(context.Context) error) *cobra.Command {
 	c := &cobra.Command{
 		Use: use, Short: short, Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return run(c.Context()) },
@@ -64,9 +57,9 @@ func (a *app) reporting(use, short string, run func(context.Context) error) *cob
 	return c
 }
 
-// configured is reporting for a command that needs valid settings. It shows their warnings first.
-func (a *app) configured(use, short string, run func(context.Context, *config.Config) error) *cobra.Command {
-	return a.reporting(use, short, func(ctx context.Context) error { return a.withConfig(ctx, run) })
+// configCommand is jsonCommand for a command that needs valid settings. It shows their warnings first.
+func (a *app) configCommand(use, short string, run func(context.Context, *config.Config) error) *cobra.Command {
+	return a.jsonCommand(use, short, func(ctx context.Context) error { return a.withConfig(ctx, run) })
 }
 
 func (a *app) withConfig(ctx context.Context, run func(context.Context, *config.Config) error) error {
@@ -87,54 +80,3 @@ func (a *app) load() (*config.Config, error) {
 	}
 	return cfg, cfg.Export()
 }
-
-// report prints result as JSON if that was asked for, and otherwise calls show.
-func (a *app) report(result any, show func()) error {
-	if !a.json {
-		show()
-		return nil
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	if !a.holdsEvents {
-		encoder.SetIndent("", "  ")
-	}
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
-		return err
-	}
-	out := bufio.NewWriter(a.root.OutOrStdout())
-	for _, r := range text.String() {
-		// JSON allows these in a string, but a terminal acts on them. A failure to write comes again from Flush.
-		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			_, _ = fmt.Fprintf(out, `\u%04x`, r)
-		} else {
-			_, _ = out.WriteRune(r)
-		}
-	}
-	return out.Flush()
-}
-
-// verdict is report for a result that may itself be a failure.
-func (a *app) verdict(ok bool, result any, show func()) error {
-	if err := a.report(result, show); err != nil || ok {
-		return err
-	}
-	return cli.ErrReported
-}
-
-func (a *app) say(format string, args ...any)  { cli.Say(a.root.OutOrStdout(), format, args...) }
-func (a *app) note(format string, args ...any) { cli.Say(a.root.ErrOrStderr(), format, args...) }
-
-func (a *app) table(rows [][]string) { writeTable(a.root.OutOrStdout(), rows) }
-
-func writeTable(to io.Writer, rows [][]string) {
-	w := tabwriter.NewWriter(to, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		cli.Say(w, "%s\n", strings.Join(row, "\t"))
-	}
-	_ = w.Flush() // As with say, a failure has nowhere to go.
-}
-
-// orEmpty makes JSON show no items as [], not null.
-func orEmpty[S ~[]E, E any](items S) S { return append(S{}, items...) }

@@ -20,16 +20,16 @@ type pausedRun struct {
 }
 
 func (a *app) pause() *cobra.Command {
-	return a.pausing("pause", "Stop a running pipeline's reading. What it has read still becomes durable, and it keeps its partitions", true)
+	return a.pauseCommand("pause", "Stop a running pipeline's reading. What it has read still becomes durable, and it keeps its partitions", true)
 }
 
 func (a *app) resume() *cobra.Command {
-	return a.pausing("resume", "Let a paused pipeline read again", false)
+	return a.pauseCommand("resume", "Let a paused pipeline read again", false)
 }
 
-func (a *app) pausing(use, short string, paused bool) *cobra.Command {
+func (a *app) pauseCommand(use, short string, paused bool) *cobra.Command {
 	var mapping string
-	c := a.reporting(use, short, func(ctx context.Context) error {
+	c := a.jsonCommand(use, short, func(ctx context.Context) error {
 		// Only state_dir is needed, so this works without the run's secrets.
 		cfg, invalid := config.Load(*a.settings)
 		runs, err := pipeline.Find(ctx, cfg)

@@ -17,7 +17,7 @@ import (
 func (a *app) plan() *cobra.Command {
 	var offline, asTask bool
 	const short = "Print the SQL for the tables, pipes, stages and streams that are missing"
-	c := a.configured("plan", short, func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand("plan", short, func(ctx context.Context, cfg *config.Config) error {
 		if asTask {
 			return a.showTasks(task.Plans(cfg, engine.Version()))
 		}
@@ -33,7 +33,7 @@ func (a *app) plan() *cobra.Command {
 
 func (a *app) apply() *cobra.Command {
 	const short = "Create the tables, pipes, stages and streams that are missing; nothing is replaced"
-	return a.configured("apply", short, func(ctx context.Context, cfg *config.Config) error {
+	return a.configCommand("apply", short, func(ctx context.Context, cfg *config.Config) error {
 		return a.showPlan(ops.Apply(ctx, cfg))
 	})
 }
@@ -66,7 +66,7 @@ func (a *app) showPlan(plan ops.Plan, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.verdict(plan.OK(), plan, func() {
+	return a.reportOrFail(plan.OK(), plan, func() {
 		for _, step := range plan.Steps {
 			a.comment(step.On, " ", step.Kind, " ", step.Name, ": ", string(step.State))
 			for _, note := range slices.Concat(step.Misfits, []string{step.Error, step.Fix}, step.Cautions) {

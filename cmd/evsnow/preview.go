@@ -20,7 +20,7 @@ func (a *app) preview() *cobra.Command {
 	var suggest bool
 	var c *cobra.Command
 	const short = "Show events beside the rows that a run would make of them, and write nothing"
-	c = a.reporting("preview", short, func(ctx context.Context) error {
+	c = a.jsonCommand("preview", short, func(ctx context.Context) error {
 		a.holdsEvents = true
 		switch {
 		case options.Count < 1:
@@ -46,7 +46,7 @@ func (a *app) preview() *cobra.Command {
 				return err
 			}
 			ok := !slices.ContainsFunc(events, func(e ops.PreviewedEvent) bool { return e.Reason != "" })
-			return cmp.Or(err, a.verdict(ok, map[string]any{"events": events}, func() {
+			return cmp.Or(err, a.reportOrFail(ok, map[string]any{"events": events}, func() {
 				writePreview(a.root.OutOrStdout(), events, a.width())
 			}))
 		})
@@ -64,7 +64,7 @@ func (a *app) showSuggestion(s ops.Suggestion, err error) error {
 	if err != nil {
 		return err
 	}
-	return a.verdict(s.DeadLetters == 0, s, func() {
+	return a.reportOrFail(s.DeadLetters == 0, s, func() {
 		a.say("%s", s.TOML)
 		for _, warning := range s.Warnings {
 			a.note("warning: %s\n", printable(warning))

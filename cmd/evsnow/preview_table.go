@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
@@ -129,32 +128,6 @@ func showValue(value json.RawMessage, isVariant bool) string {
 		return strconv.QuoteToGraphic(text[:min(len(text), cellBytes)])
 	}
 	return printable(string(value[:min(len(value), cellBytes)]))
-}
-
-// printable spells out whatever is not a visible character or a space. So it is one line, and cannot drive the terminal.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
-		}
-	}
-	return out.String()
-}
-
-func cut(text string, width int) string { return ansi.Truncate(text, width, "…") }
-
-// fit cuts or pads text to a width, in the terminal's cells.
-func fit(text string, width int) string {
-	text = cut(text, width)
-	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
-}
-
-// wrap breaks text between words if it can.
-func wrap(text string, width int) []string {
-	return strings.Split(ansi.Hardwrap(ansi.Wordwrap(text, width, ""), width, true), "\n")
 }
 
 // gridOf gives a line for each row, with its event on the left. It returns nil if the columns do not fit.

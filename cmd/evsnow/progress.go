@@ -17,7 +17,8 @@ import (
 	"evsnow/engine/ops"
 )
 
-// A progressLine is one line on a terminal that says how far a command has come. Other output takes its place, and it comes back below that.
+// A progressLine is one line on a terminal that says how far a command has come.
+// Other output takes its place, and it comes back below that.
 type progressLine struct {
 	terminal *os.File
 	began    time.Time

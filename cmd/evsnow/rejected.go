@@ -15,8 +15,9 @@ import (
 
 func (a *app) rejected() *cobra.Command {
 	var options ops.RejectedOptions
-	command := func(use, short string, do func(context.Context, *config.Config, ops.RejectedOptions) ([]ops.RejectedRow, error)) *cobra.Command {
-		c := a.configured(use, short, func(ctx context.Context, cfg *config.Config) error {
+	type operation func(context.Context, *config.Config, ops.RejectedOptions) ([]ops.RejectedRow, error)
+	command := func(use, short string, do operation) *cobra.Command {
+		c := a.configCommand(use, short, func(ctx context.Context, cfg *config.Config) error {
 			if err := options.Validate(); err != nil {
 				return cli.UsageError(err.Error())
 			}
@@ -29,7 +30,7 @@ func (a *app) rejected() *cobra.Command {
 				return err
 			}
 			ok := !slices.ContainsFunc(rows, func(r ops.RejectedRow) bool { return r.Error != "" })
-			return cmp.Or(err, a.verdict(ok, map[string]any{"rejected": rows}, func() { a.listRejected(rows) }))
+			return cmp.Or(err, a.reportOrFail(ok, map[string]any{"rejected": rows}, func() { a.listRejected(rows) }))
 		})
 		mappingFlag(c, &options.Mapping)
 		c.Flags().StringVar(&options.From, "from", "", "only rows that were rejected from this `time` on, such as 2026-01-31T08:00:00Z or -90m")
@@ -51,7 +52,7 @@ func (a *app) listRejected(all []ops.RejectedRow) {
 	}
 	rows, waiting := [][]string{{"MAPPING", "ID", "PARTITION", "SEQUENCE", "REJECTED", "COLUMN", "STATE"}}, false
 	for _, r := range all {
-		state := spoken(r.State)
+		state := withSpaces(r.State)
 		if r.State == "rejected" {
 			state, waiting = cmp.Or(r.Error, r.Reason), true
 		}

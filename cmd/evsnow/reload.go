@@ -22,7 +22,7 @@ type reloadedRun struct {
 
 func (a *app) reload() *cobra.Command {
 	var request pipeline.ReloadRequest
-	c := a.reporting("reload", "Have a running pipeline take its settings as they now are", func(ctx context.Context) error {
+	c := a.jsonCommand("reload", "Have a running pipeline take its settings as they now are", func(ctx context.Context) error {
 		// Only state_dir is needed here. The run reads its own files, with its own environment.
 		cfg, invalid := config.Load(*a.settings)
 		runs, err := pipeline.FindToReload(ctx, cfg)
@@ -38,7 +38,7 @@ func (a *app) reload() *cobra.Command {
 			one := a.reloadRun(ctx, r, request)
 			done, ok = append(done, one), ok && one.Error == "" && len(one.Troubles) == 0
 		}
-		return errors.Join(err, a.verdict(ok, map[string]any{"runs": done}, func() {}))
+		return errors.Join(err, a.reportOrFail(ok, map[string]any{"runs": done}, func() {}))
 	})
 	c.Long = c.Short + ".\n\nIt checks them first, and changes nothing if they are not valid or need a restart.\n" +
 		"New mappings start, removed ones drain, changed or failed ones drain and restart, and the rest go on."

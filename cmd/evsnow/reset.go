@@ -39,7 +39,7 @@ func (a *app) agree(ctx context.Context, yes bool, question string) bool {
 func (a *app) reset() *cobra.Command {
 	var mapping, partition, to string
 	var yes bool
-	c := a.configured("reset", "Move a stopped mapping's position", func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand("reset", "Move a stopped mapping's position", func(ctx context.Context, cfg *config.Config) error {
 		destination, err := ops.ParseDestination(to)
 		if err != nil {
 			return cli.UsageError("--to " + err.Error())

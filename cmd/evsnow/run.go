@@ -27,7 +27,7 @@ type runFlags struct {
 
 func (a *app) run() *cobra.Command {
 	var f runFlags
-	c := a.reporting("run", "Move events until stopped", func(ctx context.Context) error { return a.runEngine(ctx, f) })
+	c := a.jsonCommand("run", "Move events until stopped", func(ctx context.Context) error { return a.runEngine(ctx, f) })
 	c.Long = "Move events until stopped.\n\nThe first Ctrl+C or SIGTERM drains: what was read becomes durable and is checkpointed.\n" +
 		"The second exits at once. Neither loses an event. SIGHUP reloads the settings, as evsnow reload does."
 	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "print each mapping, and connect to nothing")

@@ -20,7 +20,7 @@ const maxPartitions = 1024
 func (a *app) sandbox() *cobra.Command {
 	var options sandbox.Options
 	var faults []string
-	c := a.reporting("sandbox", "Run local stand-ins for the sources and Snowflake", func(ctx context.Context) error {
+	c := a.jsonCommand("sandbox", "Run local stand-ins for the sources and Snowflake", func(ctx context.Context) error {
 		if options.Partitions < 1 || options.Partitions > maxPartitions || options.Rate < 0 || options.CommitDelay <= 0 {
 			return cli.UsageError(fmt.Sprintf(
 				"--partitions must be from 1 to %d, --commit-delay above 0, and --rate 0 or more", maxPartitions))

@@ -14,7 +14,7 @@ import (
 func (a *app) send() *cobra.Command {
 	var options ops.SendOptions
 	const short = "Send made-up events, the lines of a file or a capture to the sources"
-	c := a.configured("send", short, func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand("send", short, func(ctx context.Context, cfg *config.Config) error {
 		if options.Count < 1 {
 			return cli.UsageError("--count must be 1 or more")
 		}

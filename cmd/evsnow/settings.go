@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"strings"
 
@@ -27,7 +26,7 @@ type validation struct {
 
 func (a *app) validateConfig() *cobra.Command {
 	var showRBAC bool
-	c := a.reporting("validate-config", "Check the settings, without connecting to anything", func(context.Context) error {
+	c := a.jsonCommand("validate-config", "Check the settings, without connecting to anything", func(context.Context) error {
 		cfg, err := config.Load(*a.settings)
 		problems, _ := errors.AsType[config.Problems](err)
 		if err == nil {
@@ -40,7 +39,7 @@ func (a *app) validateConfig() *cobra.Command {
 		if showRBAC {
 			v.RBAC = roleCommands(cfg)
 		}
-		return a.verdict(v.Valid, v, func() { a.showValidation(cfg, v) })
+		return a.reportOrFail(v.Valid, v, func() { a.showValidation(cfg, v) })
 	})
 	c.Flags().BoolVar(&showRBAC, "show-rbac", false, "also show the Azure roles that the hubs need")
 	return c
@@ -73,13 +72,6 @@ func (a *app) showValidation(cfg *config.Config, v validation) {
 	}
 }
 
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 func roleCommands(cfg *config.Config) []string {
 	commands := []string{}
 	for _, r := range cfg.Routes {
@@ -91,14 +83,14 @@ func roleCommands(cfg *config.Config) []string {
 }
 
 func (a *app) schema() *cobra.Command {
-	return a.reporting("schema", "Print the JSON Schema of evsnow.toml", func(context.Context) error {
+	return a.jsonCommand("schema", "Print the JSON Schema of evsnow.toml", func(context.Context) error {
 		_, err := a.root.OutOrStdout().Write(schemas.JSON())
 		return err
 	})
 }
 
 func (a *app) version() *cobra.Command {
-	return a.reporting("version", "Print the version", func(context.Context) error {
+	return a.jsonCommand("version", "Print the version", func(context.Context) error {
 		platform := runtime.GOOS + "/" + runtime.GOARCH
 		return a.report(map[string]string{"version": engine.Version(), "go": runtime.Version(), "platform": platform}, func() {
 			a.say("evsnow %s (%s, %s)\n", engine.Version(), runtime.Version(), platform)

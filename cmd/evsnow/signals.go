@@ -10,7 +10,7 @@ import (
 
 const (
 	// Signals this close to the first are the same stop: timeout(1) sends one to the process, and one to its group.
-	sameStop = 200 * time.Millisecond
+	repeatWindow = 200 * time.Millisecond
 	// lastLineTimeout bounds the wait for the log after the second signal.
 	lastLineTimeout = 500 * time.Millisecond
 )
@@ -33,7 +33,7 @@ func (a *app) untilSignal() context.Context {
 // awaitStop returns after a signal and its repeats. So once a command says that it is stopping, the next signal counts.
 func awaitStop(signals <-chan os.Signal) {
 	<-signals
-	for over := time.After(sameStop); ; {
+	for over := time.After(repeatWindow); ; {
 		select {
 		case <-signals:
 		case <-over:

@@ -27,7 +27,7 @@ func (a *app) smoke() *cobra.Command {
 	var file, junit string
 	var c *cobra.Command
 	const short = "Prove a route with tagged events, checked by id and payload"
-	c = a.configured("smoke", short, func(ctx context.Context, cfg *config.Config) error {
+	c = a.configCommand("smoke", short, func(ctx context.Context, cfg *config.Config) error {
 		if options.Count < 1 || options.Count > ops.MaxSmokeEvents || options.Timeout < 0 {
 			return cli.UsageError(fmt.Sprintf("--count must be from 1 to %d, and --timeout above 0", ops.MaxSmokeEvents))
 		}
@@ -42,7 +42,8 @@ func (a *app) smoke() *cobra.Command {
 		for _, r := range routes {
 			notice, _ := ops.Describe(r).SmokeNotice(options.Count, r.Facts().Server+"/"+r.Facts().Name, r.TargetName())
 			if options.File != "" {
-				notice = fmt.Sprintf("The events of %s go to %s, and stay in %s.", options.File, r.Facts().Server+"/"+r.Facts().Name, r.TargetName())
+				notice = fmt.Sprintf("The events of %s go to %s, and stay in %s.",
+					options.File, r.Facts().Server+"/"+r.Facts().Name, r.TargetName())
 			}
 			question += notice + "\n"
 		}
@@ -68,7 +69,7 @@ func (a *app) smoke() *cobra.Command {
 		}
 		stop()
 		saved := errors.Join(save(file, result), saveJUnit(junit, "smoke", smokeCases(result.Mappings)))
-		return cmp.Or(saved, a.verdict(result.Result == "PASS", result, func() { a.say("%s\n", result.Result) }))
+		return cmp.Or(saved, a.reportOrFail(result.Result == "PASS", result, func() { a.say("%s\n", result.Result) }))
 	})
 	mappingFlag(c, &options.Mapping)
 	subjectFlag(c, &options.Subject)

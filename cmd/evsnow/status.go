@@ -22,7 +22,7 @@ type statusReport struct {
 func (a *app) status() *cobra.Command {
 	var mapping string
 	const short = "Show each partition's head, checkpoint, lag and owner, and each mapping's counts"
-	c := a.configured("status", short, func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand("status", short, func(ctx context.Context, cfg *config.Config) error {
 		a.warnOfControlStore(cfg)
 		watcher := ops.Watch(cfg)
 		defer watcher.Close()
@@ -31,7 +31,7 @@ func (a *app) status() *cobra.Command {
 			return err
 		}
 		ok := !slices.ContainsFunc(standings, func(s ops.Standing) bool { return s.Error != "" })
-		return a.verdict(ok, statusReport{time.Now(), standings}, func() { a.showStandings(standings) })
+		return a.reportOrFail(ok, statusReport{time.Now(), standings}, func() { a.showStandings(standings) })
 	})
 	mappingFlag(c, &mapping)
 	return c
@@ -41,7 +41,7 @@ func (a *app) monitor() *cobra.Command {
 	var mapping string
 	var interval time.Duration
 	const short = "Repeat status until stopped; with --json, one line each time"
-	c := a.configured("monitor", short, func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand("monitor", short, func(ctx context.Context, cfg *config.Config) error {
 		if interval <= 0 {
 			return cli.UsageError("--interval must be above 0")
 		}
@@ -86,21 +86,6 @@ func (a *app) look(ctx context.Context, cfg *config.Config, watcher *ops.Watcher
 		}
 	}
 	return watcher.Status(ctx, mapping)
-}
-
-func optional(n *int64) string {
-	if n == nil {
-		return "-"
-	}
-	return number(*n)
-}
-
-// known returns nil for a lag that is negative, which stands for none or unknown.
-func known(lag int64) *int64 {
-	if lag < 0 {
-		return nil
-	}
-	return &lag
 }
 
 func (a *app) showStandings(standings []ops.Standing) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"strconv"
 	"strings"
 
 	"evsnow/engine"
@@ -89,5 +88,3 @@ func (a *app) sayWaiting(mapping string, letters, rejected *int64) {
 		a.say("%s has %s waiting, from any run; see evsnow rejected\n", mapping, count(int(*rejected), "rejected row"))
 	}
 }
-
-func number(n int64) string { return strconv.FormatInt(n, 10) }

@@ -14,10 +14,10 @@ import (
 
 func (a *app) tables() *cobra.Command {
 	var mapping, file string
-	c := a.reporting("tables", "Show each Kafka topic's table, stream and consumer group", func(ctx context.Context) error {
+	c := a.jsonCommand("tables", "Show each Kafka topic's table, stream and consumer group", func(ctx context.Context) error {
 		a.settings.Offline = file != ""
 		return a.withConfig(ctx, func(ctx context.Context, cfg *config.Config) error {
-			return a.reading(file, func(names io.Reader) error { return a.showTables(ops.Tables(ctx, cfg, mapping, names)) })
+			return a.withInput(file, func(names io.Reader) error { return a.showTables(ops.Tables(ctx, cfg, mapping, names)) })
 		})
 	})
 	c.Flags().StringVar(&file, "topics-file", "",
@@ -31,7 +31,7 @@ func (a *app) showTables(placements []ops.Placement, err error) error {
 		return err
 	}
 	ok := !slices.ContainsFunc(placements, func(p ops.Placement) bool { return p.Error != "" })
-	return a.verdict(ok, map[string]any{"topics": placements}, func() {
+	return a.reportOrFail(ok, map[string]any{"topics": placements}, func() {
 		for _, p := range placements {
 			switch {
 			case p.Error != "":
@@ -45,8 +45,8 @@ func (a *app) showTables(placements []ops.Placement, err error) error {
 	})
 }
 
-// reading calls use with a file that a flag names: standard input for -, and nil for none.
-func (a *app) reading(file string, use func(io.Reader) error) error {
+// withInput calls use with a file that a flag names: standard input for -, and nil for none.
+func (a *app) withInput(file string, use func(io.Reader) error) error {
 	switch file {
 	case "":
 		return use(nil)

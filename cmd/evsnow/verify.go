@@ -29,7 +29,7 @@ func (a *app) verify() *cobra.Command {
 	var repair, yes bool
 	var junit string
 	const short = "Compare each table with its source, event by event, and repair it"
-	c := a.configured("verify", short, func(ctx context.Context, cfg *config.Config) error {
+	c := a.configCommand("verify", short, func(ctx context.Context, cfg *config.Config) error {
 		if err := options.Check(); err != nil {
 			return cli.UsageError(err.Error())
 		}
@@ -58,7 +58,7 @@ func (a *app) verify() *cobra.Command {
 		if err := saveJUnit(junit, "verify", verifyCases(report)); err != nil {
 			return err
 		}
-		return a.verdict(report.OK, report, func() { a.showVerified(report, repair) })
+		return a.reportOrFail(report.OK, report, func() { a.showVerified(report, repair) })
 	})
 	c.Long = short + ".\n\nIt checks up to what is durable, disturbs no run, and never deletes.\n" + placeHelp
 	rangeFlags(c, &options.Range)

@@ -23,13 +23,13 @@ import (
 
 // What a comparison with the table can say of an event. These words are in the JSON output.
 const (
-	isLanded     = "landed"
-	isFiltered   = "filtered"
-	isDeadLetter = "dead_letter"
-	isRejected   = "rejected"
-	isMissing    = "missing"
-	isDuplicated = "duplicated"
-	isAltered    = "altered"
+	fateLanded     = "landed"
+	fateFiltered   = "filtered"
+	fateDeadLetter = "dead_letter"
+	fateRejected   = "rejected"
+	fateMissing    = "missing"
+	rowsDuplicated = "duplicated"
+	rowsAltered    = "altered"
 )
 
 // A position names an event of one mapping.
@@ -99,7 +99,9 @@ func newComparer(ctx context.Context, in *inspection) (*comparer, error) {
 	changing := wire.SourceKind(in.route).FieldRoles.Changing
 	for _, column := range reader.Columns() {
 		// An expression that reads all of $event has the field "".
-		readsChanging := slices.ContainsFunc(jqsyntax.EventFields(column.From), func(f string) bool { return f == "" || slices.Contains(changing, f) })
+		readsChanging := slices.ContainsFunc(jqsyntax.EventFields(column.From), func(f string) bool {
+			return f == "" || slices.Contains(changing, f)
+		})
 		c.changing = append(c.changing, readsChanging || slices.Contains(changing, column.Field))
 	}
 	return c, nil
@@ -206,25 +208,25 @@ func (c *comparer) wantedRows(want expectation, withValues bool) (rows []sink.St
 func (c *comparer) withoutRows(want expectation) (outcome, bool) {
 	switch letter, inFile := c.letters.Find(want.partition, want.sequence); {
 	case letter != "" && (!inFile || want.rows > 0 || want.failure != nil):
-		return outcome{fate: isDeadLetter}, true
+		return outcome{fate: fateDeadLetter}, true
 	case want.failure == nil && want.rows == 0:
-		return outcome{fate: isFiltered}, true
+		return outcome{fate: fateFiltered}, true
 	}
 	return outcome{}, false
 }
 
-// judge takes the rows that the table has at an event's position.
+// judge compares an event's expected rows with got, the rows that the table has at its position.
 func (c *comparer) judge(want expectation, got []sink.StoredRow, withValues bool) (outcome, error) {
 	explained, isExplained := c.withoutRows(want)
 	switch {
 	case isExplained && len(got) == 0:
 		return explained, nil
 	case want.failure != nil && len(got) == 0:
-		return outcome{fate: isMissing, reason: "it cannot be sent, and has no dead letter in this state_dir: " + want.failure.Error()}, nil
+		return outcome{fate: fateMissing, reason: "it cannot be sent, and has no dead letter in this state_dir: " + want.failure.Error()}, nil
 	case want.failure != nil && withValues:
-		return outcome{fate: isLanded, altered: "today's settings make no rows of it: " + want.failure.Error()}, nil
+		return outcome{fate: fateLanded, altered: "today's settings make no rows of it: " + want.failure.Error()}, nil
 	case want.failure != nil:
-		return outcome{fate: isLanded}, nil
+		return outcome{fate: fateLanded}, nil
 	}
 	rows, err := c.wantedRows(want, withValues)
 	if err != nil {
@@ -238,7 +240,7 @@ func (c *comparer) judge(want expectation, got []sink.StoredRow, withValues bool
 		}
 	}
 	m := matchRows(rows, got)
-	o := outcome{fate: isLanded, duplicated: m.duplicated, lacking: m.lacking, partly: m.lacking != nil && len(got) > 0}
+	o := outcome{fate: fateLanded, duplicated: m.duplicated, lacking: m.lacking, partly: m.lacking != nil && len(got) > 0}
 	switch {
 	case m.altered != nil:
 		o.altered = "it differs in " + strings.Join(columnNames(c.reader, m.altered), ", ")
@@ -250,17 +252,19 @@ func (c *comparer) judge(want expectation, got []sink.StoredRow, withValues bool
 	case isExplained:
 		o.fate, o.lacking = explained.fate, nil
 	case reason != "":
-		o.fate, o.reason = isRejected, reason
+		o.fate, o.reason = fateRejected, reason
 	case o.partly:
-		o.fate, o.reason = isMissing, "only some of its rows are there"
+		o.fate, o.reason = fateMissing, "only some of its rows are there"
 	default:
-		o.fate = isMissing
+		o.fate = fateMissing
 	}
 	return o, nil
 }
 
 // rowsByEvent returns a function that gives the table's rows at each of some rising sequence numbers. They are valid until its next call.
-func (c *comparer) rowsByEvent(ctx context.Context, spans []sink.Span, withValues bool) (at func(int64) ([]sink.StoredRow, error), stop func()) {
+func (c *comparer) rowsByEvent(
+	ctx context.Context, spans []sink.Span, withValues bool,
+) (at func(int64) ([]sink.StoredRow, error), stop func()) {
 	next, stop := iter.Pull2(c.reader.RowsIn(ctx, spans, withValues))
 	row, err, more := next()
 	var rows []sink.StoredRow

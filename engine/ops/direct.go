@@ -116,8 +116,8 @@ func newPartSender(cfg *config.Config) partSender {
 	return partSender{cfg.IngestionTimeout.Duration(), semaphore.NewWeighted(maxCalls)}
 }
 
-// takeTurn waits until a call may be made. Once ctx has ended it does not wait.
-func (s partSender) takeTurn(ctx context.Context) (done func()) {
+// acquire waits until a call may be made. Once ctx has ended it does not wait.
+func (s partSender) acquire(ctx context.Context) (done func()) {
 	if s.calls.Acquire(ctx, 1) != nil {
 		return func() {}
 	}
@@ -138,7 +138,7 @@ func (s partSender) send(ctx context.Context, to flow.Sink, parts []*part) {
 			continue
 		}
 		name := replayChannelPrefix + rand.Text()
-		done := s.takeTurn(ctx)
+		done := s.acquire(ctx)
 		channel, err := openChannel(ctx, to, name)
 		if err != nil {
 			done()
@@ -195,7 +195,7 @@ func awaitCommit(ctx context.Context, channel flow.Channel, last int64) (flow.Pr
 
 func (s partSender) drop(ctx context.Context, to flow.Sink, channel string) {
 	if dropper, ok := to.(sink.Dropper); ok {
-		defer s.takeTurn(ctx)()
+		defer s.acquire(ctx)()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dropTimeout)
 		defer cancel()
 		// Snowflake removes a channel that is left behind, once it has been idle for long enough.

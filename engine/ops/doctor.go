@@ -236,7 +236,7 @@ func (d *doctor) checkObjects(ctx context.Context, routes []config.Route) {
 			madeByRun[o.Name] = r.Stream != nil
 		}
 	}
-	_, steps := inspect(ctx, d.Services, routes, false)
+	_, steps := lookUpObjects(ctx, d.Services, routes, false)
 	for _, step := range steps {
 		check := Check{step.Kind + " " + step.Name + accountSuffix(step.On), Failed, step.Error, step.Fix}
 		switch {

@@ -62,11 +62,11 @@ func (o EventsOptions) Validate() error {
 
 // The fates of an event besides filtered and dead_letter. These words are in the JSON output.
 const (
-	isUnread   = "unread"
-	isInFlight = "in_flight"
-	isDurable  = "durable"
-	isSkipped  = "skipped"
-	isUnknown  = "unknown"
+	fateUnread   = "unread"
+	fateInFlight = "in_flight"
+	fateDurable  = "durable"
+	fateSkipped  = "skipped"
+	fateUnknown  = "unknown"
 )
 
 // An Event is one that a source has, and what has become of it.
@@ -127,9 +127,9 @@ func Events(ctx context.Context, cfg *config.Config, options EventsOptions, yiel
 		case !s.isRefused:
 			searches = append(searches, s)
 		}
-		s.passNotes()
+		s.reportNotes()
 	}
-	if err := cmp.Or(ctx.Err(), all.passKept(ctx)); err != nil {
+	if err := cmp.Or(ctx.Err(), all.yieldKept(ctx)); err != nil {
 		return err
 	}
 	if !options.Follow || searches == nil {
@@ -162,7 +162,8 @@ func (s *eventSearch) add(ctx context.Context, events []*foundEvent) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.kept = append(s.kept, events...); len(s.kept)/2 >= s.Count {
+	s.kept = append(s.kept, events...)
+	if len(s.kept)/2 >= s.Count {
 		s.trim()
 	}
 	return nil
@@ -179,7 +180,7 @@ func (s *eventSearch) trim() {
 	}
 }
 
-func (s *eventSearch) passKept(ctx context.Context) error {
+func (s *eventSearch) yieldKept(ctx context.Context) error {
 	s.trim()
 	kept := s.kept
 	s.kept = nil
@@ -202,9 +203,10 @@ func (s *eventSearch) pass(ctx context.Context, events []*foundEvent) error {
 	return nil
 }
 
-// follow goes on after a failure of a source, since that mostly passes.
+// follow polls for new events. A failure of a source is only noted, since most are temporary.
 func (s *eventSearch) follow(ctx context.Context, searches []*mappingSearch) error {
-	if s.isNewest = s.ForScreen && s.Count > 0; !s.isNewest {
+	s.isNewest = s.ForScreen && s.Count > 0
+	if !s.isNewest {
 		s.Count = 0
 	}
 	var closed error
@@ -222,7 +224,7 @@ func (s *eventSearch) follow(ctx context.Context, searches []*mappingSearch) err
 			if err := one.readNew(ctx); err != nil && closed == nil && ctx.Err() == nil {
 				one.note("%v", err)
 			}
-			one.passNotes()
+			one.reportNotes()
 		}
 	}
 	return closed

@@ -10,8 +10,8 @@ import (
 	"evsnow/engine/internal/sink"
 )
 
-// isAbsent is what a check says of an event that has no rows, and should have none yet.
-const isAbsent = "absent"
+// rowsAbsent is what a check says of an event that has no rows, and should have none yet.
+const rowsAbsent = "absent"
 
 // checkInTables looks for the rows of each event.
 func checkInTables(ctx context.Context, events []*foundEvent) error {
@@ -46,7 +46,7 @@ func (s *mappingSearch) check(ctx context.Context, events []*foundEvent) error {
 				return err
 			}
 		}
-		events = slices.DeleteFunc(slices.Clone(events), func(e *foundEvent) bool { return e.Table != isMissing })
+		events = slices.DeleteFunc(slices.Clone(events), func(e *foundEvent) bool { return e.Table != fateMissing })
 		if len(events) == 0 {
 			return nil
 		}
@@ -56,9 +56,9 @@ func (s *mappingSearch) check(ctx context.Context, events []*foundEvent) error {
 		}
 		events = slices.DeleteFunc(events, func(e *foundEvent) bool {
 			if reason := s.checker.rejected[e.want.position]; reason != "" {
-				e.Table, e.TableDetail = isRejected, reason
+				e.Table, e.TableDetail = fateRejected, reason
 			}
-			return e.Table == isRejected
+			return e.Table == fateRejected
 		})
 		if len(events) == 0 || isLast {
 			return nil
@@ -87,15 +87,15 @@ func (s *mappingSearch) checkOnce(ctx context.Context, events []*foundEvent) err
 		if err != nil {
 			return err
 		}
-		isDue := e.Fate == isDurable || e.Fate == isUnknown
+		isDue := e.Fate == fateDurable || e.Fate == fateUnknown
 		switch e.Table, e.TableDetail = o.fate, o.reason; {
-		case len(got) == 0 && (o.fate == isFiltered || o.fate == isDeadLetter || !isDue):
-			e.Table, e.TableDetail = isAbsent, ""
-		case o.fate != isLanded:
+		case len(got) == 0 && (o.fate == fateFiltered || o.fate == fateDeadLetter || !isDue):
+			e.Table, e.TableDetail = rowsAbsent, ""
+		case o.fate != fateLanded:
 		case o.altered != "":
-			e.Table, e.TableDetail = isAltered, o.altered
+			e.Table, e.TableDetail = rowsAltered, o.altered
 		case o.duplicated:
-			e.Table = isDuplicated
+			e.Table = rowsDuplicated
 		}
 	}
 	return nil

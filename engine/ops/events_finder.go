@@ -59,8 +59,8 @@ func (f *finder) readRange(ctx context.Context) error {
 	return nil
 }
 
-// readSpan stops after most events have passed, unless that is 0.
-func (f *finder) readSpan(ctx context.Context, span sink.Span, most int) (count int, _ error) {
+// readSpan stops after limit events have matched. A limit of 0 is none.
+func (f *finder) readSpan(ctx context.Context, span sink.Span, limit int) (count int, _ error) {
 	// Each check is a statement, so events wait for a batch.
 	const batchEvents, batchBytes, batchTime = 1000, 8 << 20, 2 * time.Second
 	for e, err := range f.browse(ctx, f.partition, span) {
@@ -80,7 +80,7 @@ func (f *finder) readSpan(ctx context.Context, span sink.Span, most int) (count 
 				return count, err
 			}
 		}
-		if found != nil && count == most {
+		if found != nil && count == limit {
 			break
 		}
 	}
@@ -93,7 +93,7 @@ func (f *finder) flush(ctx context.Context) error {
 	return err
 }
 
-// find returns nil for an event that does not pass.
+// find returns nil for an event that does not match Where and Contains.
 func (f *finder) find(e *event.Event) (*foundEvent, error) {
 	body, text := e.Body.Bytes, []byte(f.Contains)
 	// Most bodies are plain text, and need no decoding to be ruled out.
@@ -130,32 +130,32 @@ func (f *finder) fateOf(want expectation) (fate, reason string) {
 	switch letter, inFile := f.letters.Find(want.partition, want.sequence); {
 	case letter != "" && (!inFile || want.rows > 0):
 		stored, _ := wire.DeadLetters(f.services.Config, f.route).Describe(letter) // One that is damaged has no reason.
-		return isDeadLetter, cmp.Or(stored.Reason, reason)
-	case f.unknownPositions != nil:
-		return isUnknown, reason
+		return fateDeadLetter, cmp.Or(stored.Reason, reason)
+	case f.positionsErr != nil:
+		return fateUnknown, reason
 	case p.first != nil && want.sequence < *p.first:
-		return isSkipped, reason
+		return fateSkipped, reason
 	case want.sequence > p.durable && isLive && want.sequence <= received:
-		return isInFlight, reason
+		return fateInFlight, reason
 	case want.sequence > p.durable:
-		return isUnread, reason
+		return fateUnread, reason
 	case want.failure != nil:
-		return isUnknown, "today's settings would make it a dead letter, but this state_dir has none of it: " + reason
+		return fateUnknown, "today's settings would make it a dead letter, but this state_dir has none of it: " + reason
 	case want.rows == 0:
-		return isFiltered, ""
+		return fateFiltered, ""
 	}
-	return isDurable, ""
+	return fateDurable, ""
 }
 
-// onlyRemembered removes what cannot be known of an event without its properties, and perhaps without the end of its body.
-func (f *finder) onlyRemembered(e *foundEvent, size int) {
+// limitToRemembered removes what cannot be known of an event without its properties, and perhaps without the end of its body.
+func (f *finder) limitToRemembered(e *foundEvent, size int) {
 	_, shaped := shapeOf(f.route)
 	if shaped || size > e.Size {
 		e.Fate, e.Reason = f.fateOf(expectation{position: e.want.position, rows: 1})
 	}
-	if shaped && e.Fate == isDurable {
+	if shaped && e.Fate == fateDurable {
 		// It may have been filtered.
-		e.Fate = isUnknown
+		e.Fate = fateUnknown
 	}
 	e.Rows, e.search = nil, nil
 	if e.Screen != nil {

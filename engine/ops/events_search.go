@@ -31,9 +31,9 @@ type mappingSearch struct {
 	isRefused bool
 
 	// untested counts the events on which the expression has failed, and firstFailure says why.
-	untested     atomic.Int64
-	firstFailure atomic.Pointer[error]
-	notesPassed  int
+	untested      atomic.Int64
+	firstFailure  atomic.Pointer[error]
+	notesReported int
 }
 
 func (s *mappingSearch) begin(ctx context.Context, b bounds) (err error) {
@@ -60,17 +60,17 @@ func (s *mappingSearch) begin(ctx context.Context, b bounds) (err error) {
 	return err
 }
 
-func (s *mappingSearch) passNotes() {
-	for ; s.Note != nil && s.notesPassed < len(s.notes); s.notesPassed++ {
-		s.Note(s.route.Name + ": " + s.notes[s.notesPassed])
+func (s *mappingSearch) reportNotes() {
+	for ; s.Note != nil && s.notesReported < len(s.notes); s.notesReported++ {
+		s.Note(s.route.Name + ": " + s.notes[s.notesReported])
 	}
 }
 
 // readFates comes after the positions have been read, since a letter is written before the position passes it.
 func (s *mappingSearch) readFates() (err error) {
 	s.received = map[string]int64{}
-	if s.unknownPositions != nil {
-		s.note("the fates are not known: %v", s.unknownPositions)
+	if s.positionsErr != nil {
+		s.note("the fates are not known: %v", s.positionsErr)
 	}
 	if s.Live != nil {
 		mappings := s.Live.Snapshot().Mappings
@@ -127,7 +127,8 @@ func (s *mappingSearch) read(ctx context.Context, step string) error {
 	})
 }
 
-// readRemembered takes the place of a source that has refused. It returns that refusal unless only the newest events were asked for.
+// readRemembered searches the recent events that a run keeps in memory, when the source refuses another reader.
+// It returns that refusal unless only the newest events were asked for.
 func (s *mappingSearch) readRemembered(ctx context.Context, b bounds, refusal error) error {
 	if len(s.received) == 0 {
 		return refusal
@@ -141,7 +142,7 @@ func (s *mappingSearch) readRemembered(ctx context.Context, b bounds, refusal er
 		for _, recent := range slices.Backward(s.Live.Recent(s.route.Name, p.Partition)) {
 			at := source.Stamp{Partition: p.Partition, Position: flow.Position{Sequence: recent.Sequence}, Time: recent.Enqueued}
 			e := wire.SourceKind(s.route).EventOf(s.route, source.Message{Body: []byte(recent.Body)}, at)
-			if !b.holds(e) {
+			if !b.contains(e) {
 				continue
 			}
 			found, err := f.find(e)
@@ -149,7 +150,7 @@ func (s *mappingSearch) readRemembered(ctx context.Context, b bounds, refusal er
 				return err
 			}
 			if found != nil {
-				f.onlyRemembered(found, recent.Size)
+				f.limitToRemembered(found, recent.Size)
 				f.found = append(f.found, found)
 			}
 		}

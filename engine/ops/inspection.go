@@ -31,9 +31,9 @@ type inspection struct {
 	// extents are those of all the partitions, and partitions those that were asked for.
 	extents    []flow.Extent
 	partitions []*partitionRange
-	// positionsAt is when the mapping's positions were read, and unknownPositions why they could not be.
-	positionsAt      time.Time
-	unknownPositions error
+	// positionsAt is when the mapping's positions were read, and positionsErr why they could not be.
+	positionsAt  time.Time
+	positionsErr error
 
 	noting sync.Mutex
 	notes  []string
@@ -113,7 +113,7 @@ func (in *inspection) readPositions(ctx context.Context, partition string) error
 	if in.extents, err = in.browser.Extents(ctx, in.route); err != nil {
 		return err
 	}
-	tokens, _ := in.tokens(ctx, in.route, in.extents) // Without them, fewer events are known to be durable.
+	tokens, _ := readTokens(ctx, in.services, in.route, in.extents) // Without them, fewer events are known to be durable.
 	identity, checkpoints := wire.Identity(in.route), byPartition(saved)
 	in.partitions, in.positionsAt = nil, time.Now()
 	for _, extent := range in.extents {
@@ -131,7 +131,7 @@ func (in *inspection) readPositions(ctx context.Context, partition string) error
 		}
 		in.partitions = append(in.partitions, p)
 	}
-	in.unknownPositions = forCommand(ctx, unknown)
+	in.positionsErr = forCommand(ctx, unknown)
 	return nil
 }
 

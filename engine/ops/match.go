@@ -68,7 +68,8 @@ func matchRows(want, got []sink.StoredRow) (m match) {
 	return m
 }
 
-// mostLike returns the index of the wanted row that differs in the fewest columns, with those, or else -1. It prefers one that is unmatched.
+// mostLike returns the index of the wanted row that differs in the fewest columns, with those, or else -1.
+// It prefers one that is unmatched.
 func mostLike(row sink.StoredRow, want []sink.StoredRow, matched []bool, byItem bool) (best int, fewest []int) {
 	best = -1
 	for i, candidate := range want {

@@ -141,8 +141,8 @@ func listSome(names []string, most int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
-// holds is for an event that did not come from a range.
-func (b bounds) holds(e *event.Event) bool {
+// contains tests one event against the bounds. It is for events that were not read from the source by range.
+func (b bounds) contains(e *event.Event) bool {
 	isBefore := func(d *Destination) bool {
 		return d.latest || (d.hasSequence && e.Sequence < d.sequence) || e.Time.Before(d.at)
 	}

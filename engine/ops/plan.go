@@ -159,7 +159,7 @@ func lookUpPlan(ctx context.Context, cfg *config.Config, create bool) (Plan, err
 	if err != nil {
 		return Plan{}, err
 	}
-	p, _ := inspect(ctx, services, routes, create)
+	p, _ := lookUpObjects(ctx, services, routes, create)
 	for _, f := range failures {
 		step := Step{On: "kafka", Kind: "topics of", Name: f.route.Name, State: Unknown}
 		step.Error, step.Fix = explain(f.err)
@@ -173,12 +173,12 @@ func lookUpPlan(ctx context.Context, cfg *config.Config, create bool) (Plan, err
 	return p, nil
 }
 
-func inspect(ctx context.Context, services *wire.Services, routes []config.Route, create bool) (Plan, []plannedStep) {
+func lookUpObjects(ctx context.Context, services *wire.Services, routes []config.Route, create bool) (Plan, []plannedStep) {
 	return plan(services.Config, routes, func(o catalog.Object, within StepState) plannedStep {
 		if within == Missing || within == Unknown {
 			return plannedStep{Step: Step{State: within}, advice: o.AdviceIfMissing()}
 		}
-		step, err := examine(ctx, services, o, create)
+		step, err := lookUpObject(ctx, services, o, create)
 		if err != nil {
 			step.State = Unknown
 			step.Error, step.Fix = explain(err)
@@ -187,7 +187,7 @@ func inspect(ctx context.Context, services *wire.Services, routes []config.Route
 	})
 }
 
-func examine(ctx context.Context, services *wire.Services, o catalog.Object, create bool) (plannedStep, error) {
+func lookUpObject(ctx context.Context, services *wire.Services, o catalog.Object, create bool) (plannedStep, error) {
 	db, err := services.Database(o)
 	if err != nil {
 		return plannedStep{}, err

@@ -202,7 +202,9 @@ type shapedEvent struct {
 // A transformMaker makes the transform for one partition.
 type transformMaker func(r config.Route, partition string) (flow.Transform, error)
 
-func (o PreviewOptions) each(ctx context.Context, services *wire.Services, newTransform transformMaker, visit func(shapedEvent) error) error {
+func (o PreviewOptions) each(
+	ctx context.Context, services *wire.Services, newTransform transformMaker, visit func(shapedEvent) error,
+) error {
 	if o.File != "" || o.Lines != nil {
 		return o.eachInFile(ctx, services, newTransform, visit)
 	}

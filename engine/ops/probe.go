@@ -14,8 +14,9 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-// ProbeSource puts the source with the given key through the checks of [Doctor], and says in a few words what it found. It fails if no topic
-// matches. It joins no consumer group, and leaves out what [Apply] would make. Only that source's settings need be valid.
+// ProbeSource puts the source with the given key through the checks of [Doctor], and says in a few words what it found.
+// It fails if no topic matches. It joins no consumer group, and leaves out what [Apply] would make.
+// Only that source's settings need be valid.
 func ProbeSource(ctx context.Context, cfg *config.Config, key string) (string, error) {
 	services, done := open(cfg)
 	defer done()

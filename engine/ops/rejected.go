@@ -41,7 +41,8 @@ func (o RejectedOptions) Validate() error {
 func (o RejectedOptions) since() (time.Time, error) {
 	from, err := ParseDestination(cmp.Or(o.From, "earliest"))
 	if err != nil || from.latest || from.hasSequence {
-		return time.Time{}, fmt.Errorf("--from %q is not a time with its zone such as 2026-01-31T08:00:00Z, or one before now such as -90m", o.From)
+		return time.Time{}, fmt.Errorf("--from %q is not a time with its zone such as 2026-01-31T08:00:00Z, or one before now such as -90m",
+			o.From)
 	}
 	return cmp.Or(from.at, beforeAllRows), nil
 }
@@ -136,14 +137,18 @@ type rejection struct {
 	isTraceable bool
 }
 
-// key is its name in that file. It has the time, since a mapping that is reset may have the same row rejected again.
+// key names the row in the file of resent rows. It has the time, since a mapping that is reset may have the same row rejected again.
 func (r *rejection) key() string { return fmt.Sprint(r.ID, "@", r.Time.UnixNano()) }
 
 func (r *rejection) position() position { return position{r.at.Partition, r.at.Sequence} }
 
+func (r *rejection) span() sink.Span {
+	return sink.Span{Partition: r.Partition, First: r.at.Sequence, Last: r.at.Sequence}
+}
+
 func (t *errorTable) chosen(all bool) []*rejection {
 	return slices.DeleteFunc(slices.Clone(t.rows), func(r *rejection) bool {
-		return (!all && r.State != isRejected) || (t.ids != nil && !slices.Contains(t.ids, r.ID))
+		return (!all && r.State != fateRejected) || (t.ids != nil && !slices.Contains(t.ids, r.ID))
 	})
 }
 
@@ -168,7 +173,7 @@ func (t *errorTable) read(ctx context.Context) (err error) {
 			r.Row = strings.ToValidUTF8(string(deadletter.Start([]byte(line))), "")
 		}
 		if resent[r.key()] {
-			r.State = isLanded
+			r.State = fateLanded
 		}
 		t.rows = append(t.rows, r)
 		return nil
@@ -191,7 +196,7 @@ func (t *errorTable) each(ctx context.Context, visit func(r *rejection, line str
 			return nil
 		}
 		r := &rejection{RejectedRow: RejectedRow{
-			Mapping: t.route.Name, Time: found.At.UTC(), Column: found.Column, Reason: found.Reason, Size: len(found.Row), State: isRejected,
+			Mapping: t.route.Name, Time: found.At.UTC(), Column: found.Column, Reason: found.Reason, Size: len(found.Row), State: fateRejected,
 		}}
 		isPlaced := false
 		if t.comparer != nil {
@@ -220,9 +225,9 @@ func (t *errorTable) each(ctx context.Context, visit func(r *rejection, line str
 func (t *errorTable) findLanded(ctx context.Context) error {
 	waiting, spans := map[position][]*rejection{}, map[string][]sink.Span{}
 	for _, r := range t.rows {
-		if r.isTraceable && r.State == isRejected {
+		if r.isTraceable && r.State == fateRejected {
 			waiting[r.position()] = append(waiting[r.position()], r)
-			spans[r.Partition] = append(spans[r.Partition], sink.Span{Partition: r.Partition, First: r.at.Sequence, Last: r.at.Sequence})
+			spans[r.Partition] = append(spans[r.Partition], r.span())
 		}
 	}
 	for _, some := range spans {
@@ -232,7 +237,7 @@ func (t *errorTable) findLanded(ctx context.Context) error {
 			}
 			for _, r := range waiting[position{row.Partition, row.Sequence}] {
 				if r.at.Item == sink.NoItem || max(row.Item, 0) == r.at.Item {
-					r.State = isLanded
+					r.State = fateLanded
 				}
 			}
 		}
@@ -242,20 +247,20 @@ func (t *errorTable) findLanded(ctx context.Context) error {
 
 // readChannels comes before ERROR_TABLE is read. A row that is rejected in between is then counted twice, and never left out.
 func (t *errorTable) readChannels(ctx context.Context) {
-	tokens, _ := t.tokens(ctx, t.route, t.extents) // The count is then too high, until the next look.
+	tokens, _ := readTokens(ctx, t.services, t.route, t.extents) // The count is then too high, until the next look.
 	t.count.Time, t.count.Channels = time.Now(), map[string]int64{}
 	for partition, token := range tokens {
 		t.count.Channels[partition] = token.Rejected
 	}
 }
 
-// saveCount tells a run how many wait, if all of ERROR_TABLE has been seen.
+// saveCount saves, for a run to show, how many rows have yet to land. It does nothing unless all of ERROR_TABLE was read.
 func (t *errorTable) saveCount() {
 	if !t.since.Equal(beforeAllRows) {
 		return
 	}
 	for _, r := range t.rows {
-		if r.State == isRejected {
+		if r.State == fateRejected {
 			t.count.Waiting++
 		}
 	}

@@ -16,12 +16,12 @@ import (
 
 // repair sends the rows that the comparison has found lacking, and compares their blocks again.
 //
-// It may be killed at any point, and repeated. Opening the channel settles all that an earlier repair has sent, and
-// only after that does it look, once more, at which rows are lacking.
+// It may be killed at any point, and repeated. Once the channel is open, each row of an earlier repair has either
+// landed or never will. Only then does it check again which rows are missing.
 func (v *verifier) repair(ctx context.Context) error {
 	var blocks []*block
 	hasPartial := false
-	for _, l := range v.ledgers {
+	for _, l := range v.blocksOf {
 		for _, b := range l.blocks {
 			if b.tally.Missing+b.tally.Rejected > 0 {
 				blocks, hasPartial = append(blocks, b), hasPartial || b.hasPartial
@@ -37,7 +37,7 @@ func (v *verifier) repair(ctx context.Context) error {
 		return err
 	}
 	spans := spansOf(blocks, joinedGap)
-	v.begin("sending what is missing", spans)
+	v.beginStep("sending what is missing", spans)
 	if err := v.readReasons(ctx); err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (v *verifier) repair(ctx context.Context) error {
 	err = v.eachPartition(ctx, maxComparing, func(ctx context.Context, p *partitionRange) error {
 		// Without items, only the values tell which of an event's rows are there.
 		r := &repairer{verifier: v, partition: p, channel: channel, sent: &sent, withValues: hasPartial}
-		return v.judgeEach(ctx, p, spans[p.Partition], r.withValues, v.wasLacking, func(want expectation, o outcome) error {
+		return v.judgeEach(ctx, p, spans[p.Partition], r.withValues, v.wasReportedMissing, func(want expectation, o outcome) error {
 			return r.send(ctx, want, o)
 		})
 	})
@@ -61,16 +61,17 @@ func (v *verifier) repair(ctx context.Context) error {
 		v.note("Snowflake rejected %d of the rows that were sent: %s", channel.rejected, channel.reason)
 	}
 	for _, b := range blocks {
-		b.isSettled, b.wasOpened = false, false
+		b.isFinal, b.wasCompared = false, false
 	}
-	return v.settle(ctx)
+	return v.compareUntilFinal(ctx)
 }
 
-// wasLacking keeps a repair to the events that were reported. Another may only seem to lack rows, as when its letter has just been replayed.
-func (v *verifier) wasLacking(at position) bool {
-	b := v.ledgers[at.partition].blocks[at.sequence/blockWidth]
+// wasReportedMissing limits a repair to the events that were reported.
+// Another may only seem to lack rows, as when its letter has just been replayed.
+func (v *verifier) wasReportedMissing(at position) bool {
+	b := v.blocksOf[at.partition].blocks[at.sequence/blockWidth]
 	return b != nil && slices.ContainsFunc(b.findings, func(f Finding) bool {
-		return (f.Kind == isMissing || f.Kind == isRejected) && f.First <= at.sequence && at.sequence <= f.Last
+		return (f.Kind == fateMissing || f.Kind == fateRejected) && f.First <= at.sequence && at.sequence <= f.Last
 	})
 }
 
@@ -89,7 +90,7 @@ var errChanged = errors.New("the table has changed since it was compared; repair
 
 func (r *repairer) send(ctx context.Context, want expectation, o outcome) (err error) {
 	switch {
-	case o.fate != isMissing && o.fate != isRejected:
+	case o.fate != fateMissing && o.fate != fateRejected:
 		return nil
 	case o.partly && !r.withValues:
 		return errChanged

@@ -68,7 +68,7 @@ func (r *replay) start(ctx context.Context, letter *foundLetter) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := r.holdBack(ctx, letter); err != nil {
+	if err := r.checkNotAhead(ctx, letter); err != nil {
 		return err
 	}
 	stored, err := letter.folder.Read(letter.ID)
@@ -92,9 +92,9 @@ func (r *replay) start(ctx context.Context, letter *foundLetter) error {
 	if err != nil {
 		return err
 	}
-	parts, settle := make([]*part, 1), letter.settleEvent
+	parts, finish := make([]*part, 1), letter.finishEvent
 	if stored.Packed {
-		settle = letter.settleFile
+		finish = letter.finishFile
 		parts, err = partsOf(sink, rows, (countRows(rows)+partsPerFile-1)/partsPerFile)
 	} else {
 		parts[0], err = partOf(sink, rows)
@@ -109,7 +109,7 @@ func (r *replay) start(ctx context.Context, letter *foundLetter) error {
 	r.running.Go(func() {
 		defer r.room.Release(weight)
 		r.sender.send(ctx, sink, parts)
-		if err := settle(parts); err != nil {
+		if err := finish(parts); err != nil {
 			letter.Error = err.Error()
 		}
 	})
@@ -162,8 +162,8 @@ func errRejected(rejected, total int, reason, advice string) error {
 	return &flow.Error{What: fmt.Sprintf("Snowflake rejected %d of %d rows", rejected, total), Err: errors.New(reason), Next: advice}
 }
 
-// settleEvent removes an event's letter if every row has landed. If only some have, it notes that in the letter.
-func (l *foundLetter) settleEvent(parts []*part) error {
+// finishEvent removes an event's letter if every row has landed. If only some have, it notes that in the letter.
+func (l *foundLetter) finishEvent(parts []*part) error {
 	p := parts[0]
 	total, rejected := countRows(p.rows), int(p.progress.Rejected)
 	switch {
@@ -182,9 +182,9 @@ func (l *foundLetter) settleEvent(parts []*part) error {
 	return errRejected(rejected, total, p.progress.Reason, advice)
 }
 
-// settleFile removes a file's letter if every row has landed. Otherwise it says why not, and leaves in the letter each
+// finishFile removes a file's letter if every row has landed. Otherwise it says why not, and leaves in the letter each
 // part that may hold a row which has not: Snowflake counts a channel's rejected rows, but does not say which they are.
-func (l *foundLetter) settleFile(parts []*part) error {
+func (l *foundLetter) finishFile(parts []*part) error {
 	var kept []byte
 	var failure error
 	var reason string

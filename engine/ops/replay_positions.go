@@ -13,15 +13,15 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-var errAhead = errors.New("it is ahead of the mapping's position, so a run reads its event again, and a replay would double it. " +
+var errLetterAhead = errors.New("it is ahead of the mapping's position, so a run reads its event again, and a replay would double it. " +
 	"Let the mapping run past it, and replay the letters that are left")
 
 var errReadAgain = errors.New("a run read its event again, and was cut short, so its rows are probably in the table. " +
 	"If they are, delete the letter's file; if not, replay it by its ID")
 
-// holdBack says why a letter must not be replayed yet, if a run may still send its event.
+// checkNotAhead says why a letter must not be replayed yet, if a run may still send its event.
 // Call it before the letter is read. A run marks a letter before it passes the event, so the mark is seen then.
-func (r *replay) holdBack(ctx context.Context, letter *foundLetter) error {
+func (r *replay) checkNotAhead(ctx context.Context, letter *foundLetter) error {
 	if wire.SourceKind(letter.route).IsQueue {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (r *replay) holdBack(ctx context.Context, letter *foundLetter) error {
 			"and a run may send its event too: %w", forCommand(ctx, err))
 	}
 	if u, ok := partitions[letter.Partition]; ok && deadletter.IsAfter(letter.ID, u.after) && letter.Sequence <= u.last {
-		return errAhead
+		return errLetterAhead
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func (r *replay) findUnread(ctx context.Context, route config.Route) (map[string
 	if err != nil {
 		return nil, err
 	}
-	tokens, _ := (&Watcher{services: r.services}).tokens(ctx, route, extents) // Without them, more letters are held back.
+	tokens, _ := readTokens(ctx, r.services, route, extents) // Without them, more letters are held back.
 	identity, checkpoints := wire.Identity(route), byPartition(saved)
 	partitions := make(map[string]unread, len(extents))
 	for _, extent := range extents {

@@ -30,12 +30,12 @@ func Resend(ctx context.Context, cfg *config.Config, options RejectedOptions) ([
 	})
 }
 
-var errAheadOfPosition = errors.New("the mapping's position has not passed its event, so a run may send that again. Try again later")
+var errRowAhead = errors.New("the mapping's position has not passed its event, so a run may send that again. Try again later")
 
 func (t *errorTable) resend(ctx context.Context, chosen []*rejection) error {
 	placed := slices.DeleteFunc(slices.Clone(chosen), func(r *rejection) bool { return r.Sequence == nil })
-	if len(placed) > 0 && t.unknownPositions != nil {
-		return t.unknownPositions
+	if len(placed) > 0 && t.positionsErr != nil {
+		return t.positionsErr
 	}
 	durable := map[string]int64{}
 	for _, p := range t.partitions {
@@ -43,7 +43,7 @@ func (t *errorTable) resend(ctx context.Context, chosen []*rejection) error {
 	}
 	placed = slices.DeleteFunc(placed, func(r *rejection) bool {
 		if r.at.Sequence > durable[r.Partition] {
-			r.Error = errAheadOfPosition.Error()
+			r.Error = errRowAhead.Error()
 		}
 		return r.Error != ""
 	})
@@ -53,7 +53,7 @@ func (t *errorTable) resend(ctx context.Context, chosen []*rejection) error {
 		}
 	}
 	// The source no longer has the events of those that are left.
-	left := slices.DeleteFunc(slices.Clone(chosen), func(r *rejection) bool { return r.State != isRejected || r.Error != "" })
+	left := slices.DeleteFunc(slices.Clone(chosen), func(r *rejection) bool { return r.State != fateRejected || r.Error != "" })
 	return t.resendStored(ctx, left)
 }
 
@@ -64,7 +64,7 @@ func (t *errorTable) repairEvents(
 	events, spans := map[position][]*rejection{}, map[string][]sink.Span{}
 	for _, r := range rows {
 		events[r.position()] = append(events[r.position()], r)
-		spans[r.Partition] = append(spans[r.Partition], sink.Span{Partition: r.Partition, First: r.at.Sequence, Last: r.at.Sequence})
+		spans[r.Partition] = append(spans[r.Partition], r.span())
 	}
 	for partition := range spans {
 		spans[partition] = joinSpans(spans[partition], joinedGap)
@@ -86,10 +86,10 @@ func (t *errorTable) repairEvents(
 		found, _ := outcomes.Load(r.position())
 		switch o, ok := found.(outcome); {
 		case !ok:
-		case o.fate == isRejected || o.fate == isMissing:
+		case o.fate == fateRejected || o.fate == fateMissing:
 			r.Error = "it has still not landed: " + cmp.Or(o.reason, "it is not in the table")
 		default:
-			if r.State = o.fate; o.fate != isLanded || !r.isTraceable {
+			if r.State = o.fate; o.fate != fateLanded || !r.isTraceable {
 				untraceable = append(untraceable, r.key())
 			}
 		}
@@ -138,7 +138,8 @@ func (t *errorTable) sendLines(ctx context.Context, lines map[*rejection][]byte)
 			continue
 		}
 		e := events[r.position()]
-		traceable, events[r.position()] = append(traceable, r), expectation{position: r.position(), lines: append(e.lines, line...), rows: e.rows + 1}
+		traceable = append(traceable, r)
+		events[r.position()] = expectation{position: r.position(), lines: append(e.lines, line...), rows: e.rows + 1}
 	}
 	if traceable != nil {
 		inOrder := slices.SortedFunc(maps.Values(events), func(a, b expectation) int { return cmp.Compare(a.sequence, b.sequence) })
@@ -182,7 +183,7 @@ func (t *errorTable) sendUntraceable(ctx context.Context, rows []*rejection, lin
 		case p.progress.Rejected > 0:
 			r.Error = "it has still not landed: " + p.progress.Reason
 		default:
-			r.State, landed = isLanded, append(landed, r.key())
+			r.State, landed = fateLanded, append(landed, r.key())
 		}
 	}
 	return t.files.AddResent(landed...)

@@ -128,7 +128,7 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 	if err != nil && (!errors.Is(err, checkpoint.ErrDamaged) || to.partition != "") {
 		return err
 	}
-	tokens, _ := r.tokens(ctx, r.route, extents) // A token that cannot be read is dropped all the same.
+	tokens, _ := readTokens(ctx, r.services, r.route, extents) // A token that cannot be read is dropped all the same.
 	identity, checkpoints := wire.Identity(r.route), byPartition(saved)
 
 	for _, c := range saved {
@@ -147,23 +147,15 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 			return err
 		}
 		move := Move{Partition: extent.Partition, To: position.Sequence, ToRead: extent.Newest.Sequence - position.Sequence}
-		c, isSaved := checkpoints[extent.Partition]
-		applies := !isSaved || identity.Verify(extent, c) == nil
-		if applies && isSaved {
-			move.From = &c.Sequence
-		}
-		if token, ok := tokens[extent.Partition]; applies && ok && identity.VerifyToken(extent, token) == nil &&
-			token.Through <= extent.Newest.Sequence && (move.From == nil || token.Through > *move.From) {
-			move.From = &token.Through
-		}
+		move.From = r.currentPosition(extent, checkpoints, tokens)
 		from := max(extent.Oldest-1, *cmp.Or(move.From, new(flow.Nowhere)))
 		move.ReadAgain, move.Skipped = max(from-move.To, 0), max(move.To-from, 0)
 		r.moves, r.partitions = append(r.moves, move), append(r.partitions, extent.Partition)
 
 		// From the first position on, every event should be in the table. After a skip, that is no longer true of the old one.
-		first := new(position.Sequence + 1)
-		if move.From != nil && move.Skipped == 0 && *first > extent.Oldest && (c.First == nil || *c.First < *first) {
-			first = c.First
+		first, oldFirst := new(position.Sequence+1), checkpoints[extent.Partition].First
+		if move.From != nil && move.Skipped == 0 && *first > extent.Oldest && (oldFirst == nil || *oldFirst < *first) {
+			first = oldFirst
 		}
 		r.positions = append(r.positions, flow.Checkpoint{
 			Partition: extent.Partition, Position: position, SourceCreated: extent.Created, SourceID: extent.SourceID,
@@ -171,6 +163,25 @@ func (r *resetter) prepare(ctx context.Context, to Destination) (err error) {
 		})
 	}
 	return nil
+}
+
+// currentPosition is the further of a partition's checkpoint and its offset token.
+// It is nil if there is neither, or if the checkpoint is not valid for the source as it now is.
+func (r *resetter) currentPosition(extent flow.Extent, checkpoints map[string]flow.Checkpoint, tokens map[string]flow.Progress) *int64 {
+	identity := wire.Identity(r.route)
+	var at *int64
+	if c, ok := checkpoints[extent.Partition]; ok {
+		if identity.Verify(extent, c) != nil {
+			return nil
+		}
+		at = &c.Sequence
+	}
+	token, ok := tokens[extent.Partition]
+	isValid := ok && identity.VerifyToken(extent, token) == nil && token.Through <= extent.Newest.Sequence
+	if isValid && (at == nil || token.Through > *at) {
+		at = &token.Through
+	}
+	return at
 }
 
 // before returns the position after which a destination is read.

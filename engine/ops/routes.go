@@ -108,6 +108,11 @@ func seekableOf(s *wire.Services, r config.Route) (source.Seekable, error) {
 	return seekable, err
 }
 
+func isExactlyOnce(r config.Route) bool { return wire.SinkKind(r).Delivery(r).KeepsTokens }
+
+// duplicatesAllowedNote is for a report on a route that is not exactly once.
+const duplicatesAllowedNote = "this route is at least once, so a duplicate alone is no failure"
+
 // controlObjects are the control store's, if any mapping uses it.
 func controlObjects(cfg *config.Config) (objects []catalog.Object) {
 	if cfg.UsesControl() {

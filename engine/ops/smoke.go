@@ -162,9 +162,9 @@ func (s *smoke) conclude(err error) {
 	if i := slices.IndexFunc(r.Stages, func(st Stage) bool { return st.State == StageWaiting }); i >= 0 {
 		r.Stages[i].State = StageFailed
 	}
-	allowed := !s.exactlyOnce()
+	allowed := !isExactlyOnce(s.route)
 	if len(r.Duplicated) > 0 && allowed {
-		r.Notes = append(r.Notes, "this route is at least once, so a duplicate alone is no failure")
+		r.Notes = append(r.Notes, duplicatesAllowedNote)
 	}
 	r.Result = "FAIL"
 	if err == nil && r.Stages[len(r.Stages)-1].State == StageDone && len(r.Altered) == 0 && (len(r.Duplicated) == 0 || allowed) {
@@ -172,8 +172,6 @@ func (s *smoke) conclude(err error) {
 	}
 	s.publish()
 }
-
-func (s *smoke) exactlyOnce() bool { return wire.SinkKind(s.route).Delivery(s.route).KeepsTokens }
 
 func (s *smoke) publish() {
 	if s.Progress != nil {

@@ -23,7 +23,7 @@ func (s *smoke) findEngine(ctx context.Context) error {
 	if s.Engine == nil {
 		elsewhere, err := s.runsElsewhere(ctx)
 		if err != nil || elsewhere {
-			s.cannotSeeInside()
+			s.markStagesUnseen()
 			return err
 		}
 		alone := *s.services.Config
@@ -48,9 +48,9 @@ func (s *smoke) findEngine(ctx context.Context) error {
 	}
 }
 
-func (s *smoke) cannotSeeInside() {
+func (s *smoke) markStagesUnseen() {
 	unseen := []int{stageReceived, stageAppended}
-	if !s.exactlyOnce() {
+	if !isExactlyOnce(s.route) {
 		unseen = append(unseen, stageDurable)
 	}
 	for _, stage := range unseen {
@@ -132,7 +132,7 @@ func (s *smoke) follow(ctx context.Context) error {
 		s.publish()
 	}
 	for s.report.Stages[stageCheckpointed].State == StageWaiting {
-		interval, err := s.lookOnce(ctx)
+		interval, err := s.pollStages(ctx)
 		if err == nil && s.report.Stages[stageDurable].State == StageDone {
 			// If the smoke run started the engine, stop it. It then saves its checkpoints without waiting for its interval.
 			err = s.stopOwn()
@@ -153,7 +153,7 @@ func (s *smoke) passed(partition string, position int64) int {
 	return int(max(int64(n)-max(s.ends[partition]-position, 0), 0))
 }
 
-func (s *smoke) lookOnce(ctx context.Context) (interval time.Duration, err error) {
+func (s *smoke) pollStages(ctx context.Context) (interval time.Duration, err error) {
 	var counts [stageVisible]int
 	defer func() {
 		for stage := stageReceived; stage < stageVisible; stage++ {
@@ -172,10 +172,10 @@ func (s *smoke) lookOnce(ctx context.Context) (interval time.Duration, err error
 			return insideInterval, err
 		}
 		// Other instances have some of the partitions.
-		s.cannotSeeInside()
+		s.markStagesUnseen()
 	}
 	var standing Standing
-	err = s.look(ctx, s.route, &standing)
+	err = s.readStanding(ctx, s.route, &standing)
 	for _, p := range standing.Partitions {
 		counts[stageDurable] += s.passed(p.ID, p.Durable())
 		if p.Checkpoint != nil {

@@ -85,7 +85,8 @@ func (r SmokeReport) Findings() (lines []string) {
 // joinReports makes one report of those of the first few of some streams. It has a result only once all are there.
 func joinReports(mapping string, reports []SmokeReport, streams int) SmokeReport {
 	all := SmokeReport{
-		Mapping: mapping, Result: "PASS", Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
+		Mapping: mapping, Result: "PASS",
+		Missing: []string{}, Duplicated: []string{}, Altered: []string{}, Rejected: []Rejected{}, Notes: []string{},
 	}
 	var sources, targets, tags []string
 	for _, r := range reports {

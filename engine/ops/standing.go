@@ -9,7 +9,7 @@ import (
 	"evsnow/engine/internal/observe/counts"
 )
 
-// A Standing is how far a mapping has come, as far as can be seen from outside its process.
+// A Standing is a mapping's status: its positions, lag and counts, as seen from outside its process.
 type Standing struct {
 	Mapping string `json:"mapping"`
 	Source  string `json:"source"`
@@ -39,8 +39,14 @@ type Standing struct {
 	Warning string `json:"warning,omitempty"`
 }
 
+// stateUnknown is the state of a mapping that no run reports.
+const stateUnknown engine.State = "unknown"
+
 func standingOf(r config.Route) Standing {
-	s := Standing{Mapping: r.Name, Source: r.Facts().Name, Target: r.TargetName(), Mode: r.Mode(), State: isUnknown, Partitions: []PartitionStanding{}}
+	s := Standing{
+		Mapping: r.Name, Source: r.Facts().Name, Target: r.TargetName(), Mode: r.Mode(),
+		State: stateUnknown, Partitions: []PartitionStanding{},
+	}
 	if r.Stream != nil {
 		s.Group = r.Stream.Group
 	}

@@ -35,7 +35,7 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 			if standings[i].takePositions(live, w.services.Config) {
 				return nil
 			}
-			if err := w.look(ctx, r, &standings[i]); err != nil {
+			if err := w.readStanding(ctx, r, &standings[i]); err != nil {
 				standings[i].Error = err.Error()
 			}
 			w.addWaiting(r, &standings[i])
@@ -63,7 +63,8 @@ func (w *Watcher) Status(ctx context.Context, mapping string) ([]Standing, error
 	return standings, err
 }
 
-// addWaiting wakes no warehouse. It goes by the last look at ERROR_TABLE, and by what Named channels have counted since.
+// addWaiting counts the dead letters and rejected rows that have yet to land. It wakes no warehouse: it takes
+// the last saved count of ERROR_TABLE, and adds what Named channels have rejected since.
 func (w *Watcher) addWaiting(r config.Route, s *Standing) {
 	cfg := w.services.Config
 	if ids, err := wire.DeadLetters(cfg, r).IDs(); err == nil {
@@ -79,14 +80,14 @@ func (w *Watcher) addWaiting(r config.Route, s *Standing) {
 	}
 }
 
-func (w *Watcher) look(ctx context.Context, r config.Route, s *Standing) error {
+func (w *Watcher) readStanding(ctx context.Context, r config.Route, s *Standing) error {
 	from, err := w.services.Source(r)
 	if err != nil {
 		return err
 	}
 	switch from := from.(type) {
 	case source.Seekable:
-		return w.lookAtPositions(ctx, r, from, s)
+		return w.readPartitions(ctx, r, from, s)
 	case source.BacklogReporter:
 		backlog, err := from.Backlog(ctx)
 		s.Lag, s.Warning = -1, backlog.Warning
@@ -100,7 +101,7 @@ func (w *Watcher) look(ctx context.Context, r config.Route, s *Standing) error {
 	return err
 }
 
-func (w *Watcher) lookAtPositions(ctx context.Context, r config.Route, seekable source.Seekable, s *Standing) error {
+func (w *Watcher) readPartitions(ctx context.Context, r config.Route, seekable source.Seekable, s *Standing) error {
 	saved, err := seekable.Checkpoints(ctx, r)
 	if err != nil {
 		return err
@@ -113,9 +114,9 @@ func (w *Watcher) lookAtPositions(ctx context.Context, r config.Route, seekable 
 	if err != nil {
 		return err
 	}
-	tokens, unseen := w.tokens(ctx, r, extents)
-	if unseen != nil {
-		s.Warning = "the channels cannot be seen: " + unseen.Error()
+	tokens, tokensErr := readTokens(ctx, w.services, r, extents)
+	if tokensErr != nil {
+		s.Warning = "the channels cannot be seen: " + tokensErr.Error()
 	}
 	identity, checkpoints := wire.Identity(r), byPartition(saved)
 	for _, extent := range extents {

@@ -16,7 +16,7 @@ func (s *Standing) liveMapping(live engine.Snapshot) *engine.Mapping {
 	return nil
 }
 
-// takePositions reports whether a run knows them all.
+// takePositions copies the positions from a run, if it knows those of every partition, and reports whether it did.
 func (s *Standing) takePositions(live engine.Snapshot, cfg *config.Config) bool {
 	m := s.liveMapping(live)
 	if m == nil || m.State == engine.Failed || len(m.Partitions) == 0 ||

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"evsnow/engine/internal/sink"
-	"evsnow/engine/internal/wire"
 )
 
 const (
@@ -36,7 +35,8 @@ type verifier struct {
 	only      func(position) bool
 	onOutcome func(position, outcome)
 
-	ledgers map[string]*ledger
+	// blocksOf is by partition.
+	blocksOf map[string]*partitionBlocks
 	// visibleAt is when all that is durable can be seen.
 	visibleAt  time.Time
 	isCompared bool
@@ -54,8 +54,6 @@ func (v *verifier) connect(ctx context.Context) error {
 	return err
 }
 
-func (v *verifier) isExactlyOnce() bool { return wire.SinkKind(v.route).Delivery(v.route).KeepsTokens }
-
 // compareRanges compares each partition's range.
 func (v *verifier) compareRanges(ctx context.Context) error {
 	spans := map[string][]sink.Span{}
@@ -67,39 +65,39 @@ func (v *verifier) compareRanges(ctx context.Context) error {
 	if v.withValues {
 		return v.compareEach(ctx, spans)
 	}
-	v.forget()
+	v.resetBlocks()
 	if err := v.digestSource(ctx, spans); err != nil {
 		return err
 	}
-	return v.settle(ctx)
+	return v.compareUntilFinal(ctx)
 }
 
-// compareEach uses no digests.
+// compareEach compares the spans event by event, without digests.
 func (v *verifier) compareEach(ctx context.Context, spans map[string][]sink.Span) error {
-	v.forget()
-	if err := v.open(ctx, spans); err != nil {
+	v.resetBlocks()
+	if err := v.compareBlocks(ctx, spans); err != nil {
 		return err
 	}
-	return v.settle(ctx)
+	return v.compareUntilFinal(ctx)
 }
 
-func (v *verifier) forget() {
-	v.ledgers = map[string]*ledger{}
+func (v *verifier) resetBlocks() {
+	v.blocksOf = map[string]*partitionBlocks{}
 	for _, p := range v.partitions {
-		v.ledgers[p.Partition] = &ledger{blocks: map[int64]*block{}, lastSeen: -1}
+		v.blocksOf[p.Partition] = &partitionBlocks{blocks: map[int64]*block{}, lastSeen: -1}
 	}
 }
 
-func (v *verifier) begin(step string, spans map[string][]sink.Span) {
+func (v *verifier) beginStep(step string, spans map[string][]sink.Span) {
 	v.meter.begin(v.route.Name, step, lengthOf(slices.Concat(slices.Collect(maps.Values(spans))...)...))
 }
 
 func (v *verifier) mayBeLate(b *block) bool {
-	return !v.trustsOrder || b.lastAwaited > v.ledgers[b.Partition].lastSeen
+	return !v.trustsOrder || b.lastExpected > v.blocksOf[b.Partition].lastSeen
 }
 
-// settle returns once each block is whole, or is known not to be.
-func (v *verifier) settle(ctx context.Context) error {
+// compareUntilFinal repeats the comparison, with backoff, until each block matches or its missing rows can no longer appear.
+func (v *verifier) compareUntilFinal(ctx context.Context) error {
 	const firstPause = 500 * time.Millisecond
 	for pause := firstPause; ; pause *= 2 {
 		isLast := !time.Now().Before(v.visibleAt)
@@ -107,15 +105,15 @@ func (v *verifier) settle(ctx context.Context) error {
 			return err
 		}
 		var chosen []*block
-		for _, b := range v.unsettled() {
-			// Beside a run, the last block of each partition is short for a moment. To wait once is cheaper than to open them all.
-			canWait := b.hasDigest && (b.wasOpened || (pause == firstPause && b.got.Rows < b.want.Rows && v.mayBeLate(b)))
+		for _, b := range v.pendingBlocks() {
+			// While a run is writing, each partition's last block lacks rows for a moment. One wait is cheaper than comparing their events.
+			canWait := b.hasDigest && (b.wasCompared || (pause == firstPause && b.got.Rows < b.want.Rows && v.mayBeLate(b)))
 			if isLast || !canWait {
-				b.isOpen, b.tally, b.findings = true, Tally{}, nil
+				b.isComparing, b.tally, b.findings = true, Tally{}, nil
 				chosen = append(chosen, b)
 			}
 		}
-		if err := v.open(ctx, spansOf(chosen, joinedGap)); err != nil || v.unsettled() == nil {
+		if err := v.compareBlocks(ctx, spansOf(chosen, joinedGap)); err != nil || v.pendingBlocks() == nil {
 			return err
 		}
 		v.meter.begin(v.route.Name, "waiting for recent rows to show", 0)

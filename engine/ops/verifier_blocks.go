@@ -9,37 +9,38 @@ import (
 	"evsnow/engine/internal/sink"
 )
 
-// A ledger has the blocks of one partition that have events, by their number. One goroutine uses it at a time.
-type ledger struct {
+// A partitionBlocks has the blocks of one partition that have events, by their number. One goroutine uses it at a time.
+type partitionBlocks struct {
 	blocks map[int64]*block
 	// lastSeen is the highest sequence number that has a row.
 	lastSeen int64
 }
 
+// A block is up to blockWidth consecutive positions of one partition, with the state of their comparison.
 type block struct {
 	// Span is from its first event to its last.
 	sink.Span
-	// hasDigest says that equal digests prove it whole, and whole is its tally then.
+	// hasDigest says that want == got proves that it is complete. whole is then its tally.
 	hasDigest bool
 	want, got sink.Digest
 	whole     Tally
-	// lastAwaited is the last of its events whose rows have not been seen, or 0.
-	lastAwaited int64
+	// lastExpected is the last of its events whose rows have not been seen, or 0.
+	lastExpected int64
 
-	// isOpen says that it is being compared event by event, and wasOpened that it has been.
-	isOpen, wasOpened, isSettled bool
-	tally                        Tally
-	findings                     []Finding
+	// isComparing says that it is being compared event by event, and wasCompared that it has been.
+	isComparing, wasCompared, isFinal bool
+	tally                             Tally
+	findings                          []Finding
 	// hasPartial says that the table has only some of an event's rows.
 	hasPartial bool
 }
 
-func (l *ledger) inOrder() []*block {
+func (l *partitionBlocks) inOrder() []*block {
 	return slices.SortedFunc(maps.Values(l.blocks), func(a, b *block) int { return cmp.Compare(a.First, b.First) })
 }
 
-// blockOf makes the block if it is new.
-func (l *ledger) blockOf(at position, like block) *block {
+// blockOf returns the block that has a position, and extends it to there. A new block starts as a copy of like.
+func (l *partitionBlocks) blockOf(at position, like block) *block {
 	b := l.blocks[at.sequence/blockWidth]
 	if b == nil {
 		b = &like
@@ -50,9 +51,9 @@ func (l *ledger) blockOf(at position, like block) *block {
 	return b
 }
 
-func (v *verifier) unsettled() (blocks []*block) {
+func (v *verifier) pendingBlocks() (blocks []*block) {
 	for _, p := range v.partitions {
-		blocks = append(blocks, slices.DeleteFunc(v.ledgers[p.Partition].inOrder(), func(b *block) bool { return b.isSettled })...)
+		blocks = append(blocks, slices.DeleteFunc(v.blocksOf[p.Partition].inOrder(), func(b *block) bool { return b.isFinal })...)
 	}
 	return blocks
 }
@@ -73,14 +74,14 @@ func (v *verifier) digestSource(ctx context.Context, spans map[string][]sink.Spa
 	if v.letters, err = v.readLetters(); err != nil {
 		return err
 	}
-	v.begin("reading the source", spans)
+	v.beginStep("reading the source", spans)
 	return v.eachPartition(ctx, maxBrowsing, func(ctx context.Context, p *partitionRange) error {
 		for _, span := range spans[p.Partition] {
 			for want, err := range v.source(ctx, p, span) {
 				if err != nil {
 					return err
 				}
-				v.digest(want, v.ledgers[p.Partition].blockOf(want.position, block{hasDigest: true}))
+				v.digest(want, v.blocksOf[p.Partition].blockOf(want.position, block{hasDigest: true}))
 			}
 		}
 		return nil
@@ -92,17 +93,17 @@ func (v *verifier) digest(want expectation, b *block) {
 		b.whole.count(o.fate)
 		return
 	}
-	b.whole.count(isLanded)
-	b.hasDigest, b.lastAwaited = b.hasDigest && want.failure == nil, want.sequence
+	b.whole.count(fateLanded)
+	b.hasDigest, b.lastExpected = b.hasDigest && want.failure == nil, want.sequence
 	rows, _ := v.wantedRows(want, false) // Only values can fail.
 	for _, row := range rows {
 		b.want.Add(want.sequence, row.Item)
 	}
 }
 
-// digestTable settles the blocks whose digests are equal.
+// digestTable reads the table's digests, and marks as final the blocks whose digests match.
 func (v *verifier) digestTable(ctx context.Context) error {
-	blocks := slices.DeleteFunc(v.unsettled(), func(b *block) bool { return !b.hasDigest })
+	blocks := slices.DeleteFunc(v.pendingBlocks(), func(b *block) bool { return !b.hasDigest })
 	if len(blocks) == 0 {
 		return nil
 	}
@@ -116,7 +117,7 @@ func (v *verifier) digestTable(ctx context.Context) error {
 		b.got = sink.Digest{}
 	}
 	if err := v.reader.Digests(ctx, spans, blockWidth, func(rows sink.Span, d sink.Digest) {
-		if l := v.ledgers[rows.Partition]; l != nil {
+		if l := v.blocksOf[rows.Partition]; l != nil {
 			l.lastSeen = max(l.lastSeen, rows.Last)
 			if b := l.blocks[rows.First/blockWidth]; b != nil {
 				b.got = d
@@ -127,7 +128,7 @@ func (v *verifier) digestTable(ctx context.Context) error {
 	}
 	for _, b := range blocks {
 		if b.got == b.want {
-			b.isSettled, b.tally, b.findings = true, b.whole, nil
+			b.isFinal, b.tally, b.findings = true, b.whole, nil
 		}
 	}
 	return nil

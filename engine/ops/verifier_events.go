@@ -10,37 +10,37 @@ import (
 	"evsnow/engine/internal/wire"
 )
 
-// open compares the events of the blocks that are open, and of those that are new.
-func (v *verifier) open(ctx context.Context, spans map[string][]sink.Span) error {
+// compareBlocks compares, event by event, the blocks that are marked isComparing and those that are new.
+func (v *verifier) compareBlocks(ctx context.Context, spans map[string][]sink.Span) error {
 	if len(spans) == 0 {
 		return nil
 	}
 	isLast := !time.Now().Before(v.visibleAt)
-	v.begin("comparing events with rows", spans)
+	v.beginStep("comparing events with rows", spans)
 	if err := v.readReasons(ctx); err != nil {
 		return err
 	}
 	return v.eachPartition(ctx, maxComparing, func(ctx context.Context, p *partitionRange) error {
-		l := v.ledgers[p.Partition]
+		l := v.blocksOf[p.Partition]
 		isWanted := func(at position) bool {
-			return (v.only == nil || v.only(at)) && l.blockOf(at, block{isOpen: true}).isOpen
+			return (v.only == nil || v.only(at)) && l.blockOf(at, block{isComparing: true}).isComparing
 		}
 		err := v.judgeEach(ctx, p, spans[p.Partition], v.withValues, isWanted, v.record)
 		for _, b := range l.blocks {
-			if b.isOpen {
-				b.isOpen, b.wasOpened, b.isSettled = false, true, isLast || !v.isAwaited(b)
+			if b.isComparing {
+				b.isComparing, b.wasCompared, b.isFinal = false, true, isLast || !v.mayStillLand(b)
 			}
 		}
 		return err
 	})
 }
 
-// isAwaited reports whether a block that has been compared lacks rows that may still show.
-func (v *verifier) isAwaited(b *block) bool {
+// mayStillLand reports whether a block that has been compared lacks rows that may still show.
+func (v *verifier) mayStillLand(b *block) bool {
 	for _, f := range b.findings {
 		// After a repair, an event is still in ERROR_TABLE.
-		if f.Kind == isMissing || (f.Kind == isRejected && v.repaired > 0) {
-			b.lastAwaited = f.Last
+		if f.Kind == fateMissing || (f.Kind == fateRejected && v.repaired > 0) {
+			b.lastExpected = f.Last
 			if v.mayBeLate(b) {
 				return true
 			}
@@ -84,7 +84,7 @@ func (v *verifier) judgeEach(
 }
 
 func (v *verifier) record(want expectation, o outcome) error {
-	l := v.ledgers[want.partition]
+	l := v.blocksOf[want.partition]
 	b := l.blocks[want.sequence/blockWidth]
 	found := func(kind, detail string) {
 		b.findings = addFinding(b.findings, Finding{kind, want.partition, want.sequence, want.sequence, detail})
@@ -92,14 +92,14 @@ func (v *verifier) record(want expectation, o outcome) error {
 	b.tally.count(o.fate)
 	b.hasPartial = b.hasPartial || o.partly
 	switch o.fate {
-	case isLanded:
+	case fateLanded:
 		l.lastSeen = max(l.lastSeen, want.sequence)
-	case isMissing, isRejected:
+	case fateMissing, fateRejected:
 		found(o.fate, o.reason)
 	}
 	if o.altered != "" {
 		b.tally.Altered++
-		found(isAltered, o.altered)
+		found(rowsAltered, o.altered)
 	}
 	if o.duplicated {
 		b.tally.Duplicated++
@@ -107,7 +107,7 @@ func (v *verifier) record(want expectation, o outcome) error {
 		if hasEqualLines(want.lines) || (want.rows > 1 && !v.hasAllColumns()) {
 			detail = rowsAreAlike
 		}
-		found(isDuplicated, detail)
+		found(rowsDuplicated, detail)
 	}
 	if v.onOutcome != nil {
 		v.onOutcome(want.position, o)

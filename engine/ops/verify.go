@@ -36,14 +36,14 @@ func Verify(ctx context.Context, cfg *config.Config, options VerifyOptions) (Ver
 		return VerifyReport{}, err
 	}
 	if !slices.ContainsFunc(inspections, func(in *inspection) bool { return !errors.Is(in.err, errKeepsNothing) }) {
-		return VerifyReport{}, fmt.Errorf("there is nothing to compare a table with: %w. evsnow rejected and dead-letters list what has not landed",
-			errKeepsNothing)
+		return VerifyReport{}, fmt.Errorf("there is nothing to compare a table with: %w. "+
+			"evsnow rejected and dead-letters list what has not landed", errKeepsNothing)
 	}
 	verifiers := make([]*verifier, len(inspections))
 	for i, in := range inspections {
 		v := newVerifier(in)
 		// A repair must be sure that an event is missing.
-		v.withValues, v.trustsOrder = options.Deep, v.isExactlyOnce() && options.Repair == nil
+		v.withValues, v.trustsOrder = options.Deep, isExactlyOnce(v.route) && options.Repair == nil
 		if v.err == nil {
 			v.err = forCommand(ctx, v.verify(ctx, b, !options.Deep && options.Repair == nil))
 		}
@@ -82,8 +82,8 @@ func reportOf(verifiers []*verifier) VerifyReport {
 
 // verify is all that comes before a repair. With mayAssume, a source that refuses to be read is no error if each event has one row.
 func (v *verifier) verify(ctx context.Context, b bounds, mayAssume bool) (err error) {
-	if v.unknownPositions != nil {
-		return v.unknownPositions
+	if v.positionsErr != nil {
+		return v.positionsErr
 	}
 	if err := v.connect(ctx); err != nil {
 		return err
@@ -164,13 +164,15 @@ func (v *verifier) chooseRanges(ctx context.Context, b bounds) error {
 	return nil
 }
 
-// guessFirst is for a mapping that has started at the end, with checkpoints that do not say where that was. It takes the table's first rows.
+// guessFirst takes each partition's first row in the table as the place where reading began.
+// It is for a mapping that started at latest, and whose checkpoints do not record that place.
 func (v *verifier) guessFirst(ctx context.Context) error {
 	var spans []sink.Span
 	unknown := map[string]*partitionRange{}
 	for _, p := range v.partitions {
 		if p.first == nil && v.route.StartsAtLatest() && p.from <= p.through {
-			spans, unknown[p.Partition], p.first = append(spans, sink.Span{Partition: p.Partition, Last: p.durable}), p, new(p.durable+1)
+			spans = append(spans, sink.Span{Partition: p.Partition, Last: p.durable})
+			unknown[p.Partition], p.first = p, new(p.durable+1)
 		}
 	}
 	const whole = 1 << 62
@@ -187,7 +189,7 @@ const rowsAreAlike = "its rows cannot be told apart, so remove the copies by han
 func (v *verifier) removeDuplicates(findings []Finding) []string {
 	var spans []sink.Span
 	for _, f := range findings {
-		if f.Kind == isDuplicated && f.Detail != rowsAreAlike && len(spans) < maxFindings {
+		if f.Kind == rowsDuplicated && f.Detail != rowsAreAlike && len(spans) < maxFindings {
 			spans = append(spans, sink.Span{Partition: f.Partition, First: f.First, Last: f.Last})
 		}
 	}

@@ -30,15 +30,15 @@ func (t *Tally) add(other Tally) {
 func (t *Tally) count(fate string) {
 	t.Checked++
 	switch fate {
-	case isLanded:
+	case fateLanded:
 		t.Landed++
-	case isFiltered:
+	case fateFiltered:
 		t.Filtered++
-	case isDeadLetter:
+	case fateDeadLetter:
 		t.DeadLetters++
-	case isRejected:
+	case fateRejected:
 		t.Rejected++
-	case isMissing:
+	case fateMissing:
 		t.Missing++
 	}
 }
@@ -83,7 +83,7 @@ type VerifiedPartition struct {
 }
 
 // worstFirst orders the kinds of finding.
-var worstFirst = []string{isMissing, isRejected, isAltered, isDuplicated}
+var worstFirst = []string{fateMissing, fateRejected, rowsAltered, rowsDuplicated}
 
 func mapOf(first, last int64, findings []Finding) string {
 	const parts = 100
@@ -144,8 +144,8 @@ func (v *verifier) report() Verification {
 		v.addResults(&r)
 	}
 	r.Notes = append([]string{}, v.notes...)
-	if r.Duplicated > 0 && !v.isExactlyOnce() {
-		r.Notes = append(r.Notes, "this route is at least once, so a duplicate alone is no failure")
+	if r.Duplicated > 0 && !isExactlyOnce(v.route) {
+		r.Notes = append(r.Notes, duplicatesAllowedNote)
 	}
 	if len(r.Findings) > maxFindings {
 		r.Notes = append(r.Notes, fmt.Sprintf("only the first %d of %d findings are listed", maxFindings, len(r.Findings)))
@@ -158,7 +158,7 @@ func (v *verifier) addResults(r *Verification) {
 	for _, p := range v.partitions {
 		verified := VerifiedPartition{Partition: p.Partition, First: p.from, Last: p.through}
 		var findings []Finding
-		for _, b := range v.ledgers[p.Partition].inOrder() {
+		for _, b := range v.blocksOf[p.Partition].inOrder() {
 			verified.add(b.tally)
 			for _, f := range b.findings {
 				findings = addFinding(findings, f)
@@ -172,5 +172,5 @@ func (v *verifier) addResults(r *Verification) {
 		return cmp.Compare(slices.Index(worstFirst, a.Kind), slices.Index(worstFirst, b.Kind))
 	})
 	r.RemoveDuplicates = v.removeDuplicates(r.Findings)
-	r.OK = v.err == nil && r.Missing+r.Rejected+r.Altered == 0 && (r.Duplicated == 0 || !v.isExactlyOnce())
+	r.OK = v.err == nil && r.Missing+r.Rejected+r.Altered == 0 && (r.Duplicated == 0 || !isExactlyOnce(v.route))
 }

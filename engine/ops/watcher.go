@@ -11,7 +11,7 @@ import (
 
 // A Watcher looks at pipelines from outside. It joins no consumer group and opens no channel. It keeps its connections between looks.
 type Watcher struct {
-	// Running, if set, is asked first. Of a mapping that it runs alone, it knows more, and nothing else is asked.
+	// Running, if set, is asked first. If it has all of a mapping's partitions, neither the source nor the target is asked.
 	Running  Live
 	services *wire.Services
 }
@@ -22,11 +22,12 @@ func Watch(cfg *config.Config) *Watcher { return &Watcher{services: wire.New(cfg
 // Close ends its connections.
 func (w *Watcher) Close() { _ = w.services.Close() } // It has written nothing.
 
-// maxParallel bounds the mappings that Status looks at in parallel.
+// maxParallel bounds the mappings that are read in parallel.
 const maxParallel = 16
 
-func (w *Watcher) tokens(ctx context.Context, r config.Route, extents []flow.Extent) (map[string]flow.Progress, error) {
-	target, ok := w.services.Sink(r).(sink.Resettable)
+// readTokens returns the offset token of each partition, or nil for a target that keeps none.
+func readTokens(ctx context.Context, services *wire.Services, r config.Route, extents []flow.Extent) (map[string]flow.Progress, error) {
+	target, ok := services.Sink(r).(sink.Resettable)
 	if !ok {
 		return nil, nil
 	}

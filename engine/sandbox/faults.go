@@ -79,12 +79,13 @@ var faultKinds = []faultKind{
 
 const ordersTable = "INGESTION.SALES.ORDERS"
 
-// tamper runs a statement on up to three rows of one partition, which are some percent of its last hundred from the end.
+// tamper runs a statement on up to three consecutive rows of one partition. percent says how far back they are among its newest 100.
 func (s *Sandbox) tamper(percent int, statement string) {
 	newest := s.cloud.Snow.Exec("SELECT PARTITION_ID, SEQUENCE_NUMBER FROM " + ordersTable + " ORDER BY 1, 2 DESC LIMIT 100")
 	if len(newest) > 0 {
 		row := newest[len(newest)*percent/100]
-		s.cloud.Snow.Exec(fmt.Sprintf("%s WHERE PARTITION_ID = '%s' AND SEQUENCE_NUMBER BETWEEN %[3]s - 2 AND %[3]s", statement, row[0], row[1]))
+		s.cloud.Snow.Exec(fmt.Sprintf("%s WHERE PARTITION_ID = '%s' AND SEQUENCE_NUMBER BETWEEN %[3]s - 2 AND %[3]s",
+			statement, row[0], row[1]))
 	}
 }
 

@@ -11,10 +11,11 @@ import (
 	"evsnow/config"
 )
 
-// A builder takes settings from one file, and gives them to evsnow's.
+// A builder translates the settings in another tool's file into evsnow's.
 type builder struct {
 	theirs *settings
-	// keys are theirs, in order, and forms has the canonical form of each. spelled leads back. A tool may have relaxed spelling.
+	// keys are the file's, in order. Since a tool may allow several spellings of a key, forms has the canonical
+	// form of each, and spelled maps that form back to the file's spelling.
 	keys, forms []string
 	spelled     map[string]string
 	canonical   func(string) string
@@ -24,7 +25,7 @@ type builder struct {
 	outcomes  map[string][]Entry
 	// login has the key, the path and the value of each setting of the Snowflake login that is in the document.
 	login [][3]string
-	// hasLoginVariable says that another, which is no secret, is not.
+	// hasLoginVariable says that a login setting which is no secret has become a variable, and so is not in the document.
 	hasLoginVariable bool
 }
 
@@ -93,8 +94,8 @@ func (b *builder) toDo(key, format string, args ...any) {
 	b.note(key, ToDo, fmt.Sprintf(format, args...))
 }
 
-// settle gives an outcome to those of the keys, and the keys within them, that the file has and that have none yet.
-func (b *builder) settle(outcome Outcome, detail string, keys ...string) {
+// noteRemaining gives an outcome to those of the keys, and the keys within them, that the file has and that have none yet.
+func (b *builder) noteRemaining(outcome Outcome, detail string, keys ...string) {
 	for _, key := range keys {
 		all := []string{key}
 		for _, rest := range b.under(key) {
@@ -108,7 +109,7 @@ func (b *builder) settle(outcome Outcome, detail string, keys ...string) {
 	}
 }
 
-func (b *builder) leaveOut(why string, keys ...string) { b.settle(LeftOut, why, keys...) }
+func (b *builder) leaveOut(why string, keys ...string) { b.noteRemaining(LeftOut, why, keys...) }
 
 // set gives a setting a value that comes from a key. It reports whether evsnow takes the value.
 func (b *builder) set(key, path string, value any) bool {

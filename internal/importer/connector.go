@@ -19,7 +19,8 @@ var connector = tool{
 func connectorPrefix(s *settings) (prefix string, found bool) {
 	for _, prefix := range []string{"", "config.", "spec.config."} {
 		class := s.values[prefix+"connector.class"] + s.values["spec.class"]
-		if strings.Contains(class, "Snowflake") && strings.Contains(class, "Sink") && s.values[prefix+"topics"]+s.values[prefix+"topics.regex"] != "" {
+		hasTopics := s.values[prefix+"topics"]+s.values[prefix+"topics.regex"] != ""
+		if strings.Contains(class, "Snowflake") && strings.Contains(class, "Sink") && hasTopics {
 			return prefix, true
 		}
 	}
@@ -57,7 +58,7 @@ func translateConnector(b *builder) (string, error) {
 	prefix, _ := connectorPrefix(b.theirs)
 	class := b.first(prefix+"connector.class", "spec.class")
 	c := connectorFile{b, prefix, strings.HasSuffix(b.get(class), "SnowflakeStreamingSinkConnector")}
-	b.settle(Carried, "the mapping from KAFKA to SNOWFLAKE_1", class)
+	b.noteRemaining(Carried, "the mapping from KAFKA to SNOWFLAKE_1", class)
 	c.cluster()
 	c.topics()
 	start := c.position(b.get(class) == "SnowflakeSink")
@@ -70,7 +71,7 @@ func translateConnector(b *builder) (string, error) {
 	c.leaveOutProperties("evsnow streams, and sends as soon as it can; batch_timeout_seconds and batch_size can slow that",
 		"buffer", "snowflake.ingestion.method", "snowflake.streaming", "snowflake.validation", "enable.streaming")
 	c.leaveOutProperties("evsnow run --metrics-listen serves Prometheus", "jmx")
-	b.settle(ToDo, "set the variable HTTPS_PROXY", c.at("jvm.proxy"), c.at("jvm.nonProxy"))
+	b.noteRemaining(ToDo, "set the variable HTTPS_PROXY", c.at("jvm.proxy"), c.at("jvm.nonProxy"))
 	b.leaveOut("it is for Kubernetes, or for Kafka Connect itself", "apiVersion", "kind", "metadata", "spec.tasksMax", "tasks", "type")
 	return start, nil
 }
@@ -143,8 +144,9 @@ func (c connectorFile) snowflake() {
 	c.leaveOutProperties("evsnow logs in by a key pair or a token", "snowflake.authenticator", "snowflake.oauth")
 	c.convert(c.at("snowflake.autocreate.table.type"), kafkaTarget+"table_format",
 		oneOf(map[string]any{"snowflake": "native", "none": "native", "iceberg": "iceberg"}))
-	c.convert(c.at("snowflake.streaming.iceberg.enabled"), kafkaTarget+"table_format", oneOf(map[string]any{"false": "native", "true": "iceberg"}))
-	c.settle(ToDo, "for new tables, set the target's external_volume, iceberg_version and cluster_by", c.at("snowflake.iceberg"))
+	c.convert(c.at("snowflake.streaming.iceberg.enabled"), kafkaTarget+"table_format",
+		oneOf(map[string]any{"false": "native", "true": "iceberg"}))
+	c.noteRemaining(ToDo, "for new tables, set the target's external_volume, iceberg_version and cluster_by", c.at("snowflake.iceberg"))
 }
 
 var plainTopic, plainTable = regexp.MustCompile(`^[\w.-]+$`), regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -222,7 +224,8 @@ func (c connectorFile) rows() {
 	}
 	const inUpperCase = "snowflake.compatibility.enable.column.identifier.normalization"
 	if hasColumns && !c.isOn(inUpperCase, !c.isV4) {
-		c.toDo(c.at(inUpperCase), "the connector's columns keep the case of their keys, and evsnow's are in upper case; rename the tables' columns")
+		c.toDo(c.at(inUpperCase),
+			"the connector's columns keep the case of their keys, and evsnow's are in upper case; rename the tables' columns")
 	}
 	c.leaveOutProperties("evsnow's columns are always in upper case", "snowflake.compatibility")
 
@@ -249,7 +252,7 @@ func (c connectorFile) rows() {
 	default:
 		c.toDo(tombstones, `the value is not understood; to leave tombstones out, set %swhere = ". != null"`, kafkaTarget)
 	}
-	c.settle(ToDo, "evsnow runs no transforms, so its rows differ; see whether the target's split, where and columns can do the same",
+	c.noteRemaining(ToDo, "evsnow runs no transforms, so its rows differ; see whether the target's split, where and columns can do the same",
 		c.at("transforms"), c.at("predicates"))
 	c.leaveOutProperties("RECORD_METADATA always has every part, with headers as text",
 		"snowflake.metadata", "header.converter", "key.converter.schemas.enable")
@@ -276,7 +279,7 @@ func (c connectorFile) registry(formats ...string) {
 		c.carryText(login, registry+"username", parts[1], asText)
 		c.carryText(login, registry+"password", parts[2], asText)
 	}
-	c.settle(ToDo, "set the variables KAFKA_REGISTRY_USERNAME and KAFKA_REGISTRY_PASSWORD", login)
+	c.noteRemaining(ToDo, "set the variables KAFKA_REGISTRY_USERNAME and KAFKA_REGISTRY_PASSWORD", login)
 	c.leaveOutProperties("one registry, with one login, serves keys and values",
 		"key.converter.schema.registry", "key.converter.basic.auth", "value.converter.basic.auth.credentials.source")
 }

@@ -53,7 +53,7 @@ func (b *builder) carryClient(key func(property string) string) {
 	if strings.EqualFold(b.get(key("ssl.truststore.type")), "PEM") && b.carry(key("ssl.truststore.location"), kafkaSource+"tls_ca_file") {
 		b.leaveOut("evsnow reads only PEM", key("ssl.truststore.type"))
 	}
-	b.settle(ToDo, "evsnow reads PEM files, with the key not encrypted; set tls_ca_file, tls_cert_file and tls_key_file",
+	b.noteRemaining(ToDo, "evsnow reads PEM files, with the key not encrypted; set tls_ca_file, tls_cert_file and tls_key_file",
 		key("ssl.truststore"), key("ssl.keystore"), key("ssl.key"), key("ssl.ca"), key("ssl.certificate"))
 	b.leaveOut("evsnow always checks a broker's certificate and name; tls_server_name sets another name",
 		key("ssl.endpoint.identification.algorithm"), key("enable.ssl.certificate.verification"))
@@ -107,5 +107,5 @@ func (b *builder) carryJAAS(key string) {
 	if strings.Contains(b.get(key), "IAMLoginModule") {
 		b.leaveOut("AWS_MSK_IAM takes AWS's usual credentials", key)
 	}
-	b.settle(ToDo, "it has no login that evsnow can read; set sasl_username and KAFKA_SASL_PASSWORD", key)
+	b.noteRemaining(ToDo, "it has no login that evsnow can read; set sasl_username and KAFKA_SASL_PASSWORD", key)
 }

@@ -54,7 +54,8 @@ func readSettings(path string) (*settings, error) {
 		return nil, err
 	}
 	candidates := formats
-	if i := slices.IndexFunc(formats, func(f format) bool { return slices.Contains(f.extensions, strings.ToLower(filepath.Ext(path))) }); i >= 0 {
+	extension := strings.ToLower(filepath.Ext(path))
+	if i := slices.IndexFunc(formats, func(f format) bool { return slices.Contains(f.extensions, extension) }); i >= 0 {
 		candidates = formats[i : i+1]
 	}
 	for _, f := range candidates {

@@ -57,7 +57,7 @@ func translateMicroIntegration(b *builder) (string, error) {
 			continue
 		}
 		if w.binderType(w.input) != "solace" || w.binderType(w.output) != "snowflake" {
-			b.settle(ToDo, "this workflow is not from Solace to Snowflake, so evsnow cannot run it", own, w.input, w.output)
+			b.noteRemaining(ToDo, "this workflow is not from Solace to Snowflake, so evsnow cannot run it", own, w.input, w.output)
 			continue
 		}
 		source, target := "SOLACE_"+n, fmt.Sprint("SNOWFLAKE_", count+1)
@@ -68,9 +68,9 @@ func translateMicroIntegration(b *builder) (string, error) {
 		w.expressions()
 		b.document.set(fmt.Sprint("mappings.", count, ".source"), source)
 		b.document.set(fmt.Sprint("mappings.", count, ".target"), target)
-		b.settle(Carried, "the mapping from "+source+" to "+target, own+".enabled", w.input+".binder", w.output+".binder")
+		b.noteRemaining(Carried, "the mapping from "+source+" to "+target, own+".enabled", w.input+".binder", w.output+".binder")
 		b.leaveOut("a message is accepted only once its row is durable, and sending never waits for that", own+".acknowledgment")
-		b.settle(ToDo, "evsnow has no such setting; it reads every message of the queue, so see whether that is right",
+		b.noteRemaining(ToDo, "evsnow has no such setting; it reads every message of the queue, so see whether that is right",
 			w.input, "spring.cloud.stream.solace.bindings.input-"+n, "spring.cloud.stream.solace.default.consumer")
 		b.leaveOut("the import does not know it; see whether it matters", w.output)
 		count++
@@ -135,7 +135,7 @@ func (w workflow) queue() {
 	w.leaveOut("evsnow connects again for ever, with backoff",
 		key("connect-retries"), key("connect-retries-per-host"), key("reconnect-retries"), key("reconnect-retry-wait-in-millis"))
 	w.leaveOut("evsnow names its own connections", key("client-name"))
-	w.settle(ToDo, "it is for Solace's own client; for TLS, set tls_ca_file, tls_cert_file and tls_key_file, as PEM", key("api-properties"))
+	w.noteRemaining(ToDo, "it is for Solace's own client; for TLS, set tls_ca_file, tls_cert_file and tls_key_file, as PEM", key("api-properties"))
 }
 
 // amqpURL has the usual port, on the host of an address of Solace's own protocol. It is empty if that cannot be read.

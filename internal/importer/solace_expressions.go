@@ -121,7 +121,7 @@ func (w workflow) expressions() {
 		}
 		w.toDo(w.own+former, "this form also passes every other header on; add those that you want to %sheaders", w.source)
 	}
-	w.settle(ToDo, "only plain paths are carried over, so the rows differ; write this in jq, in "+w.target+"columns",
+	w.noteRemaining(ToDo, "only plain paths are carried over, so the rows differ; write this in jq, in "+w.target+"columns",
 		w.own+former, w.own+".transform-payloads")
 	if len(headers) > 0 {
 		w.document.set(w.source+"headers", headers)

@@ -21,7 +21,7 @@ func translateSQLLoad(b *builder) (string, error) {
 	if b.get("source.kind") != "kafka" || b.get("destination.kind") != "snowflake" {
 		return "", errors.New("is SQLLoad's, but not for an export from Kafka to Snowflake, which is all that evsnow can take over")
 	}
-	b.settle(Carried, "the mapping from KAFKA to SNOWFLAKE_1", "source.kind", "destination.kind")
+	b.noteRemaining(Carried, "the mapping from KAFKA to SNOWFLAKE_1", "source.kind", "destination.kind")
 	b.sqlloadSource()
 	b.sqlloadDestination()
 	b.sqlloadNaming()
@@ -141,7 +141,9 @@ func (b *builder) sqlloadBucket() {
 	b.carry("staging.s3.endpoint", kafkaTarget+"s3.endpoint")
 	// A stage in another schema keeps its dots, and is refused for them.
 	inSchema := regexp.MustCompile(`(?i)^` + regexp.QuoteMeta(b.get("destination.database")+"."+b.get("destination.schema")+"."))
-	b.convert("staging.s3.stage", kafkaTarget+"stage_name", func(text string) (any, error) { return inSchema.ReplaceAllString(text, ""), nil })
+	b.convert("staging.s3.stage", kafkaTarget+"stage_name", func(text string) (any, error) {
+		return inSchema.ReplaceAllString(text, ""), nil
+	})
 	if b.get("staging.s3.auto_ingest") == "true" {
 		b.toDo("staging.s3.auto_ingest", "pause SQLLoad's pipes: evsnow loads its own files, and they would load them a second time")
 	}

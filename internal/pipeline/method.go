@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// protocol is in every path. Raise it for a change that an older program would misread; a new method or field is none.
+// protocol is in every path. Raise it for a change that an older program would misread; a new method or field needs no new version.
 const protocol = "1"
 
 // A Pipeline is a *[Local] or a *[Remote].
@@ -28,7 +28,7 @@ type Method[Request, Step, Result any] struct {
 	run  func(ctx context.Context, l *Local, request Request, report func(Step)) (Result, error)
 }
 
-// handlers has each method's by its path.
+// handlers has the HTTP handler of each method, by its path.
 var handlers = map[string]func(*Local, http.ResponseWriter, *http.Request){}
 
 func pathOf(name string) string { return "/" + protocol + "/" + name }

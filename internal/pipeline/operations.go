@@ -24,13 +24,22 @@ func operation[Request, Step, Result any](
 	})
 }
 
+// plainOperation is operation for one that reports no steps.
+func plainOperation[Request, Result any](
+	name string, run func(context.Context, *config.Config, Request) (Result, error),
+) Method[Request, None, Result] {
+	return operation(name, func(ctx context.Context, cfg *config.Config, request Request, _ func(None)) (Result, error) {
+		return run(ctx, cfg, request)
+	})
+}
+
 // A LettersRequest names a mapping, or with no name all of them. With IDs it means only those letters.
 type LettersRequest struct {
 	Mapping string
 	IDs     []string
 }
 
-// A VerifyRequest has Repair in place of the options' own question, which a console has asked beforehand.
+// A VerifyRequest has a Repair flag in place of the options' callback, which cannot be sent. A console asks the user first.
 type VerifyRequest struct {
 	Options ops.VerifyOptions
 	Repair  bool
@@ -41,32 +50,30 @@ var (
 	Doctor = operation("doctor", func(ctx context.Context, cfg *config.Config, _ None, report func(ops.Check)) (None, error) {
 		return None{}, ops.Doctor(ctx, cfg, report)
 	})
-	Plan = operation("plan", func(ctx context.Context, cfg *config.Config, _ None, _ func(None)) (ops.Plan, error) {
+	Plan = plainOperation("plan", func(ctx context.Context, cfg *config.Config, _ None) (ops.Plan, error) {
 		return ops.MakePlan(ctx, cfg)
 	})
-	Apply = operation("apply", func(ctx context.Context, cfg *config.Config, _ None, _ func(None)) (ops.Plan, error) {
+	Apply = plainOperation("apply", func(ctx context.Context, cfg *config.Config, _ None) (ops.Plan, error) {
 		return ops.Apply(ctx, cfg)
 	})
-	DeadLetters = operation("dead-letters", func(ctx context.Context, cfg *config.Config, r LettersRequest, _ func(None)) ([]ops.DeadLetter, error) {
+	DeadLetters = plainOperation("dead-letters", func(ctx context.Context, cfg *config.Config, r LettersRequest) ([]ops.DeadLetter, error) {
 		return ops.DeadLetters(ctx, cfg, r.Mapping, r.IDs...)
 	})
-	Replay = operation("replay", func(ctx context.Context, cfg *config.Config, r LettersRequest, _ func(None)) ([]ops.DeadLetter, error) {
+	Replay = plainOperation("replay", func(ctx context.Context, cfg *config.Config, r LettersRequest) ([]ops.DeadLetter, error) {
 		return ops.Replay(ctx, cfg, r.Mapping, r.IDs...)
 	})
-	Rejected = operation("rejected", func(ctx context.Context, cfg *config.Config, o ops.RejectedOptions, _ func(None)) ([]ops.RejectedRow, error) {
-		return ops.RejectedRows(ctx, cfg, o)
-	})
-	Resend = operation("resend", func(ctx context.Context, cfg *config.Config, o ops.RejectedOptions, _ func(None)) ([]ops.RejectedRow, error) {
-		return ops.Resend(ctx, cfg, o)
-	})
-	Verify = operation("verify", func(ctx context.Context, cfg *config.Config, r VerifyRequest, report func(ops.Progress)) (ops.VerifyReport, error) {
-		r.Options.Progress = report
-		if r.Repair {
-			r.Options.Repair = func(ops.VerifyReport) bool { return true }
-		}
-		return ops.Verify(ctx, cfg, r.Options)
-	})
+	Rejected = plainOperation("rejected", ops.RejectedRows)
+	Resend   = plainOperation("resend", ops.Resend)
+	Verify   = operation("verify", verify)
 )
+
+func verify(ctx context.Context, cfg *config.Config, r VerifyRequest, report func(ops.Progress)) (ops.VerifyReport, error) {
+	r.Options.Progress = report
+	if r.Repair {
+		r.Options.Repair = func(ops.VerifyReport) bool { return true }
+	}
+	return ops.Verify(ctx, cfg, r.Options)
+}
 
 // An EventsStep has one of its fields.
 type EventsStep struct {
@@ -90,7 +97,7 @@ var Events = define("events", func(ctx context.Context, l *Local, o ops.EventsOp
 	})
 })
 
-// Smoke proves a mapping that is running.
+// Smoke does a smoke run on a mapping that is running.
 var Smoke = define("smoke", func(ctx context.Context, l *Local, mapping string, report func(ops.SmokeReport)) (ops.SmokeReport, error) {
 	now, err := l.running()
 	if err != nil {

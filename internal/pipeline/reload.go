@@ -31,7 +31,7 @@ type Reloaded struct {
 const (
 	// startTimeout is how long a reload waits for its mappings to run. In an outage they go on trying after that.
 	startTimeout = 15 * time.Second
-	// settleTime is how long they must stay as they are: one is running while its first read, which may be refused, is on its way.
+	// settleTime is how long their states must then be stable. A mapping counts as running before its first read, which may be refused.
 	settleTime = time.Second
 )
 
@@ -44,7 +44,7 @@ var Reload = define("reload", func(ctx context.Context, l *Local, request Reload
 	return result, err
 })
 
-// Reload is the method of that name, without its wait for the mappings to run.
+// Reload does the work of the [Reload] method, but does not wait for the mappings to run.
 func (l *Local) Reload(dryRun bool, report func([]engine.Change)) (result Reloaded, err error) {
 	l.reloading.Lock()
 	defer l.reloading.Unlock()
@@ -101,11 +101,13 @@ func awaitStart(ctx context.Context, e *engine.Engine, changes []engine.Change) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	for ticks, unsettled := time.Tick(50*time.Millisecond), time.Now(); time.Since(unsettled) < settleTime && ctx.Err() == nil; <-ticks {
+	ticks, unsettled := time.Tick(50*time.Millisecond), time.Now()
+	for time.Since(unsettled) < settleTime && ctx.Err() == nil {
 		var isSettled bool
 		if troubles, isSettled = troublesOf(e.Snapshot(), changes); !isSettled {
 			unsettled = time.Now()
 		}
+		<-ticks
 	}
 	return troubles
 }

@@ -94,7 +94,8 @@ func (j *job) specification() string {
 	}
 	text += "    secrets:\n"
 	for _, m := range append([]mount{{secret: settingsSecret}}, j.mounts...) {
-		text += "    - snowflakeSecret: {objectName: " + quoted(j.object(m.secret)) + "}\n      directoryPath: " + quoted(folderOf(m.secret)) + "\n"
+		text += "    - snowflakeSecret: {objectName: " + quoted(j.object(m.secret)) + "}\n" +
+			"      directoryPath: " + quoted(folderOf(m.secret)) + "\n"
 	}
 	return text + "  # Its log would go to the account's event table, and so always give the next job something to export.\n" +
 		"  logExporters: {eventTableConfig: {logLevel: NONE}}\n"

@@ -86,7 +86,9 @@ func (j *job) steps() []Step {
 		{"The settings. They have no secret, but this is how a container gets a file.", j.createSecret(settingsSecret, j.settings)},
 	}
 	for _, m := range j.mounts {
-		steps = append(steps, Step{"Put " + m.holds + " in place of the dots. Later, only ALTER SECRET changes it.", j.createSecret(m.secret, "...")})
+		steps = append(steps, Step{
+			"Put " + m.holds + " in place of the dots. Later, only ALTER SECRET changes it.", j.createSecret(m.secret, "..."),
+		})
 	}
 	return append(steps,
 		Step{"It looks every 5 minutes, and starts the job only if the stream has rows.", "CREATE TASK IF NOT EXISTS " + j.object("TASK") +

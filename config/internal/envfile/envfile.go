@@ -44,7 +44,10 @@ func Parse(text string) (statements []Statement, mistakes []Mistake) {
 		if strings.Contains(strings.TrimRight(whole, "\r"), "\r") {
 			mistakes = append(mistakes, Mistake{line, "a line ends in a bare carriage return; save the file with LF or CRLF line endings"})
 		} else if m := statement.FindStringSubmatchIndex(text[at:]); m != nil {
-			s := Statement{Name: text[at+m[2] : at+m[3]], Line: line, start: at + max(m[4], m[6]), end: at + max(m[5], m[7]), first: at, last: at + m[1]}
+			s := Statement{
+				Name: text[at+m[2] : at+m[3]], Line: line,
+				start: at + max(m[4], m[6]), end: at + max(m[5], m[7]), first: at, last: at + m[1],
+			}
 			if s.start < at {
 				s.start = at + strings.Index(whole, "=") + 1
 				s.end = s.start

@@ -21,7 +21,8 @@ func reference(schema *jsonschema.Schema) []byte {
 	var page, inert bytes.Buffer
 	page.WriteString(introduction)
 	writeTable(&page, &inert, "", "Top level", "", schema)
-	page.WriteString("\n## Settings that have no effect\n\nThese load, so that Python EvSnow's files do. `evsnow validate-config` lists the ones that you set.\n\n")
+	page.WriteString("\n## Settings that have no effect\n\n" +
+		"These load, so that Python EvSnow's files do. `evsnow validate-config` lists the ones that you set.\n\n")
 	page.WriteString("| Key | Variable | Why |\n|---|---|---|\n" + inert.String())
 	return page.Bytes()
 }

@@ -43,7 +43,9 @@ func annotate(table *jsonschema.Schema, t reflect.Type, in scope) {
 		if help, where, found := strings.Cut(s.Description, "\nWhere: "); found {
 			s.Description, s.Extras["x-where"] = help, where
 		}
-		inner := scope{prefix: field.Tag.Get("prefix"), inherits: field.Tag.Get("inherits"), shared: field.Type == reflect.TypeFor[config.HubOptions]()}
+		inner := scope{
+			prefix: field.Tag.Get("prefix"), inherits: field.Tag.Get("inherits"), shared: field.Type == reflect.TypeFor[config.HubOptions](),
+		}
 
 		members, memberType := s, field.Type
 		switch field.Type.Kind() {

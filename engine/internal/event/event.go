@@ -57,7 +57,8 @@ type Detailed interface{ Details() Details }
 
 // Labeled is a Record that has headers, in which a producer may name a schema.
 type Labeled interface {
-	// Header returns the last one with a name, or nil. An AMQP message's are its application properties, and its content type as "content-type".
+	// Header returns the last header with a name, or nil.
+	// An AMQP message's headers are its application properties, and its content type as "content-type".
 	Header(name string) []byte
 }
 

@@ -44,7 +44,8 @@ func (p *partition) retryFailedFile(now time.Time) {
 
 // mustPassFailedFile reports whether the failed batch cannot wait for room, nor be left to the next run.
 // That is so if a later batch is in the table, or gets there unasked: after a stop or a crash it would be sent again.
-// It is also so if other letters are ahead of the position: they may be what takes the room, and no replay removes them before they are passed.
+// That is also true if other dead letters are ahead of the position. They may be what uses up the quota, and a replay
+// does not remove them until the position has passed them.
 func (p *partition) mustPassFailedFile(progress Progress) bool {
 	if len(p.readAgain) > 0 {
 		return true

@@ -22,7 +22,8 @@ var (
 	plainKey = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
-// An autoRow adds an item's keys to its row, for one partition. It allocates only for a key that needs a new column, or a value that does not fit.
+// An autoRow adds an item's keys to its row, for one partition.
+// It allocates only for a key that needs a new column, or a value that does not fit.
 type autoRow struct {
 	*AutoColumns
 	// fixed are the columns that no key fills. isFixed is by their upper-case names.

@@ -22,7 +22,7 @@ func (s *shaper) decodeBody() (err error) {
 		s.body.Text = appendAsString(nil, body.Bytes)
 	}
 	if len(s.body.Text) > largeBytes {
-		s.takeTurn()
+		s.lockLarge()
 	}
 	return err
 }

@@ -25,7 +25,8 @@ type namedField struct {
 	read event.Field
 }
 
-// bindEvent finds the fields, once all the expressions are compiled. The body and its schema are in $event only if an expression names them.
+// bindEvent finds the fields, once all the expressions are compiled.
+// The body and its schema are in $event only if an expression names them.
 func (s *shaper) bindEvent(fields event.Fields) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		read, isItem := fields[name], IsBody(name) && s.HoldsItems()
@@ -62,8 +63,7 @@ func (s *shaper) openEvent(buffer *[]byte) error {
 
 // trim frees the memory that a large event has needed.
 func (v *eventVariable) trim() {
-	const kept = 64 << 10
-	if cap(v.valueText)+cap(v.itemText) > kept {
+	if cap(v.valueText)+cap(v.itemText) > keptBytes {
 		v.valueText, v.itemText = nil, nil
 	}
 }

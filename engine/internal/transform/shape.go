@@ -19,12 +19,12 @@ import (
 // maxItems bounds the items of one event.
 const maxItems = 1_000_000
 
-// largeBytes is the size, of an event's JSON or of its rows, from which it waits for largeTurn.
+// largeBytes is the size, of an event's JSON or of its rows, from which it waits for largeEventLock.
 const largeBytes = 1 << 20
 
-// largeTurn lets the process shape one large event at a time. No budget counts what that takes,
-// and a small body can inflate, or an expression run away, on every partition at once.
-var largeTurn sync.Mutex
+// largeEventLock lets the process shape one large event at a time. No budget counts the memory that this needs,
+// and a small body could inflate, or an expression produce a huge value, on every partition at once.
+var largeEventLock sync.Mutex
 
 // A shaper takes an event through the steps: decode, split, where, and then the columns for each item that is left.
 type shaper struct {
@@ -47,17 +47,17 @@ type shaper struct {
 	event *event.Event
 	body  decode.Decoded
 	// current has the item or, while the split runs, the whole value.
-	current     *jq.Document
-	out         []byte
-	start       int
-	index, rows int
-	hasTurn     bool
+	current        *jq.Document
+	out            []byte
+	start          int
+	index, rows    int
+	holdsLargeLock bool
 }
 
 func newShaper(o Options) (_ *shaper, err error) {
 	s := &shaper{Shaping: o.Shaping, scope: jq.Scope{Root: new(jq.Document), Event: new(jq.Document)}}
 	o.Fields = withOwnFields(o.Fields, s)
-	s.scope.Item, s.scope.OnLarge = s.scope.Root, s.takeTurn
+	s.scope.Item, s.scope.OnLarge = s.scope.Root, s.lockLarge
 	if s.Split != "" {
 		s.scope.Item = new(jq.Document)
 	}
@@ -79,7 +79,7 @@ func newShaper(o Options) (_ *shaper, err error) {
 		return nil, err
 	}
 	s.bindEvent(o.Fields)
-	limits := schema.Limits{MaxBytes: s.MaxBytes, LargeBytes: largeBytes, OnLarge: s.takeTurn}
+	limits := schema.Limits{MaxBytes: s.MaxBytes, LargeBytes: largeBytes, OnLarge: s.lockLarge}
 	if s.Key.Format != "" && s.readsKey(o.Columns) {
 		s.keys = decode.ForKeys(s.Key, limits)
 	}
@@ -134,10 +134,10 @@ func (s *shaper) AppendRows(dst []byte, e *event.Event) ([]byte, int, error) {
 	return s.out, s.rows, nil
 }
 
-func (s *shaper) takeTurn() {
-	if !s.hasTurn {
-		largeTurn.Lock()
-		s.hasTurn = true
+func (s *shaper) lockLarge() {
+	if !s.holdsLargeLock {
+		largeEventLock.Lock()
+		s.holdsLargeLock = true
 	}
 }
 
@@ -158,9 +158,9 @@ func (s *shaper) finish() {
 	if s.auto != nil {
 		s.auto.trim()
 	}
-	if s.hasTurn {
-		s.hasTurn = false
-		largeTurn.Unlock()
+	if s.holdsLargeLock {
+		s.holdsLargeLock = false
+		largeEventLock.Unlock()
 	}
 }
 
@@ -226,7 +226,7 @@ func (s *shaper) shapeItem() error {
 	if size := len(s.out) - s.start; size > s.MaxBytes {
 		return failure("columns", fmt.Errorf("the event's rows have over %d MiB; max_inflated_mb sets that limit", s.MaxBytes>>20))
 	} else if size > largeBytes {
-		s.takeTurn()
+		s.lockLarge()
 	}
 	return nil
 }

@@ -32,7 +32,9 @@ func (s *Services) ItemTransform(ctx context.Context, r config.Route, partition 
 	if !o.HoldsItems() && o.Where == "" {
 		o.Body.Format = "json"
 	}
-	return blocking(ctx, r, transform.Options{Columns: []config.Column{itemColumn}, Fields: o.Fields, Shaping: o.Shaping, OnSchema: to.declare})
+	return blocking(ctx, r, transform.Options{
+		Columns: []config.Column{itemColumn}, Fields: o.Fields, Shaping: o.Shaping, OnSchema: to.declare,
+	})
 }
 
 // A Suggester suggests columns for the items that it is given. The zero value has none yet.

@@ -197,8 +197,8 @@ func (m *Model) poll() tea.Cmd {
 }
 
 func (m *Model) typing() bool {
-	typist, ok := m.top().(ui.Typist)
-	return ok && typist.Typing()
+	entry, ok := m.top().(ui.TextEntry)
+	return ok && entry.Typing()
 }
 
 // closeFrom closes a screen and those above it.

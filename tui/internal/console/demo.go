@@ -52,7 +52,8 @@ func (m *Model) practise() tea.Cmd {
 		return ui.Flash(ui.Bad, err.Error())
 	}
 	// The stand-in is not at the address that its account's name would give.
-	m.options.Settings = config.Options{Dir: folder, Environ: []string{"SNOWFLAKE_URL=" + m.practice.Snowflake.URL, "SNOWFLAKE_HOME=" + folder}}
+	environ := []string{"SNOWFLAKE_URL=" + m.practice.Snowflake.URL, "SNOWFLAKE_HOME=" + folder}
+	m.options.Settings = config.Options{Dir: folder, Environ: environ}
 	m.local.Settings = m.options.Settings
 	m.start()
 	m.closeFrom(0)

@@ -25,7 +25,7 @@ type observation struct {
 	name string
 	// lost says why the run can no longer be seen. The rest is then the last that was seen.
 	lost error
-	// isOutside says that no run was found, so that this is only what standings tell.
+	// isOutside says that no run was found, so all that is shown comes from standings.
 	isOutside bool
 	standings []ops.Standing
 }
@@ -43,7 +43,7 @@ type follower struct {
 	wake   chan struct{}
 
 	run *pipeline.Remote
-	// siblings are the names of the other runs that were there beside run. None of them is that run come back.
+	// siblings are the names of the other runs that were there beside run. If run ends, none of them is its restart.
 	siblings []string
 }
 

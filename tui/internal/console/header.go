@@ -40,7 +40,7 @@ func (m *Model) header() string {
 		}
 	}
 	rate, lagText := "   "+ui.Strong.Paint(ui.Rate(events))+" ev/s", ui.If(lag >= 0, "   lag "+ui.Strong.Paint(ui.Number(lag)))
-	// These are left out from the last, as room runs out. That leaves room for the figures to grow, so that they do not come and go.
+	// An extra is left out if it does not fit. The figures have a fixed width, so that extras do not flicker as those change.
 	const figuresWidth = 30
 	extras := []string{
 		ui.If(about.Version != engine.Version(), "  run is "+about.Version),
@@ -69,7 +69,8 @@ func (m *Model) verdict() verdict.Verdict {
 	case shown.lost != nil:
 		return verdict.Verdict{Tone: ui.Bad, What: "No news for " + age + ": " + shown.lost.Error()}
 	case slices.ContainsFunc(shown.Incidents, isBadSetting):
-		return verdict.Verdict{Tone: ui.Bad, What: "The settings have errors", Next: "4 lists them" + ui.If(!m.options.Monitor, ", and c edits")}
+		next := "4 lists them" + ui.If(!m.options.Monitor, ", and c edits")
+		return verdict.Verdict{Tone: ui.Bad, What: "The settings have errors", Next: next}
 	case shown.isOutside:
 		return verdict.Verdict{Tone: ui.Faint, What: "State unknown: no run listens in state_dir, so only positions are seen"}
 	}
@@ -81,12 +82,12 @@ func (m *Model) verdict() verdict.Verdict {
 	return v
 }
 
-// verdictLine gives way to the rail of a guide, and says nothing of a run while there is none to speak of.
+// verdictLine shows the step bar instead while a guide is open. It is blank while there are no settings to run.
 func (m *Model) verdictLine() string {
 	for _, screen := range m.screens {
 		if guide, ok := screen.(ui.Guide); ok {
-			if rail := guide.Rail(m.screens, m.width); rail != "" {
-				return rail
+			if bar := guide.StepBar(m.screens, m.width); bar != "" {
+				return bar
 			}
 		}
 	}

@@ -16,8 +16,8 @@ func (m *Model) keys() []ui.Key {
 		quit.Presses = []string{"ctrl+c"}
 		return append(m.top().Keys(), quit)
 	}
-	return append(m.top().Keys(),
-		ui.Grouped("Everywhere", ui.On("commands", "find any action by name", m.palette, ":"), ui.On("help", "this help", m.help, "?"), quit)...)
+	palette, help := ui.On("commands", "find any action by name", m.palette, ":"), ui.On("help", "this help", m.help, "?")
+	return append(m.top().Keys(), ui.Grouped("Everywhere", palette, help, quit)...)
 }
 
 func (m *Model) quitKey() ui.Key {
@@ -51,7 +51,8 @@ func keyLines(keys []ui.Key, width int) (lines []string) {
 	byGroup := map[string][]ui.Key{}
 	for _, k := range keys {
 		group := cmp.Or(k.Group, "On this screen")
-		if byGroup[group] = append(byGroup[group], k); !slices.Contains(groups, group) {
+		byGroup[group] = append(byGroup[group], k)
+		if !slices.Contains(groups, group) {
 			groups = append(groups, group)
 		}
 	}
@@ -60,7 +61,7 @@ func keyLines(keys []ui.Key, width int) (lines []string) {
 		rows := make([]string, (len(byGroup[group])+columns-1)/columns)
 		for i, k := range byGroup[group] {
 			label, help := ui.Accent.Bold(ui.Fit(labelOf(k), labelWidth)), k.Help
-			if k.Why != "" {
+			if k.Disabled != "" {
 				help = ui.Faint.Paint(help)
 			}
 			rows[i%len(rows)] += ui.Fit(label+help, min(width/columns, mostWidth))

@@ -84,7 +84,8 @@ func fromOutside(s ops.Standing, before engine.Mapping, elapsed time.Duration) e
 			ID: p.ID, Channel: p.Channel, Owner: p.Owner, State: unknownState, Lag: p.Lag,
 			Head: p.Head, Received: unknown, Sent: unknown, Durable: p.Durable(), Checkpoint: *cmp.Or(p.Checkpoint, none),
 		}
-		if old, seen := find(before.Partitions, func(old engine.Partition) bool { return old.ID == p.ID }); seen && partition.Durable > old.Durable {
+		old, seen := find(before.Partitions, func(old engine.Partition) bool { return old.ID == p.ID })
+		if seen && partition.Durable > old.Durable {
 			m.Durable += partition.Durable - old.Durable
 			partition.State, m.State = engine.Running, engine.Running
 		}

@@ -39,7 +39,7 @@ func (m *Model) commands() []ui.Key {
 	}
 	for _, k := range m.actions() {
 		if !slices.ContainsFunc(keys, func(other ui.Key) bool { return other.Help == k.Help }) {
-			keys = append(keys, onDashboard(k.Help, k.Do).Unless(k.Why))
+			keys = append(keys, onDashboard(k.Help, k.Do).Unless(k.Disabled))
 		}
 	}
 	for _, each := range m.shown.Mappings {

@@ -135,7 +135,8 @@ func (m *Model) saved() tea.Cmd {
 
 // askToRestart asks only if that does more than the user may expect.
 func (m *Model) askToRestart() tea.Cmd {
-	resumes := !m.options.Paused && slices.ContainsFunc(m.shown.Mappings, func(each engine.Mapping) bool { return each.State == engine.Paused })
+	isPaused := func(each engine.Mapping) bool { return each.State == engine.Paused }
+	resumes := !m.options.Paused && slices.ContainsFunc(m.shown.Mappings, isPaused)
 	if !resumes && !m.isRemote() {
 		return m.restart()
 	}

@@ -43,7 +43,7 @@ func (m *Model) footer() string {
 	}
 	var hints []string
 	for _, k := range reachable(m.keys()) {
-		if k.Hint != "" && k.Why == "" {
+		if k.Hint != "" && k.Disabled == "" {
 			hints = append(hints, hint(k))
 		}
 	}

@@ -31,9 +31,9 @@ func tableTone(state string) ui.Tone {
 
 func (b *browser) columns() []ui.Column[event] {
 	return []ui.Column[event]{
-		{Title: "PART", Width: 4, Shrinks: true, KeepsFrom: "/", Cell: func(e *event) ui.Cell { return ui.Cell{Text: e.Partition} }},
+		{Title: "PART", Width: 4, Shrinks: true, KeepTailFrom: "/", Cell: func(e *event) ui.Cell { return ui.Cell{Text: e.Partition} }},
 		{Title: "SEQUENCE", Width: 8, Right: true, Cell: func(e *event) ui.Cell { return ui.Cell{Text: ui.Number(e.Sequence)} }},
-		{Title: "TIME", Width: 8, Spare: 1, Cell: func(e *event) ui.Cell { return ui.Cell{Text: clock(e.Time), Tone: ui.Faint} }},
+		{Title: "TIME", Width: 8, DropRank: 1, Cell: func(e *event) ui.Cell { return ui.Cell{Text: clock(e.Time), Tone: ui.Faint} }},
 		{Title: "FATE", Width: 11, Cell: func(e *event) ui.Cell {
 			if e.Table != "" && e.Table != "absent" {
 				return ui.Cell{Text: e.Table, Tone: tableTone(e.Table)}

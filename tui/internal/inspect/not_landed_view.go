@@ -14,8 +14,8 @@ func entryColumns() []ui.Column[entry] {
 	return []ui.Column[entry]{
 		{Title: "KIND", Width: 12, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: e.kind()} }},
 		{Title: "MAPPING", Width: 8, Shrinks: true, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: e.mapping} }},
-		{Title: "EVENT", Spare: 1, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: cmp.Or(e.place, "–")} }},
-		{Title: "WHEN", Spare: 2, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: clock(e.time), Tone: ui.Faint} }},
+		{Title: "EVENT", DropRank: 1, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: cmp.Or(e.place, "–")} }},
+		{Title: "WHEN", DropRank: 2, Cell: func(e *entry) ui.Cell { return ui.Cell{Text: clock(e.time), Tone: ui.Faint} }},
 		{Title: "REASON", Width: 12, Shrinks: true, Cell: func(e *entry) ui.Cell {
 			switch {
 			case e.outcome != "":

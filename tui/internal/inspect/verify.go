@@ -99,8 +99,10 @@ func (v *verification) keys() []ui.Key {
 	}
 	copySQL := func() tea.Cmd { return ui.Send(ui.CopyMsg(strings.Join(statements, ";\n") + ";\n")) }
 	return []ui.Key{
-		ui.On("copy the SQL", "copy the SQL that removes duplicates", copySQL, "Y").Unless(busy, ui.If(statements == nil, "No row is duplicated.")),
-		ui.On("repair", "send what is missing or was rejected", repair, "r").Unless(busy, ui.If(events == 0, "Nothing is missing or rejected.")),
+		ui.On("copy the SQL", "copy the SQL that removes duplicates", copySQL, "Y").
+			Unless(busy, ui.If(statements == nil, "No row is duplicated.")),
+		ui.On("repair", "send what is missing or was rejected", repair, "r").
+			Unless(busy, ui.If(events == 0, "Nothing is missing or rejected.")),
 		ui.On("again", "verify again", func() tea.Cmd { return v.start(false) }, "V").Unless(busy),
 	}
 }

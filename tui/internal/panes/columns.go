@@ -41,9 +41,9 @@ func StateText[Stage ~string](state engine.State, on Stage) string {
 }
 
 // counter is a column of numbers that shows those below zero as none.
-func counter[T any](title string, width, spare int, value func(*T) int64) ui.Column[T] {
+func counter[T any](title string, width, dropRank int, value func(*T) int64) ui.Column[T] {
 	return ui.Column[T]{
-		Title: title, Width: width, Right: true, Spare: spare,
+		Title: title, Width: width, Right: true, DropRank: dropRank,
 		Compare: func(a, b *T) int { return cmp.Compare(value(a), value(b)) },
 		Cell: func(row *T) ui.Cell {
 			if n := value(row); n >= 0 {
@@ -75,8 +75,8 @@ func (d *Dashboard) mappingColumns() []ui.Column[engine.Mapping] {
 	}
 	return []ui.Column[row]{
 		{Title: "SOURCE", Width: 8, Shrinks: true, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Name} }},
-		{Title: "TARGET", Spare: 5, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Target, Tone: ui.Faint} }},
-		{Title: "MODE", Width: 7, Spare: 1, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Mode} }},
+		{Title: "TARGET", DropRank: 5, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Target, Tone: ui.Faint} }},
+		{Title: "MODE", Width: 7, DropRank: 1, Cell: func(m *row) ui.Cell { return ui.Cell{Text: m.Mode} }},
 		{Title: "STATE", Width: 11, Cell: func(m *row) ui.Cell {
 			state := string(m.State)
 			if m.State != engine.Running && !m.Since.IsZero() {
@@ -85,7 +85,7 @@ func (d *Dashboard) mappingColumns() []ui.Column[engine.Mapping] {
 			return ui.Cell{Text: state, Tone: ToneOf(m.State)}
 		}},
 		counter("EV/S", 6, 0, func(m *row) int64 { return int64(m.EventsPerSecond + 0.5) }),
-		{Width: barWidth, Spare: 4, Cell: func(m *row) ui.Cell {
+		{Width: barWidth, DropRank: 4, Cell: func(m *row) ui.Cell {
 			return ui.Cell{Text: ui.Sparkline(m.History, barWidth), Tone: ui.Accent}
 		}},
 		onlyIf(func() bool { return !d.Outside }, counter("DURABLE", 9, 6, func(m *row) int64 { return m.Durable })),
@@ -141,7 +141,7 @@ func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 	poll := func(p *row) *engine.Poll { return cmp.Or(p.Poll, &engine.Poll{}) }
 	return []ui.Column[row]{
 		{
-			Title: "ID", Width: 2, Shrinks: true, KeepsFrom: "/", Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
+			Title: "ID", Width: 2, Shrinks: true, KeepTailFrom: "/", Cell: func(p *row) ui.Cell { return ui.Cell{Text: p.ID} },
 			Compare: func(a, b *row) int { return cmp.Or(cmp.Compare(len(a.ID), len(b.ID)), strings.Compare(a.ID, b.ID)) },
 		},
 		ofLink("MESSAGES", func(l *engine.Link) int64 { return l.Messages }),
@@ -162,7 +162,7 @@ func (d *Dashboard) partitionColumns() []ui.Column[engine.Partition] {
 		positional(counter("DURABLE", 7, 1, func(p *row) int64 { return p.Durable })),
 		positional(counter("CHECKPOINT", 7, 2, func(p *row) int64 { return p.Checkpoint })),
 		positional(counter("LAG", 5, 0, func(p *row) int64 { return p.Lag })),
-		{Width: barWidth, Spare: 6, Hidden: func() bool { return d.links || d.polls }, Cell: func(p *row) ui.Cell {
+		{Width: barWidth, DropRank: 6, Hidden: func() bool { return d.links || d.polls }, Cell: func(p *row) ui.Cell {
 			return ui.Cell{Text: ui.Bar(float64(p.Lag)/float64(d.fullLag), barWidth), Tone: ui.Accent}
 		}},
 		{
@@ -224,8 +224,8 @@ func (d *Dashboard) ackColumns() []ui.Column[Ack] {
 	waited := func(a *Ack) time.Duration { return d.now.Sub(a.Since) }
 	sequences := counter("SEQUENCES", 13, 1, func(a *Ack) int64 { return a.First })
 	return []ui.Column[Ack]{
-		{Title: "APPEND", Width: 8, Spare: 2, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: ShortID(a.ID), Tone: ui.Faint} }},
-		{Title: "PARTITION", Width: 11, Shrinks: true, KeepsFrom: "/", Cell: func(a *Ack) ui.Cell {
+		{Title: "APPEND", Width: 8, DropRank: 2, Cell: func(a *Ack) ui.Cell { return ui.Cell{Text: ShortID(a.ID), Tone: ui.Faint} }},
+		{Title: "PARTITION", Width: 11, Shrinks: true, KeepTailFrom: "/", Cell: func(a *Ack) ui.Cell {
 			if strings.Contains(a.Partition, "/") {
 				// A Kafka partition's name already has its topic.
 				return ui.Cell{Text: a.Partition}
@@ -245,7 +245,7 @@ func (d *Dashboard) ackColumns() []ui.Column[Ack] {
 		drawn(counter("AGE", 5, 0, func(a *Ack) int64 { return int64(waited(a)) }), func(a *Ack) ui.Cell {
 			return ui.Cell{Text: ui.Duration(waited(a))}
 		}),
-		{Width: barWidth, Spare: 5, Cell: func(a *Ack) ui.Cell {
+		{Width: barWidth, DropRank: 5, Cell: func(a *Ack) ui.Cell {
 			return ui.Cell{Text: ui.Bar(float64(waited(a))/float64(longWait), barWidth), Tone: max(a.Describe().Tone, ui.Accent)}
 		}},
 		{Title: "STATE", Width: 19, Shrinks: true, Cell: (*Ack).Describe},

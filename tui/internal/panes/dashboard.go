@@ -26,7 +26,7 @@ const (
 type table interface {
 	Len() int
 	Move(by int)
-	Point(line int)
+	SelectLine(line int)
 	Filter() string
 	SetFilter(string)
 	SortNext()
@@ -90,7 +90,7 @@ func (d *Dashboard) Show(snapshot engine.Snapshot) {
 	d.now, d.pending, d.live = snapshot.Taken, 0, false
 	d.filters, d.splits = false, false
 	// No caller keeps a row, so the rows' memory is reused.
-	acks := d.acks.Spare()
+	acks := d.acks.Recycle()
 	for _, m := range snapshot.Mappings {
 		d.live = d.live || m.State != engine.Failed
 		d.filters, d.splits = d.filters || m.Filtered > 0, d.splits || m.Rows > m.Received-m.Filtered
@@ -149,7 +149,7 @@ func (d *Dashboard) Selection() any {
 	return [...]any{d.mappings.Selected(), d.partitions.Selected(), d.acks.Selected(), d.incidents.Selected()}[d.focus]
 }
 
-// Typing implements [ui.Typist].
+// Typing implements [ui.TextEntry].
 func (d *Dashboard) Typing() bool { return d.typing }
 
 // Keys implements [ui.Screen].
@@ -214,7 +214,7 @@ func (d *Dashboard) Update(msg tea.Msg) tea.Cmd {
 		}
 		d.focus = pane
 		if msg.Button == tea.MouseButtonLeft {
-			d.tables[pane].Point(msg.Y - d.areas[pane].y - 2)
+			d.tables[pane].SelectLine(msg.Y - d.areas[pane].y - 2)
 		}
 		d.move(ui.Wheel(msg))
 	}

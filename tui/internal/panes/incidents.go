@@ -52,7 +52,7 @@ func (d *Dashboard) incidentColumns() []ui.Column[engine.Incident] {
 		}),
 		counter("COUNT", 5, 0, func(in *row) int64 { return in.Count }),
 		{Title: "MAPPING", Width: 8, Shrinks: true, Cell: func(in *row) ui.Cell { return ui.Cell{Text: Who(in.Mappings)} }},
-		{Title: "STAGE", Width: 8, Spare: 2, Cell: func(in *row) ui.Cell { return ui.Cell{Text: string(in.Stage), Tone: IncidentTone(in)} }},
+		{Title: "STAGE", Width: 8, DropRank: 2, Cell: func(in *row) ui.Cell { return ui.Cell{Text: string(in.Stage), Tone: IncidentTone(in)} }},
 		{Title: "WHAT", Width: 36, Shrinks: true, Cell: func(in *row) ui.Cell {
 			if in.Active && !in.Fatal {
 				return ui.Cell{Text: in.What}

@@ -20,11 +20,11 @@ func (a area) holds(x, y int) bool {
 // A band is a stripe of the screen. With one line it shows only its title.
 type band struct{ wants, height int }
 
-// A share gives out the lines of the screen. What is asked for first comes first.
-type share struct{ left int }
+// A lineBudget gives out the lines of the screen, first come, first served.
+type lineBudget struct{ left int }
 
 // grow gives a band up to most rows, if it wants them. It gives nothing if that would not show a row.
-func (s *share) grow(b *band, most int) {
+func (s *lineBudget) grow(b *band, most int) {
 	more := min(min(b.wants, most)+chrome-b.height, s.left)
 	if b.wants > 0 && more > 0 && b.height+more > chrome {
 		b.height, s.left = b.height+more, s.left-more
@@ -58,7 +58,7 @@ func (d *Dashboard) arrange(width, height int) {
 	focused := byPane[d.focus]
 	focused.wants = max(focused.wants, 1)
 
-	s := share{height - len(bands)}
+	s := lineBudget{height - len(bands)}
 	s.grow(focused, 1)
 	s.grow(mappings, 1)
 	if d.active > 0 {

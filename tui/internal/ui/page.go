@@ -21,7 +21,7 @@ type Page struct {
 	Bare bool
 	// OnClose cancels whatever the page was waiting for.
 	OnClose func()
-	// Sending, if set, is for [Page.Unfinished].
+	// Sending, if set, says what leaving the page would interrupt. See [Sender].
 	Sending func() string
 	// OnPoll, if set, is called at each refresh.
 	OnPoll func() tea.Cmd

@@ -16,14 +16,14 @@ type Palette struct {
 	found Table[Key]
 }
 
-// NewPalette takes keys that have no presses too. It calls Do even if there was a Why, since that may have passed.
+// NewPalette takes keys that have no presses too. It calls Do even for a key that was disabled, since the reason may be gone by then.
 func NewPalette(keys []Key) *Palette {
 	p := &Palette{all: keys, input: NewInput("")}
 	p.found.ID = func(k *Key) string { return k.Help }
 	p.found.Columns = []Column[Key]{
 		{Title: "KEY", Width: 5, Cell: func(k *Key) Cell { return Cell{strings.Join(k.Presses[:min(len(k.Presses), 1)], ""), Accent} }},
 		{Title: "ACTION", Width: 20, Shrinks: true, Cell: func(k *Key) Cell {
-			if k.Why != "" {
+			if k.Disabled != "" {
 				return Cell{k.Help + " (not now)", Faint}
 			}
 			return Cell{Text: k.Help}
@@ -53,7 +53,7 @@ func (p *Palette) search() {
 	p.found.Select("")
 }
 
-// Typing implements [Typist].
+// Typing implements [TextEntry].
 func (*Palette) Typing() bool { return true }
 
 // Keys implements [Screen].

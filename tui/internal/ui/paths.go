@@ -34,21 +34,3 @@ func Resolve(dir, path string) string {
 	}
 	return filepath.Join(dir, ".", path)
 }
-
-// Complete lengthens the text as far as all the candidates agree, and reports whether that has changed it.
-func (in *Input) Complete(candidates []string) bool {
-	if len(candidates) == 0 {
-		return false
-	}
-	common := []rune(candidates[0])
-	for _, candidate := range candidates {
-		for !strings.HasPrefix(candidate, string(common)) {
-			common = common[:len(common)-1]
-		}
-	}
-	if len(string(common)) <= len(in.Text()) {
-		return false
-	}
-	in.Set(string(common))
-	return true
-}

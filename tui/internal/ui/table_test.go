@@ -8,7 +8,7 @@ import (
 )
 
 func TestACutNameKeepsItsPartition(t *testing.T) {
-	table := Table[string]{Columns: []Column[string]{{Shrinks: true, KeepsFrom: "/", Cell: func(s *string) Cell { return Cell{Text: *s} }}}}
+	table := Table[string]{Columns: []Column[string]{{Shrinks: true, KeepTailFrom: "/", Cell: func(s *string) Cell { return Cell{Text: *s} }}}}
 	for name, want := range map[string]string{
 		"shop.carts_v1.events/12": "shop.car…/12",
 		"orders/3":                "orders/3",

@@ -37,7 +37,8 @@ func (t *Task[T]) StartThen(work func(context.Context) (T, error), then func() t
 			if ctx.Err() != nil {
 				return nil
 			}
-			if *t = (Task[T]{Done: true, Result: result, Err: err}); then == nil {
+			*t = Task[T]{Done: true, Result: result, Err: err}
+			if then == nil {
 				return nil
 			}
 			return then()

@@ -1,12 +1,8 @@
 package ui
 
 import (
-	"fmt"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -78,91 +74,4 @@ func Hang(label string, tone Tone, text string, width int) []string {
 		lines[i], label = label+lines[i], Spaces(Width(label))
 	}
 	return lines
-}
-
-// Number groups thousands.
-func Number[N int | int64](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-// Rate is a number of events a second.
-func Rate(perSecond float64) string { return Number(int64(math.Round(perSecond))) }
-
-// Bytes is a size in decimal units.
-func Bytes[N int | float64](n N) string {
-	switch size := float64(n); {
-	case size < 1e3:
-		return fmt.Sprintf("%.0f B", size)
-	case size < 1e6:
-		return fmt.Sprintf("%.0f KB", size/1e3)
-	case size < 1e9:
-		return fmt.Sprintf("%.1f MB", size/1e6)
-	default:
-		return fmt.Sprintf("%.1f GB", size/1e9)
-	}
-}
-
-// Duration has two units at most.
-func Duration(d time.Duration) string {
-	switch s := int64(d.Seconds()); {
-	case s < 10:
-		return fmt.Sprintf("%.1fs", max(d, 0).Seconds())
-	case s < 100:
-		return fmt.Sprintf("%ds", s)
-	case s < 3600:
-		return fmt.Sprintf("%dm%02ds", s/60, s%60)
-	case s < 48*3600:
-		return fmt.Sprintf("%dh%02dm", s/3600, s/60%60)
-	default:
-		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
-	}
-}
-
-// Count is a number with its noun.
-func Count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return Number(n) + " " + noun
-}
-
-var (
-	heights = []rune(" ▁▂▃▄▅▆▇█")
-	widths  = []rune(" ▏▎▍▌▋▊▉█")
-)
-
-// Sparkline draws the last width samples on one line, the newest at the right, scaled to their peak.
-func Sparkline(samples []float64, width int) string {
-	samples = samples[max(len(samples)-width, 0):]
-	line := []rune(Spaces(width - len(samples)))
-	for _, sample := range samples {
-		// The peak stops short of the top, so that it does not run into the line above.
-		eighths := 1
-		if sample > 0 {
-			eighths = int(math.Ceil(sample / slices.Max(samples) * 7))
-		}
-		line = append(line, heights[min(max(eighths, 1), 7)])
-	}
-	return string(line)
-}
-
-// Bar fills a share of width cells. Any share above zero shows.
-func Bar(share float64, width int) string {
-	if !(share > 0) {
-		return Spaces(width)
-	}
-	eighths := int(math.Ceil(min(share, 1) * float64(8*width)))
-	return Fit(strings.Repeat("█", eighths/8)+strings.TrimSpace(string(widths[eighths%8])), width)
-}
-
-// Age is a [Duration] in whole seconds, for a clock that runs.
-func Age(d time.Duration) string {
-	if d < 10*time.Second {
-		return fmt.Sprintf("%ds", max(d, 0)/time.Second)
-	}
-	return Duration(d)
 }

@@ -61,16 +61,16 @@ func Of(run engine.Snapshot) Verdict {
 // A group is some of a run's mappings.
 type group []engine.Mapping
 
-func those(run engine.Snapshot, match func(engine.Mapping) bool) group {
+func matching(run engine.Snapshot, match func(engine.Mapping) bool) group {
 	return slices.DeleteFunc(slices.Clone(run.Mappings), func(m engine.Mapping) bool { return !match(m) })
 }
 
 func inState(run engine.Snapshot, states ...engine.State) group {
-	return those(run, func(m engine.Mapping) bool { return slices.Contains(states, m.State) })
+	return matching(run, func(m engine.Mapping) bool { return slices.Contains(states, m.State) })
 }
 
-// with names the group, and adds the verb that suits its number.
-func (g group) with(one, several string) string {
+// withVerb names the group, and adds the verb that suits its number.
+func (g group) withVerb(one, several string) string {
 	if len(g) == 1 {
 		return g[0].Name + " " + one
 	}
@@ -84,7 +84,7 @@ func (g group) longest() engine.Mapping {
 
 func (g group) age(run engine.Snapshot) string { return ui.Age(run.Taken.Sub(g.longest().Since)) }
 
-// withRetention takes back a verdict's word that data is safe, if events have expired or soon may.
+// withRetention replaces a verdict's statement that data is safe, if events have expired or soon may.
 func withRetention(v Verdict, run engine.Snapshot) Verdict {
 	// A loss is in the verdict for this long. After that, the incident and the mapping's page still have it.
 	const recent = 10 * time.Minute
@@ -96,7 +96,7 @@ func withRetention(v Verdict, run engine.Snapshot) Verdict {
 			return Verdict{ui.Bad, v.What, "Events are lost", because, pressErrors}
 		}
 	}
-	g := those(run, func(m engine.Mapping) bool { return m.RetentionUsed >= retentionWarning && !keepsUp(m) })
+	g := matching(run, func(m engine.Mapping) bool { return m.RetentionUsed >= retentionWarning && !keepsUp(m) })
 	if len(g) == 0 {
 		return v
 	}
@@ -110,7 +110,8 @@ func failed(run engine.Snapshot) (Verdict, bool) {
 	if len(g) == 0 {
 		return Verdict{}, false
 	}
-	return Verdict{ui.Bad, g.with("failed", "failed") + " " + g.age(run) + " ago", "Events stay in the source", "", "4 says why; r restarts"}, true
+	what := g.withVerb("failed", "failed") + " " + g.age(run) + " ago"
+	return Verdict{ui.Bad, what, "Events stay in the source", "", "4 says why; r restarts"}, true
 }
 
 // awaited names what a mapping waits for, and says why that loses nothing.
@@ -140,7 +141,7 @@ func waiting(run engine.Snapshot) (Verdict, bool) {
 	}
 	what, because := awaited(all.longest())
 	g := slices.DeleteFunc(all, func(m engine.Mapping) bool { other, _ := awaited(m); return other != what })
-	v := Verdict{ui.Warn, g.with("has", "have") + " waited " + g.age(run) + " for " + what, nothingLost, because, pressErrors}
+	v := Verdict{ui.Warn, g.withVerb("has", "have") + " waited " + g.age(run) + " for " + what, nothingLost, because, pressErrors}
 	if len(inState(run, engine.Stalled)) > 0 {
 		v.Tone = ui.Bad
 	}
@@ -159,7 +160,7 @@ func starting(run engine.Snapshot) (Verdict, bool) {
 	if len(g) == 0 {
 		return Verdict{}, false
 	}
-	return Verdict{Tone: ui.Accent, What: g.with("has", "have") + " been starting for " + g.age(run)}, true
+	return Verdict{Tone: ui.Accent, What: g.withVerb("has", "have") + " been starting for " + g.age(run)}, true
 }
 
 func paused(run engine.Snapshot) (Verdict, bool) {
@@ -175,21 +176,21 @@ func paused(run engine.Snapshot) (Verdict, bool) {
 }
 
 func behind(run engine.Snapshot) (Verdict, bool) {
-	if g := those(run, func(m engine.Mapping) bool { return paceOf(m).growth > 0 }); len(g) > 0 {
+	if g := matching(run, func(m engine.Mapping) bool { return paceOf(m).growth > 0 }); len(g) > 0 {
 		var growth float64
 		for _, m := range g {
 			growth += paceOf(m).growth
 		}
-		what := fmt.Sprintf("%s behind by %s events a second", g.with("falls", "fall"), ui.Rate(max(growth, 1)))
+		what := fmt.Sprintf("%s behind by %s events a second", g.withVerb("falls", "fall"), ui.Rate(max(growth, 1)))
 		return Verdict{ui.Warn, what, nothingLost, staysInSource, ""}, true
 	}
-	g := those(run, func(m engine.Mapping) bool { return !keepsUp(m) })
+	g := matching(run, func(m engine.Mapping) bool { return !keepsUp(m) })
 	var lag int64
 	var left time.Duration
 	for _, m := range g {
 		lag, left = lag+m.Lag, max(left, paceOf(m).left)
 	}
-	what := g.with("is", "are") + " catching up: " + ui.Count(lag, "event") + ui.If(left > 0, ", about "+ui.Age(left)+" left")
+	what := g.withVerb("is", "are") + " catching up: " + ui.Count(lag, "event") + ui.If(left > 0, ", about "+ui.Age(left)+" left")
 	return Verdict{Tone: ui.Accent, What: what, Safety: nothingLost}, len(g) > 0
 }
 
@@ -204,10 +205,10 @@ func activeErrors(run engine.Snapshot) (count int) {
 }
 
 func healthy(run engine.Snapshot) Verdict {
-	v := Verdict{Tone: ui.Good, What: group(run.Mappings).with("keeps", "keep") + " up"}
+	v := Verdict{Tone: ui.Good, What: group(run.Mappings).withVerb("keeps", "keep") + " up"}
 	if slices.ContainsFunc(run.Mappings, func(m engine.Mapping) bool { return m.Lag < 0 || m.State != engine.Running }) {
 		// Nothing says how much waits in a queue.
-		v.What = inState(run, engine.Running).with("is", "are") + " running"
+		v.What = inState(run, engine.Running).withVerb("is", "are") + " running"
 	}
 	if count := activeErrors(run); count > 0 {
 		v.What, v.Next = v.What+", with "+ui.Count(count, "active error"), pressErrors

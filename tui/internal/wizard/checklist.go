@@ -20,8 +20,8 @@ type job struct {
 	title string
 	// begin runs on the console's goroutine, and its work in the background. Unless agreed, that changes nothing.
 	begin func(agreed bool) (tea.Cmd, work)
-	// mend goes to the step whose settings it tries.
-	mend func() tea.Cmd
+	// editSettings goes to the step whose settings it tries.
+	editSettings func() tea.Cmd
 
 	outcome   outcome
 	isSkipped bool
@@ -77,7 +77,8 @@ func (c *checklist) start(agreed bool) tea.Cmd {
 	return tea.Batch(cmd, c.task.StartThen(func(ctx context.Context) (outcome, error) {
 		return do(ctx, func(text string) { c.progress.Store(&text) }), nil
 	}, func() tea.Cmd {
-		if j.outcome = c.task.Result; j.outcome.question != "" || j.outcome.hasFailed() {
+		j.outcome = c.task.Result
+		if j.outcome.question != "" || j.outcome.hasFailed() {
 			return nil
 		}
 		c.at++
@@ -99,8 +100,8 @@ func (c *checklist) keys() []ui.Key {
 	if j.outcome.question != "" {
 		keys[0] = ui.On(j.outcome.yes, j.outcome.yes, func() tea.Cmd { return c.start(true) }, "enter")
 	}
-	if j.mend != nil {
-		keys = append(keys, ui.On("edit", "go back to its settings", j.mend, "e"))
+	if j.editSettings != nil {
+		keys = append(keys, ui.On("edit", "go back to its settings", j.editSettings, "e"))
 	}
 	if statements := j.outcome.forAdministrator; statements != nil {
 		text := strings.Join(statements, ";\n") + ";\n"
@@ -124,6 +125,9 @@ func (c *checklist) save(statements string) tea.Cmd {
 	return ui.Flash(ui.Good, "Saved as "+file.Name())
 }
 
+// shownVerdicts are those of the checks that are listed under their job.
+var shownVerdicts = map[ops.Verdict]ui.Tone{ops.Failed: ui.Bad, ops.Warned: ui.Warn}
+
 func (c *checklist) content(width int) (lines []string) {
 	const titleWidth, indent = 24, "    "
 	for i, j := range c.jobs {
@@ -146,7 +150,7 @@ func (c *checklist) content(width int) (lines []string) {
 			continue
 		}
 		for _, check := range j.outcome.checks {
-			if tone, isWorthSaying := map[ops.Verdict]ui.Tone{ops.Failed: ui.Bad, ops.Warned: ui.Warn}[check.Verdict]; isWorthSaying {
+			if tone, isShown := shownVerdicts[check.Verdict]; isShown {
 				lines = append(lines, ui.Hang(indent, tone, check.Name+": "+check.Detail, width)...)
 				if check.Fix != "" {
 					lines = append(lines, ui.Hang(indent+ui.Accent.Paint("→ "), ui.Plain, check.Fix, width)...)
@@ -163,7 +167,8 @@ func (o outcome) details(width int) (lines []string) {
 	if o.question != "" {
 		lines = ui.Wrap(ui.Strong, "\n"+o.question, width)
 	} else if o.hasFailed() && o.forAdministrator != nil {
-		lines, statements = ui.Wrap(ui.Strong, "\nAn administrator may have to run this. y copies it, and w saves it.", width), o.forAdministrator
+		lines = ui.Wrap(ui.Strong, "\nAn administrator may have to run this. y copies it, and w saves it.", width)
+		statements = o.forAdministrator
 	}
 	for _, statement := range statements {
 		lines = append(lines, ui.Wrap(ui.Faint, statement+";", width)...)

@@ -99,7 +99,8 @@ func (s shaping) applyTo(d *config.Draft, target string, position []config.Colum
 	if len(columns) > 0 {
 		columns = slices.Concat(columns, position)
 	}
-	if err := errors.Join(draft.Set(target+".split", s.split), draft.Set(target+".where", s.where), draft.SetColumns(target, columns)); err != nil {
+	err := errors.Join(draft.Set(target+".split", s.split), draft.Set(target+".where", s.where), draft.SetColumns(target, columns))
+	if err != nil {
 		return nil, err
 	}
 	cfg, err := draft.Load()

@@ -56,7 +56,8 @@ func (f *form) visible() []*row {
 }
 
 func (f *form) commit() {
-	if f.selected.commit(f.w); f.selected.list != nil {
+	f.selected.commit(f.w)
+	if f.selected.list != nil {
 		f.selected.list.cursor = 0
 	}
 	f.sync()
@@ -72,7 +73,7 @@ func (f *form) move(by int) {
 func (f *form) valid() bool {
 	f.commit()
 	for _, r := range f.visible() {
-		if r.trouble(f.w) != "" {
+		if r.errorText(f.w) != "" {
 			f.selected, f.strict = r, true
 			return false
 		}
@@ -105,12 +106,12 @@ func (f *form) Poll() tea.Cmd {
 	return f.selected.list.refresh(f.w)
 }
 
-// Rail implements [ui.Guide].
-func (f *form) Rail(screens []ui.Screen, width int) string {
+// StepBar implements [ui.Guide].
+func (f *form) StepBar(screens []ui.Screen, width int) string {
 	if f.guide == nil {
 		return ""
 	}
-	return f.guide.rail(screens, width)
+	return f.guide.stepBar(screens, width)
 }
 
 func (f *form) Keys() []ui.Key {
@@ -132,7 +133,8 @@ func (f *form) Keys() []ui.Key {
 		enter = ui.On("choose", "", r.press, "enter")
 	case r.Choices != nil:
 		cycle := func(by int) func() tea.Cmd { return ui.Just(func() { r.cycle(by); f.commit() }) }
-		keys = append(keys, ui.Key{Presses: []string{"right", " "}, Label: "←→", Hint: "change", Do: cycle(1)}, ui.On("", "", cycle(-1), "left"))
+		next := ui.Key{Presses: []string{"right", " "}, Label: "←→", Hint: "change", Do: cycle(1)}
+		keys = append(keys, next, ui.On("", "", cycle(-1), "left"))
 	case len(r.offers(f.w)) > 0:
 		down.Label, down.Hint = "↓", "pick from the list"
 		if r.list.isOfPaths {
@@ -174,19 +176,20 @@ func (f *form) enter() tea.Cmd {
 		f.move(1)
 		return f.Poll()
 	}
-	if f.commit(); r.wrong != nil {
+	f.commit()
+	if r.err != nil {
 		return nil
 	}
 	rows := f.visible()
-	if f.selectAsked(rows[slices.Index(rows, f.selected)+1:]) {
+	if f.selectNextInput(rows[slices.Index(rows, f.selected)+1:]) {
 		return f.Poll()
 	}
 	return f.next.press()
 }
 
-// selectAsked goes to the first of some rows that waits for its value, and reports whether there is one.
-func (f *form) selectAsked(rows []*row) bool {
-	i := slices.IndexFunc(rows, func(r *row) bool { return r.isAsked(f.w) })
+// selectNextInput goes to the first of some rows that waits for its value, and reports whether there is one.
+func (f *form) selectNextInput(rows []*row) bool {
+	i := slices.IndexFunc(rows, func(r *row) bool { return r.needsInput(f.w) })
 	if i >= 0 {
 		f.selected = rows[i]
 	}
@@ -194,7 +197,8 @@ func (f *form) selectAsked(rows []*row) bool {
 }
 
 func (f *form) goBack() tea.Cmd {
-	switch f.commit(); {
+	f.commit()
+	switch {
 	case f.check.Running:
 		f.check.Cancel()
 		return nil
@@ -206,7 +210,8 @@ func (f *form) goBack() tea.Cmd {
 
 func (f *form) Update(msg tea.Msg) tea.Cmd {
 	if press, ok := msg.(tea.KeyMsg); ok && f.selected.press == nil && f.selected.Choices == nil {
-		if f.selected.edit(press); press.Paste {
+		f.selected.edit(press)
+		if press.Paste {
 			f.commit()
 		}
 	} else if by := ui.Wheel(msg); by != 0 {

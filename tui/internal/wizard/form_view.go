@@ -27,7 +27,8 @@ func (f *form) View(width, height int) []string {
 	at := slices.Index(rows, f.selected)
 	f.top = max(min(max(f.top, at-room+1), at, len(rows)-room), 0)
 	for _, r := range rows[f.top:min(f.top+room, len(rows))] {
-		if lines = append(lines, f.line(r, labelWidth, inner)); r == f.selected {
+		lines = append(lines, f.line(r, labelWidth, inner))
+		if r == f.selected {
 			lines = append(lines, offers...)
 		}
 	}
@@ -58,15 +59,15 @@ func (f *form) line(r *row, labelWidth, width int) string {
 	return line
 }
 
-// flagged spares a field that is merely not filled in yet.
+// flagged reports whether a row is marked as wrong. An empty field is marked only in strict mode.
 func (f *form) flagged(r *row) bool {
-	return r.trouble(f.w) != "" && (f.strict || r.editor.Text() != "")
+	return r.errorText(f.w) != "" && (f.strict || r.editor.Text() != "")
 }
 
 func (f *form) help(width int) (lines []string) {
 	r := f.selected
 	if f.flagged(r) {
-		lines = ui.Hang(ui.Bad.Bold("! "), ui.Bad, r.trouble(f.w), width)
+		lines = ui.Hang(ui.Bad.Bold("! "), ui.Bad, r.errorText(f.w), width)
 	}
 	switch c := &f.check; {
 	case r.press == nil:

@@ -57,13 +57,13 @@ func (w *wizard) kindMenu() ui.Screen {
 	return menu
 }
 
-// The names on the rail.
+// The names in the step bar.
 const (
 	sourceStep, snowflakeStep, rowsStep, kafkaStep = "Source", "Snowflake", "Rows", "Kafka"
 	reviewStep, runStep                            = "Review", "Run"
 )
 
-// A step is one screen of the guide. Several may share a name on the rail.
+// A step is one screen of the guide. Several may share a name in the step bar.
 type step struct {
 	name string
 	open func() ui.Screen
@@ -78,7 +78,7 @@ type guide struct {
 	// These are the paths of the new entries.
 	source, target, mapping string
 	steps                   []*step
-	// before, and that many of the changes, are what leaving the guide goes back to.
+	// These are the draft, and the counts of edits and changes, that leaving the guide restores.
 	before                     config.Draft
 	editsBefore, changesBefore int
 }
@@ -131,7 +131,8 @@ func (g *guide) backTo(name string, isLast bool) tea.Cmd {
 func (g *guide) addForm(name string, f *form, label string, try probe, more string, others ...*row) {
 	isFirst, isNew := len(g.steps) == 0, true
 	next := g.add(name, func() ui.Screen {
-		if f.sync(); isNew && !f.selectAsked(f.visible()) {
+		f.sync()
+		if isNew && !f.selectNextInput(f.visible()) {
 			f.selected = f.next
 		}
 		isNew = false
@@ -188,7 +189,7 @@ func (g *guide) route(cfg *config.Config) config.Route {
 	return config.Route{}
 }
 
-func (g *guide) rail(screens []ui.Screen, width int) string {
+func (g *guide) stepBar(screens []ui.Screen, width int) string {
 	var names []string
 	var at int
 	for _, s := range g.steps {

@@ -12,7 +12,9 @@ import (
 	"evsnow/tui/internal/ui"
 )
 
-var outcomeTones = map[importer.Outcome]ui.Tone{importer.ToDo: ui.Warn, importer.LeftOut: ui.Plain, importer.Carried: ui.Faint, "": ui.Plain}
+var outcomeTones = map[importer.Outcome]ui.Tone{
+	importer.ToDo: ui.Warn, importer.LeftOut: ui.Plain, importer.Carried: ui.Faint, "": ui.Plain,
+}
 
 // askToImport is for a folder with no pipeline, since an import makes a whole file.
 func (w *wizard) askToImport(over ui.Screen) tea.Cmd {

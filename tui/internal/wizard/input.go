@@ -24,8 +24,8 @@ type row struct {
 	press func() tea.Cmd
 	// hint stands in for a value while there is none.
 	hint string
-	// blames is another setting whose problems are mended in this row.
-	blames string
+	// relatedPath is another setting whose errors are shown, and corrected, in this row.
+	relatedPath string
 	// also is another setting that takes the same text, and understands more of it.
 	also string
 	// isOptional says that enter passes over the row, and mustBeSeen that it never does.
@@ -40,7 +40,7 @@ type row struct {
 	editor ui.Input
 	// dirty text has not reached the draft, because it is still being typed or because it is wrong.
 	dirty bool
-	wrong error
+	err   error
 }
 
 func setting(path string) *row {
@@ -56,18 +56,18 @@ func button(label, help string, press func() tea.Cmd) *row {
 	return &row{label: label, Field: config.Field{Help: help}, press: press}
 }
 
-func (r *row) hinting(hint string) *row {
+func (r *row) withHint(hint string) *row {
 	r.hint = hint
 	return r
 }
 
 func (r *row) optional(hint string) *row {
 	r.isOptional = true
-	return r.hinting(hint)
+	return r.withHint(hint)
 }
 
-// isAsked reports whether the row still waits for its value.
-func (r *row) isAsked(w *wizard) bool {
+// needsInput reports whether the row still waits for its value.
+func (r *row) needsInput(w *wizard) bool {
 	return r.mustBeSeen || (r.press == nil && r.Choices == nil && !r.isOptional && w.text(r.Path) == "")
 }
 
@@ -95,9 +95,9 @@ func (r *row) put(text string) {
 }
 
 func (r *row) edited() {
-	r.dirty, r.wrong = true, config.Check(r.Path, r.editor.Text())
+	r.dirty, r.err = true, config.Check(r.Path, r.editor.Text())
 	if !r.Secret && token.MatchString(r.editor.Text()) {
-		r.wrong = errors.New("this looks like a token; clear it with ctrl+u, and paste it into the token's field")
+		r.err = errors.New("this looks like a token; clear it with ctrl+u, and paste it into the token's field")
 	}
 	if r.list != nil {
 		r.list.cursor = 0
@@ -109,27 +109,27 @@ func (r *row) cycle(by int) {
 	choices := append([]string{""}, r.Choices...)
 	i := max(slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, r.editor.Text()) }), 0)
 	r.editor.Set(choices[(i+by+len(choices))%len(choices)])
-	r.dirty, r.wrong = true, nil
+	r.dirty, r.err = true, nil
 }
 
 func (r *row) commit(w *wizard) {
-	if r.dirty && r.wrong == nil {
-		r.wrong = w.set(cmp.Or(ui.If(r.editor.Text() != "", r.also), r.Path), r.editor.Text())
-		r.dirty = r.wrong != nil
+	if r.dirty && r.err == nil {
+		r.err = w.set(cmp.Or(ui.If(r.editor.Text() != "", r.also), r.Path), r.editor.Text())
+		r.dirty = r.err != nil
 	}
 }
 
-// trouble says what is wrong with the row, if anything.
-func (r *row) trouble(w *wizard) string {
+// errorText says what is wrong with the row, if anything.
+func (r *row) errorText(w *wizard) string {
 	switch {
-	case r.wrong != nil:
-		return r.wrong.Error()
+	case r.err != nil:
+		return r.err.Error()
 	case r.dirty || r.press != nil:
 		return ""
 	case r.Required && cmp.Or(w.config.Values[r.Path].Value, any("")) == "" && r.editor.Text() == "":
 		return "This is required."
-	case r.blames != "":
-		return cmp.Or(w.problem(r.Path), w.problem(r.blames))
+	case r.relatedPath != "":
+		return cmp.Or(w.problem(r.Path), w.problem(r.relatedPath))
 	}
 	return w.problem(r.Path)
 }
@@ -144,16 +144,16 @@ func (r *row) hidden() bool {
 		token.MatchString(r.editor.Text())
 }
 
-// spoken adds the meaning of a choice that has none by itself.
-func (r *row) spoken(text string) string {
+// withMeaning adds the meaning of a choice that has none by itself.
+func (r *row) withMeaning(text string) string {
 	return text + ui.If(r.Choices != nil && text == "-1", " (the oldest event)")
 }
 
 func (r *row) value(w *wizard, width int, selected bool) string {
-	text := r.spoken(r.editor.Text())
+	text := r.withMeaning(r.editor.Text())
 	var fallback string
 	if text == "" {
-		fallback = ui.Faint.Paint(ui.Safe(cmp.Or(r.spoken(w.text(r.Path)), ui.If(r.practice != "", "enter takes the sandbox's"), r.hint,
+		fallback = ui.Faint.Paint(ui.Safe(cmp.Or(r.withMeaning(w.text(r.Path)), ui.If(r.practice != "", "enter takes the sandbox's"), r.hint,
 			ui.If(r.Choices != nil && selected, "not set"))))
 	}
 	switch {

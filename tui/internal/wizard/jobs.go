@@ -25,17 +25,17 @@ func (g *guide) jobs() []*job {
 	cfg.Routes = []config.Route{route}
 	back := func(name string, isLast bool) func() tea.Cmd { return func() tea.Cmd { return g.backTo(name, isLast) } }
 
-	login := &job{title: "Log in to Snowflake", begin: inBackground(cfg, logIn), mend: back(snowflakeStep, false)}
-	read := &job{title: "Read the source", begin: inBackground(cfg, readSource), mend: back(sourceStep, false)}
-	create := &job{title: "Make the table", begin: inBackground(cfg, makeObjects), mend: back(snowflakeStep, true)}
+	login := &job{title: "Log in to Snowflake", begin: inBackground(cfg, logIn), editSettings: back(snowflakeStep, false)}
+	read := &job{title: "Read the source", begin: inBackground(cfg, readSource), editSettings: back(sourceStep, false)}
+	create := &job{title: "Make the table", begin: inBackground(cfg, makeObjects), editSettings: back(snowflakeStep, true)}
 	jobs := []*job{login, read, create}
 	if route.Target == nil {
 		// An event table is read through its stream.
-		create.title, create.mend, jobs = "Make the stream", read.mend, []*job{login, create, read}
+		create.title, create.editSettings, jobs = "Make the stream", read.editSettings, []*job{login, create, read}
 	}
 
 	running := g.host.Running()
-	smoke := &job{title: "Smoke run", mend: create.mend, begin: inBackground(cfg, smokeRun(running))}
+	smoke := &job{title: "Smoke run", editSettings: create.editSettings, begin: inBackground(cfg, smokeRun(running))}
 	if running == nil {
 		return append(jobs, smoke, g.lastJob(route.Name, nil))
 	}

@@ -13,7 +13,8 @@ import (
 	"evsnow/tui/internal/ui"
 )
 
-// A list offers values under its row, and is filtered by what is typed there. Typing works whatever becomes of it.
+// A list offers values under its row, and is filtered by what is typed there.
+// The user can type a value even while it loads, or if it fails.
 type list struct {
 	// isOfPaths says that it offers files. Otherwise load asks a service, again whenever one of the settings in dependsOn changes.
 	isOfPaths bool
@@ -102,7 +103,8 @@ func (r *row) offers(w *wizard) []string {
 	}
 	_, typed := r.list.split(strings.ToLower(r.editor.Text()))
 	typed = strings.Trim(typed, "*")
-	return slices.DeleteFunc(slices.Clone(r.list.task.Result), func(value string) bool { return !strings.Contains(strings.ToLower(value), typed) })
+	lacksTyped := func(value string) bool { return !strings.Contains(strings.ToLower(value), typed) }
+	return slices.DeleteFunc(slices.Clone(r.list.task.Result), lacksTyped)
 }
 
 // step moves through the offers, and reports false at either end.

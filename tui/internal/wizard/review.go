@@ -1,6 +1,10 @@
 package wizard
 
 import (
+	"cmp"
+	"errors"
+	"os/exec"
+	"path/filepath"
 	"slices"
 
 	tea "github.com/charmbracelet/bubbletea"
@@ -42,9 +46,10 @@ func (w *wizard) review(saved func() tea.Cmd) *ui.Page {
 func (w *wizard) reviewLines(width int, failure error, warnings []string) (lines []string) {
 	if failure != nil {
 		lines = ui.Hang(ui.Bad.Bold("error: "), ui.Plain, failure.Error(), width)
-		lines = append(lines, ui.Wrap(ui.Plain, "r reads the files again, and makes your changes in them. You then see the new differences.", width)...)
+		const advice = "r reads the files again, and makes your changes in them. You then see the new differences."
+		lines = append(lines, ui.Wrap(ui.Plain, advice, width)...)
 	} else if len(w.errors) == 0 {
-		lines = append(lines, ui.Hang(ui.Good.Bold("✓ "), ui.Plain, "The schema and its rules accept these settings. enter saves them.", width)...)
+		lines = ui.Hang(ui.Good.Bold("✓ "), ui.Plain, "The schema and its rules accept these settings. enter saves them.", width)
 	}
 	for _, p := range w.errors {
 		lines = append(lines, ui.Hang(ui.Bad.Bold("error: "), ui.Plain, p.String(), width)...)
@@ -76,4 +81,14 @@ func (w *wizard) reviewLines(width int, failure error, warnings []string) (lines
 		}
 	}
 	return lines
+}
+
+// gitWarning is empty unless the file is in a repository that does not ignore it.
+func gitWarning(path string) string {
+	check := exec.Command("git", "check-ignore", "--quiet", "--", filepath.Base(path))
+	check.Dir = cmp.Or(filepath.Dir(path), ".")
+	if exit, ok := errors.AsType[*exec.ExitError](check.Run()); ok && exit.ExitCode() == 1 {
+		return "git would commit " + path + ", which holds secrets. Add it to .gitignore."
+	}
+	return ""
 }

@@ -49,7 +49,7 @@ func (r *rows) whole() config.Column {
 	return config.Column{Name: "BODY", Field: r.bodyField, Type: "VARIANT"}
 }
 
-// chosen is what the draft has. A column that reads another field of the source than its body is taken to be of the position.
+// chosen is what the draft has. It leaves out the columns that hold the event's position, which the wizard adds itself.
 func (r *rows) chosen() shaping {
 	t := r.config.Targets[keyOf(r.target)]
 	isPosition := func(c config.Column) bool {
@@ -144,7 +144,7 @@ func (r *rows) Close() {
 func (r *rows) Keys() []ui.Key {
 	back := ui.Back(r)
 	if len(r.errors) > 0 {
-		return []ui.Key{ui.On("mend it", "go to the first error", r.mend, "enter"), back}
+		return []ui.Key{ui.On("mend it", "go to the first error", r.goToError, "enter"), back}
 	}
 	if r.sampling.Running {
 		back = ui.On("cancel", "stop reading events", ui.Just(r.sampling.Cancel), "esc")
@@ -176,16 +176,17 @@ func (r *rows) Keys() []ui.Key {
 		ui.On("file", "take the sample from a file", r.askFile, "f"),
 		ui.On("", "read the sample again", r.takeSample, "u"),
 		ui.On("", "the source's format, and its registry", r.editFormat, "o"),
-		ui.On("", "the next event", ui.Just(func() { r.turn(1, false) }), "]").Unless(noEvent),
-		ui.On("", "the previous event", ui.Just(func() { r.turn(-1, false) }), "[").Unless(noEvent),
-		ui.On("", "the next event that fails", ui.Just(func() { r.turn(1, true) }), "!").
+		ui.On("", "the next event", ui.Just(func() { r.stepEvent(1, false) }), "]").Unless(noEvent),
+		ui.On("", "the previous event", ui.Just(func() { r.stepEvent(-1, false) }), "[").Unless(noEvent),
+		ui.On("", "the next event that fails", ui.Just(func() { r.stepEvent(1, true) }), "!").
 			Unless(ui.If(r.count("dead_letter") == 0, "No event fails.")),
 		back,
 	}, r.view.Keys(r.tree.Move))
 }
 
-// mend takes an error of the new mapping itself for one of its source, as when another mapping reads the same.
-func (r *rows) mend() tea.Cmd {
+// goToError opens the screen for the first error. For an error in the new mapping itself that is the source's step,
+// since the usual cause is that another mapping reads the same source.
+func (r *rows) goToError() tea.Cmd {
 	first := r.errors[0]
 	if first.Key == r.mapping || strings.HasPrefix(first.Key, r.mapping+".") {
 		return tea.Batch(r.backTo(sourceStep, false), ui.Flash(ui.Warn, first.Message))
@@ -195,7 +196,8 @@ func (r *rows) mend() tea.Cmd {
 
 func (r *rows) leaveForReview() tea.Cmd {
 	reshape := r.Poll()
-	if r.isLeaving = r.reshaping.Running; r.isLeaving {
+	r.isLeaving = r.reshaping.Running
+	if r.isLeaving {
 		return reshape
 	}
 	if failing := r.count("dead_letter"); failing > 0 {
@@ -218,10 +220,11 @@ func (r *rows) count(outcome string) (count int) {
 	return count
 }
 
-func (r *rows) turn(by int, toFailure bool) {
+func (r *rows) stepEvent(by int, toFailure bool) {
 	events := r.shaped.Events
 	for range events {
-		if r.at = (r.at + by + len(events)) % len(events); !toFailure || events[r.at].Outcome == "dead_letter" {
+		r.at = (r.at + by + len(events)) % len(events)
+		if !toFailure || events[r.at].Outcome == "dead_letter" {
 			return
 		}
 	}

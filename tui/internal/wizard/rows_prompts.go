@@ -45,7 +45,8 @@ func (r *rows) askName() tea.Cmd {
 }
 
 func (r *rows) askType() tea.Cmd {
-	const help = "Such as VARCHAR, NUMBER(12,2), BOOLEAN, DATE, TIMESTAMP_LTZ or VARIANT. For a time that is a number, add its unit: TIMESTAMP_LTZ ms"
+	const help = "Such as VARCHAR, NUMBER(12,2), BOOLEAN, DATE, TIMESTAMP_LTZ or VARIANT. " +
+		"For a time that is a number, add its unit: TIMESTAMP_LTZ ms"
 	c := r.selectedColumn()
 	return r.ask("Type of "+string(c.Name), help, strings.TrimSpace(c.Type+" "+c.Unit), func(text string) shaping {
 		c.Type, c.Unit = parseType(text)
@@ -64,7 +65,8 @@ func (r *rows) askFilter() tea.Cmd {
 
 // askSplit proposes the list that is selected, or else the one that the events seem to be.
 func (r *rows) askSplit() tea.Cmd {
-	const help = "A jq expression, such as .items[]. Each of its values gets a row. With ? after it, an event that has no such list is filtered."
+	const help = "A jq expression, such as .items[]. Each of its values gets a row. " +
+		"With ? after it, an event that has no such list is filtered."
 	proposal := r.shaped.Split
 	if selected := r.tree.Selected(); !selected.isGroup && selected.columns[0].Type == "ARRAY" {
 		proposal = selected.columns[0].From + "[]"
@@ -104,7 +106,10 @@ func (r *rows) askFile() tea.Cmd {
 
 func (r *rows) editFormat() tea.Cmd {
 	f := r.form("Format", "How are the bodies written? Avro and Protobuf need a schema registry, or a schema file.")
-	for key := range strings.FieldsSeq("format key_format registry.url registry.kind registry.username registry.password schema_file message") {
+	keys := []string{
+		"format", "key_format", "registry.url", "registry.kind", "registry.username", "registry.password", "schema_file", "message",
+	}
+	for _, key := range keys {
 		// Only Kafka has keys.
 		if one := setting(r.source + "." + key); one.Path != "" {
 			if strings.HasPrefix(key, "registry.") {

@@ -11,8 +11,9 @@ import (
 func (g *guide) hubSteps() {
 	at := g.source + "."
 	g.preset(at+"consumer_group", "$Default")
-	pasted, namespace := setting(at+"connection_string").hinting("paste it here"), setting(at+"namespace").hinting("only for an Azure login")
-	pasted.also, namespace.blames = namespace.Path, "eventhub_namespace"
+	pasted := setting(at + "connection_string").withHint("paste it here")
+	namespace := setting(at + "namespace").withHint("only for an Azure login")
+	pasted.also, namespace.relatedPath = namespace.Path, "eventhub_namespace"
 	f := g.form("Event hub", "Which event hub do the events come from?",
 		pasted, namespace, setting(at+"credential_mode").when(func() bool { return g.text(pasted.Path) == "" && g.text(namespace.Path) != "" }),
 		setting(at+"name"), setting(at+"consumer_group"), setting(at+"starting_position_on_no_checkpoint"))
@@ -22,7 +23,7 @@ func (g *guide) hubSteps() {
 
 func (g *guide) kafkaSteps() {
 	f := g.form("Kafka topics", "Which topics do the records come from?", g.clusterRows(g.source)...)
-	f.add(setting(g.source+".include").hinting("such as orders, or shop.*").listingTopics(g.source), setting(g.source+".start_from"))
+	f.add(setting(g.source+".include").withHint("such as orders, or shop.*").listingTopics(g.source), setting(g.source+".start_from"))
 	g.addForm(sourceStep, f, "Next", probeSource(g.source), g.source)
 	g.tableSteps("without it, one for each topic", "value")
 }
@@ -30,7 +31,7 @@ func (g *guide) kafkaSteps() {
 func (g *guide) queueSteps() {
 	at := g.source + "."
 	f := g.form("Queue", "Which queue do the messages come from?",
-		setting(at+"url").hinting("amqps://host:5671"), setting(at+"username"), setting(at+"password"), setting(at+"queue"))
+		setting(at+"url").withHint("amqps://host:5671"), setting(at+"username"), setting(at+"password"), setting(at+"queue"))
 	g.addForm(sourceStep, f, "Next", probeSource(g.source), g.source)
 	g.tableSteps("", "content")
 }
@@ -40,7 +41,7 @@ func (g *guide) exportSteps() {
 	g.loginStep()
 	g.addForm(snowflakeStep, g.form("Warehouse", "Which warehouse reads the event table?", g.sessionRows()...), "Next", nil, connection)
 	from := g.form("Event table", "Which event table do the rows come from?",
-		setting(g.source+".event_table").hinting("DATABASE.SCHEMA.TABLE"), setting(g.source+".stream").hinting("DATABASE.SCHEMA.STREAM"))
+		setting(g.source+".event_table").withHint("DATABASE.SCHEMA.TABLE"), setting(g.source+".stream").withHint("DATABASE.SCHEMA.STREAM"))
 	g.addForm(sourceStep, from, "Next", probeSource(g.source), g.source)
 	to := g.form("Kafka", "Which Kafka does the Collector read?", g.clusterRows(g.target)...)
 	to.add(settings(g.target, nil, "logs_topic", "spans_topic", "metrics_topic")...)
@@ -57,7 +58,7 @@ func (g *guide) clusterRows(at string) []*row {
 	security.mustBeSeen = true
 	sasl, isOAuth := g.has(security.Path, "SASL"), g.is(at+".sasl_mechanism", "OAUTHBEARER")
 	return slices.Concat(
-		[]*row{setting(at + ".brokers").hinting("host:port, host:port"), security},
+		[]*row{setting(at + ".brokers").withHint("host:port, host:port"), security},
 		settings(at, sasl, "sasl_mechanism"),
 		settings(at, func() bool { return sasl() && !isOAuth() }, "sasl_username", "sasl_password"),
 		settings(at, func() bool { return sasl() && isOAuth() }, "oauth_token_url", "oauth_client_id", "oauth_client_secret"),
@@ -74,18 +75,18 @@ func settings(table string, shown func() bool, keys ...string) (rows []*row) {
 
 func (g *guide) loginStep() {
 	const at = connection + "."
-	named, account := g.offerConnections(setting(at+"connection_name").hinting("none")), setting(at+"account").hinting("or paste its URL")
+	named, account := g.offerConnections(setting(at+"connection_name").withHint("none")), setting(at+"account").withHint("or paste its URL")
 	// With nothing entered there is no connection to find fault with, so the form must ask by itself.
 	account.Required, named.mustBeSeen = true, true
 	key, password, token := setting(at+"private_key_file"), setting(at+"private_key_password"), setting(at+"token")
 	hasNoOther := func() bool { return g.text(at+"token_file")+g.text(at+"workload_identity_provider") == "" }
 	f := g.form("Snowflake login", "How does evsnow log in to Snowflake? It needs a key pair or a token, and takes no password.",
 		named.when(func() bool { return named.Choices != nil }), account, setting(at+"user"),
-		key.hinting("or leave it empty, for a token").when(func() bool { return hasNoOther() && g.text(token.Path) == "" }),
+		key.withHint("or leave it empty, for a token").when(func() bool { return hasNoOther() && g.text(token.Path) == "" }),
 		password.when(func() bool {
 			return g.text(password.Path) != "" || strings.Contains(g.problem(key.Path), "PRIVATE_KEY_PASSWORD")
 		}),
-		token.hinting("in place of a key").when(func() bool { return hasNoOther() && (g.text(key.Path) == "" || g.text(token.Path) != "") }),
+		token.withHint("in place of a key").when(func() bool { return hasNoOther() && (g.text(key.Path) == "" || g.text(token.Path) != "") }),
 	)
 	g.addForm(snowflakeStep, f, "Log in", probeLogin(connection), connection, f.keyButtons()...)
 }
@@ -103,7 +104,7 @@ func (g *guide) tableSteps(noTable, bodyField string) {
 	table.Required = noTable == ""
 	f := g.form("Table", "Which table do the events go to?", g.sessionRows()...)
 	f.add(database.listing("databases"), schema.listing("schemas", database.Path),
-		table.hinting(cmp.Or(noTable, "a new name")).listing("tables", database.Path, schema.Path))
+		table.withHint(cmp.Or(noTable, "a new name")).listing("tables", database.Path, schema.Path))
 	g.addForm(snowflakeStep, f, "Next", nil, g.target)
 
 	r := &rows{guide: g, bodyField: bodyField}

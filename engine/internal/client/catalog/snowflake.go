@@ -112,7 +112,9 @@ func (s Schema) LookUpTable(ctx context.Context, db *sql.DB, name config.Identif
 func (s Schema) Describe(ctx context.Context, db *sql.DB, table config.Identifier) (columns []Column, _ error) {
 	described, err := snowflake.Records(ctx, db, "DESCRIBE TABLE "+s.Qualify(table))
 	for _, d := range described {
-		c := Column{Name: d["name"], Type: d["type"], NotNull: d["null?"] == "N", Virtual: d["kind"] == "VIRTUAL", HasDefault: d["default"] != ""}
+		c := Column{
+			Name: d["name"], Type: d["type"], NotNull: d["null?"] == "N", Virtual: d["kind"] == "VIRTUAL", HasDefault: d["default"] != "",
+		}
 		c.Required = c.NotNull && !c.HasDefault && !c.Virtual
 		columns = append(columns, c)
 	}

@@ -47,15 +47,17 @@ func AzureDefault(cfg *config.Config, clientID string) (azcore.TokenCredential, 
 	}
 	// The default chain takes a client ID only from the environment, where it could not differ by hub.
 	if os.Getenv("AZURE_FEDERATED_TOKEN_FILE") != "" {
-		pod, err := azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{ClientOptions: options, ClientID: clientID})
+		pod, err := azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
+			ClientOptions: options, ClientID: clientID,
+		})
 		return &cachedCredential{inner: pod}, err
 	}
 	identity, err := azidentity.NewManagedIdentityCredential(&azidentity.ManagedIdentityCredentialOptions{ID: azidentity.ClientID(clientID)})
 	if err != nil {
 		return nil, err
 	}
-	elsewhere, err := withoutManagedIdentity(options)
-	return &cachedCredential{inner: &namedIdentity{identity: identity, elsewhere: elsewhere}}, err
+	fallback, err := withoutManagedIdentity(options)
+	return &cachedCredential{inner: &namedIdentity{identity: identity, fallback: fallback}}, err
 }
 
 // A principalFromFile is the service principal of Azure's usual variables, whose secret is read from a file for each token.
@@ -100,8 +102,8 @@ func withoutManagedIdentity(options azcore.ClientOptions) (azcore.TokenCredentia
 // A namedIdentity lets the same settings work outside Azure, where a managed identity times out instead of
 // reporting that it is unavailable. Once the identity has given a token, nothing else is tried.
 type namedIdentity struct {
-	identity, elsewhere azcore.TokenCredential
-	inAzure             atomic.Bool
+	identity, fallback azcore.TokenCredential
+	inAzure            atomic.Bool
 }
 
 func (n *namedIdentity) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
@@ -115,7 +117,7 @@ func (n *namedIdentity) GetToken(ctx context.Context, options policy.TokenReques
 		n.inAzure.Store(true)
 		return token, nil
 	}
-	token, failed := n.elsewhere.GetToken(ctx, options)
+	token, failed := n.fallback.GetToken(ctx, options)
 	if failed != nil {
 		return token, errors.Join(err, failed)
 	}

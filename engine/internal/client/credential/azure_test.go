@@ -27,7 +27,7 @@ func (f *fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azco
 
 func TestANamedIdentityThatHasWorkedIsNeverReplaced(t *testing.T) {
 	identity := &fixedToken{}
-	n := &namedIdentity{identity: identity, elsewhere: &fixedToken{"developer"}}
+	n := &namedIdentity{identity: identity, fallback: &fixedToken{"developer"}}
 	for _, step := range [][2]string{{"", "developer"}, {"identity", "identity"}, {"", ""}} {
 		identity.token = step[0]
 		if got, _ := n.GetToken(t.Context(), policy.TokenRequestOptions{}); got.Token != step[1] {

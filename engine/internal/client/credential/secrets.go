@@ -21,7 +21,8 @@ func (s Secrets) Read(key string, loaded config.Secret) (string, error) {
 	if err != nil {
 		// The program that renews the file may be about to write it.
 		return "", &flow.Error{
-			Reaction: flow.Retry, What: "the file with " + key + " cannot be read", Next: "Check " + s.Config.Values[path].From.Variable, Err: err,
+			Reaction: flow.Retry, What: "the file with " + key + " cannot be read",
+			Next: "Check " + s.Config.Values[path].From.Variable, Err: err,
 		}
 	}
 	return string(cmp.Or(now, loaded)), nil

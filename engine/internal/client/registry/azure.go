@@ -87,7 +87,7 @@ func (a azure) byID(ctx context.Context, id schema.ID) (schema.Definition, error
 func (a azure) latestID(ctx context.Context, name string) (id schema.ID, err error) {
 	group, inGroup, _ := strings.Cut(name, "/")
 	if !isSegment(group) || !isSegment(inGroup) {
-		return id, unusable(fmt.Sprintf("%.200q is not the name of a schema in Azure's registry; write group/name", name))
+		return id, unusableError(fmt.Sprintf("%.200q is not the name of a schema in Azure's registry; write group/name", name))
 	}
 	path := "/" + url.PathEscape(group) + "/schemas/" + url.PathEscape(inGroup) + "/versions"
 	versions, err := a.versions(ctx, path)
@@ -95,7 +95,7 @@ func (a azure) latestID(ctx context.Context, name string) (id schema.ID, err err
 		id, _, err = a.getSchema(ctx, fmt.Sprint(path, "/", slices.Max(versions)))
 	}
 	if (err == nil && len(versions) == 0) || isRefusal(err, http.StatusNotFound, itemNotFound) {
-		err = unusable(fmt.Sprintf("the registry has no schema %.200q", name))
+		err = unusableError(fmt.Sprintf("the registry has no schema %.200q", name))
 	}
 	return id, err
 }

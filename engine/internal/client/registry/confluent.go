@@ -76,7 +76,8 @@ func (c confluent) byID(ctx context.Context, id schema.ID) (schema.Definition, e
 		return schema.Definition{}, errNoSchema
 	case isRefusal(err, http.StatusNotFound, noPath) && id.Text != "" && c.probe(ctx) == nil:
 		// The address is right, so this registry is older than GUIDs. Foreign bytes that begin with a 1 would wait for ever.
-		return schema.Definition{}, unusable("the registry has no GUIDs; check the event's format, and that registry.url is the producer's")
+		return schema.Definition{}, unusableError("the registry has no GUIDs; " +
+			"check the event's format, and that registry.url is the producer's")
 	case err != nil:
 		return schema.Definition{}, err
 	}
@@ -91,7 +92,7 @@ func (c confluent) version(ctx context.Context, subject string, number int) (reg
 	if number != -1 {
 		version = strconv.Itoa(number)
 	}
-	missing := unusable(fmt.Sprintf("the registry has no subject %.200q, or not its version %s", subject, version))
+	missing := unusableError(fmt.Sprintf("the registry has no subject %.200q, or not its version %s", subject, version))
 	if !isSegment(subject) || number == 0 || number < -1 {
 		return registered{}, missing
 	}

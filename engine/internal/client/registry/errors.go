@@ -19,12 +19,12 @@ import (
 	"evsnow/engine/internal/flow"
 )
 
-// An unusable says why a schema cannot be had, however long an event waits.
-type unusable string
+// An unusableError says why a schema cannot be had, however long an event waits.
+type unusableError string
 
-func (u unusable) Error() string { return string(u) }
+func (u unusableError) Error() string { return string(u) }
 
-const errNoSchema = unusable("the registry has no such schema; check that registry.url is the producer's registry")
+const errNoSchema = unusableError("the registry has no such schema; check that registry.url is the producer's registry")
 
 // errForeignReply is for a success that is not the registry's, such as a proxy's login page.
 var errForeignReply = errors.New("the reply is not a registry's")

@@ -34,11 +34,11 @@ func (w *referenceWalk) follow(ctx context.Context, references []sr.SchemaRefere
 	for _, reference := range references {
 		switch {
 		case w.open[reference]:
-			return unusable(fmt.Sprintf("its references make a cycle through the subject %.200q", reference.Subject))
+			return unusableError(fmt.Sprintf("its references make a cycle through the subject %.200q", reference.Subject))
 		case w.names[reference.Name]:
 			continue
 		case len(w.names) == maxReferences:
-			return unusable(fmt.Sprintf("it refers to over %d schemas", maxReferences))
+			return unusableError(fmt.Sprintf("it refers to over %d schemas", maxReferences))
 		}
 		w.names[reference.Name] = true
 		next, err := w.version(ctx, reference.Subject, reference.Version)
@@ -46,7 +46,7 @@ func (w *referenceWalk) follow(ctx context.Context, references []sr.SchemaRefere
 			return err
 		}
 		if w.size += len(reference.Name) + len(next.Text); w.size > maxSchemaBytes {
-			return unusable(fmt.Sprintf("with its references, it has over %d MiB", maxSchemaBytes>>20))
+			return unusableError(fmt.Sprintf("with its references, it has over %d MiB", maxSchemaBytes>>20))
 		}
 		w.open[reference] = true
 		if err := w.follow(ctx, next.References); err != nil {

@@ -28,7 +28,7 @@ const (
 // A Parser makes a schema of its definition.
 type Parser func(schema.Definition) (schema.Schema, error)
 
-// An api is the protocol of one kind of registry. Only an error of the type [unusable] says anything of the schema.
+// An api is the protocol of one kind of registry. Only an error of the type [unusableError] says anything of the schema.
 type api interface {
 	byID(context.Context, schema.ID) (schema.Definition, error)
 	latestID(ctx context.Context, name string) (schema.ID, error)
@@ -46,8 +46,8 @@ type Client struct {
 	cache *cache
 
 	fetches singleflight.Group
-	// turns has an element for each fetch that is running.
-	turns chan struct{}
+	// fetchSlots has an element for each fetch that is running.
+	fetchSlots chan struct{}
 	// ctx is that of the fetches, which belong to no one caller. Close ends it.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -63,7 +63,7 @@ func Of(pool *client.Pool, r config.Route, settings config.Registry, parse Parse
 		if err != nil {
 			return nil, err
 		}
-		c := &Client{api: azure{conn}, conn: conn, parse: parse, cache: newCache(), turns: make(chan struct{}, maxFetches)}
+		c := &Client{api: azure{conn}, conn: conn, parse: parse, cache: newCache(), fetchSlots: make(chan struct{}, maxFetches)}
 		if settings.Kind != "azure" {
 			if c.api, err = newConfluent(conn); err != nil {
 				return nil, err
@@ -103,8 +103,8 @@ func (c *Client) fetch(id schema.ID) (schema.Answer, error) {
 		return answer, nil
 	}
 	select {
-	case c.turns <- struct{}{}:
-		defer func() { <-c.turns }()
+	case c.fetchSlots <- struct{}{}:
+		defer func() { <-c.fetchSlots }()
 	case <-time.After(c.conn.http.Timeout):
 		return schema.Answer{}, c.conn.explain(context.DeadlineExceeded)
 	}
@@ -114,7 +114,7 @@ func (c *Client) fetch(id schema.ID) (schema.Answer, error) {
 	if err == nil {
 		answer.Schema, err = c.parseSafely(definition)
 	}
-	if why, ok := errors.AsType[unusable](err); ok {
+	if why, ok := errors.AsType[unusableError](err); ok {
 		answer = schema.Answer{Err: fmt.Errorf("schema %s: %.500s", printable(id.String()), string(why))}
 	} else if err != nil {
 		return schema.Answer{}, c.conn.explain(err)
@@ -127,11 +127,11 @@ func (c *Client) fetch(id schema.ID) (schema.Answer, error) {
 func (c *Client) parseSafely(d schema.Definition) (parsed schema.Schema, err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			err = unusable(fmt.Sprint("it cannot be parsed: internal error: ", r))
+			err = unusableError(fmt.Sprint("it cannot be parsed: internal error: ", r))
 		}
 	}()
 	if parsed, err = c.parse(d); err != nil {
-		return nil, unusable("it cannot be parsed: " + err.Error())
+		return nil, unusableError("it cannot be parsed: " + err.Error())
 	}
 	return parsed, nil
 }
@@ -140,7 +140,7 @@ func (c *Client) parseSafely(d schema.Definition) (parsed schema.Schema, err err
 // As with Fetch, an error says nothing of the schema.
 func (c *Client) Latest(ctx context.Context, name string) (schema.ID, schema.Answer, error) {
 	id, err := c.api.latestID(ctx, name)
-	if why, ok := errors.AsType[unusable](err); ok {
+	if why, ok := errors.AsType[unusableError](err); ok {
 		return schema.ID{}, schema.Answer{Err: why}, nil
 	} else if err != nil {
 		return schema.ID{}, schema.Answer{}, c.conn.explain(err)

@@ -148,7 +148,7 @@ func renewalTime(token string) time.Time {
 // textOf reads a reply that holds one value. The documentation shows an
 // object with one of the given keys; the service sends bare text.
 func textOf(reply []byte, keys ...string) string {
-	var object map[string]loose
+	var object map[string]looseString
 	if json.Unmarshal(reply, &object) == nil {
 		for _, key := range keys {
 			if object[key] != "" {

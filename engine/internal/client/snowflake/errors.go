@@ -61,9 +61,9 @@ func noAnswer(host string, err error) error {
 func refusal(resp *http.Response, body []byte) *Refusal {
 	r := &Refusal{Status: resp.StatusCode}
 	var fields struct {
-		Code      loose `json:"code"`
-		ErrorCode loose `json:"error_code"`
-		Message   loose `json:"message"`
+		Code      looseString `json:"code"`
+		ErrorCode looseString `json:"error_code"`
+		Message   looseString `json:"message"`
 	}
 	if json.Unmarshal(body, &fields) == nil {
 		r.Code, r.Message = string(cmp.Or(fields.Code, fields.ErrorCode)), clip(string(fields.Message))
@@ -93,17 +93,17 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text[:maxBytes], "") + "…"
 }
 
-// loose is text that Snowflake sends as a string, a number or null.
-type loose string
+// looseString is text that Snowflake sends as a string, a number or null.
+type looseString string
 
-func (l *loose) UnmarshalJSON(data []byte) error {
+func (l *looseString) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, (*string)(l)) != nil {
-		*l = loose(data)
+		*l = looseString(data)
 	}
 	return nil
 }
 
-func (l loose) int() int64 {
+func (l looseString) int() int64 {
 	n, _ := strconv.ParseInt(string(l), 10, 64)
 	return n
 }

@@ -43,7 +43,7 @@ func TestAReplyOf200MayStillBeAFailure(t *testing.T) {
 	for body, want := range map[string]bool{
 		`{"message":"OK"}`: false, `{"status_code":0}`: false, `{"status_code":"10"}`: true, `{"success":false}`: true,
 	} {
-		var reply appended
+		var reply appendReply
 		if err := decode([]byte(body), &reply); err != nil || reply.failed() != want {
 			t.Errorf("%s: %+v, %v", body, reply, err)
 		}

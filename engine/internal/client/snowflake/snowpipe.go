@@ -36,7 +36,7 @@ type Report struct {
 type looseBool bool
 
 func (b *looseBool) UnmarshalJSON(data []byte) error {
-	var text loose
+	var text looseString
 	err := text.UnmarshalJSON(data)
 	*b = text == "true"
 	return err

@@ -69,12 +69,12 @@ func (s ChannelStatus) Healthy() bool { return s.Code == "SUCCESS" || s.Code == 
 // UnmarshalJSON reads both the documented names and those that the service sends.
 func (s *ChannelStatus) UnmarshalJSON(data []byte) error {
 	var wire struct {
-		Code       loose `json:"channel_status_code"`
-		Committed  loose `json:"last_committed_offset_token"`
-		Created    loose `json:"created_on_ms"`
-		ErrorCount loose `json:"rows_error_count"`
-		Errors     loose `json:"rows_errors"`
-		LastError  loose `json:"last_error_message"`
+		Code       looseString `json:"channel_status_code"`
+		Committed  looseString `json:"last_committed_offset_token"`
+		Created    looseString `json:"created_on_ms"`
+		ErrorCount looseString `json:"rows_error_count"`
+		Errors     looseString `json:"rows_errors"`
+		LastError  looseString `json:"last_error_message"`
 	}
 	if err := json.Unmarshal(data, &wire); err != nil {
 		return err
@@ -157,7 +157,7 @@ type Rows struct {
 // Append adds rows to a Named channel and returns the next continuation token.
 // They are not durable until the channel's status shows endToken.
 func (c *Client) Append(ctx context.Context, pipe Pipe, channel, continuation, startToken, endToken string, rows Rows) (string, error) {
-	var reply appended
+	var reply appendReply
 	query := url.Values{"continuationToken": {continuation}, "startOffsetToken": {startToken}, "endOffsetToken": {endToken}}
 	if err := c.post(ctx, pipe.channelPath(channel), query, rows, &reply); err != nil {
 		return "", err
@@ -175,26 +175,26 @@ func (c *Client) AppendElastic(ctx context.Context, pipe Pipe, rows Rows) error 
 		// Only this path is known to make the default pipe.
 		path = pipe.schemaPath() + "/tables/" + inPath(pipe.Table)
 	}
-	var reply appended
+	var reply appendReply
 	if err := c.post(ctx, path, url.Values{"retryCount": {strconv.Itoa(rows.Attempt)}}, rows, &reply); err != nil || !reply.failed() {
 		return err
 	}
 	return reply.refusal()
 }
 
-// appended is the body of a 200, which may still tell of a failure.
-type appended struct {
-	Continuation string `json:"next_continuation_token"`
-	StatusCode   loose  `json:"status_code"`
-	Message      loose  `json:"message"`
-	Success      *bool  `json:"success"`
+// appendReply is the body of a 200, which may still report a failure.
+type appendReply struct {
+	Continuation string      `json:"next_continuation_token"`
+	StatusCode   looseString `json:"status_code"`
+	Message      looseString `json:"message"`
+	Success      *bool       `json:"success"`
 }
 
-func (a appended) failed() bool {
+func (a appendReply) failed() bool {
 	return (a.StatusCode != "" && a.StatusCode != "0") || (a.Success != nil && !*a.Success)
 }
 
-func (a appended) refusal() error {
+func (a appendReply) refusal() error {
 	return &Refusal{Status: http.StatusOK, Code: string(a.StatusCode), Message: clip(string(a.Message))}
 }
 

@@ -22,7 +22,7 @@ const (
 
 type writer struct {
 	dir, path string
-	look      func() []Entry
+	snapshot  func() []Entry
 	log       *slog.Logger
 
 	// last is what was written, and others the files that were in the folder then.
@@ -31,10 +31,10 @@ type writer struct {
 	logged bool
 }
 
-// Start writes what look returns, in the background. stop writes it a last time.
-func Start(stateDir string, look func() []Entry, log *slog.Logger) (stop func()) {
+// Start writes what snapshot returns, in the background. stop writes it a last time.
+func Start(stateDir string, snapshot func() []Entry, log *slog.Logger) (stop func()) {
 	dir := dirOf(stateDir)
-	w := &writer{dir: dir, path: filepath.Join(dir, rand.Text()+".json"), look: look, log: log}
+	w := &writer{dir: dir, path: filepath.Join(dir, rand.Text()+".json"), snapshot: snapshot, log: log}
 	stopping, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -58,7 +58,7 @@ func Start(stateDir string, look func() []Entry, log *slog.Logger) (stop func())
 }
 
 func (w *writer) update(final bool) {
-	next := file{Version: formatVersion, Mappings: w.look(), Time: time.Now().UTC()}
+	next := file{Version: formatVersion, Mappings: w.snapshot(), Time: time.Now().UTC()}
 	// When another run's file appears, this one is written again to show that it still goes on.
 	unchanged := slices.Equal(next.Mappings, w.last.Mappings) && slices.Equal(namesIn(w.dir), w.others)
 	if len(next.Mappings) == 0 || (unchanged && !final && next.Time.Sub(w.last.Time) < idleInterval) {

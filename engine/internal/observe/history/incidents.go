@@ -52,9 +52,10 @@ type problemKey struct {
 
 // isAboutEvents reports whether a problem is about single events, and so is not what a mapping waits for.
 func isAboutEvents(p flow.Problem, m *flow.MappingStatus) bool {
-	return p.Stage != m.WaitingOn &&
-		slices.Contains([]flow.Stage{flow.StageRejected, flow.StageDeadLetter, flow.StageConvert, flow.StageRetention, flow.StageCapture}, p.Stage)
+	return p.Stage != m.WaitingOn && slices.Contains(eventStages, p.Stage)
 }
+
+var eventStages = []flow.Stage{flow.StageRejected, flow.StageDeadLetter, flow.StageConvert, flow.StageRetention, flow.StageCapture}
 
 func (s *incidents) observe(now time.Time, m *mapping, status *flow.MappingStatus) {
 	fresh := 0
@@ -70,7 +71,7 @@ func (s *incidents) observe(now time.Time, m *mapping, status *flow.MappingStatu
 		}
 		until := p.Last.Add(retryGap)
 		if status.State == flow.Running && !isAboutEvents(p, status) {
-			// It has already been ridden out.
+			// The mapping has already recovered.
 			until = p.Last
 		}
 		s.add(p, until)

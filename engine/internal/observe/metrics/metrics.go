@@ -128,13 +128,13 @@ func collect(out chan<- prometheus.Metric, m *mapping) {
 	}
 }
 
-// Handler serves /metrics, /healthz and /readyz. Each request takes one look at the mappings.
-func Handler(version string, look func() Run) http.Handler {
+// Handler serves /metrics, /healthz and /readyz. Each request takes one snapshot of the mappings.
+func Handler(version string, snapshot func() Run) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector(func(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(build, prometheus.GaugeValue, 1, version)
-		run := look()
+		run := snapshot()
 		out <- prometheus.MustNewConstMetric(reloadRefused, prometheus.GaugeValue, oneIf(run.ReloadRefused))
 		for _, m := range run.Mappings {
 			collect(out, &m)
@@ -145,7 +145,7 @@ func Handler(version string, look func() Run) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { answer(w, nil) })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		var troubles []string
-		for _, m := range look().Mappings {
+		for _, m := range snapshot().Mappings {
 			if m.State == flow.Failed || m.State == flow.Stalled {
 				troubles = append(troubles, m.Name+": "+string(m.State))
 			}

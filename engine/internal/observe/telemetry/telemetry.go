@@ -50,7 +50,7 @@ type Telemetry struct {
 // Start returns nil if nothing asks for telemetry. It contacts nobody yet. An exporter that cannot be made is only a warning.
 func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 	logfire := cfg.Logfire
-	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || (!logfire.Enabled && !asked("TRACES") && !asked("LOGS")) {
+	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || (!logfire.Enabled && !isRequested("TRACES") && !isRequested("LOGS")) {
 		return nil
 	}
 	// By default the SDK writes to the terminal, with the values of variables that may be secret.
@@ -62,17 +62,17 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 
 	var e exporters
 	ctx := context.Background()
-	if asked("TRACES") && !onConsole("TRACES") {
+	if isRequested("TRACES") && !onConsole("TRACES") {
 		e.addSpans(autoexport.NewSpanExporter(ctx))
 	}
-	if asked("LOGS") && !onConsole("LOGS") {
+	if isRequested("LOGS") && !onConsole("LOGS") {
 		e.addLogs(autoexport.NewLogExporter(ctx))
 	}
 	if logfire.Enabled && logfire.Send {
 		e.addLogfire(ctx, cfg)
 	}
 	if onConsole("TRACES") || (logfire.Enabled && logfire.ConsoleLogging) {
-		e.addSpans(echo{local}, nil)
+		e.addSpans(spanLogger{local}, nil)
 	}
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
 		attribute.String("service.name", logfire.ServiceName), attribute.String("service.version", version),
@@ -89,7 +89,7 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 		spanOptions = append(spanOptions, sdktrace.WithBatcher(exporter))
 	}
 	for _, exporter := range e.logs {
-		logOptions = append(logOptions, sdklog.WithProcessor(atLeast{sdklog.NewBatchProcessor(exporter), levels[logfire.LogLevel]}))
+		logOptions = append(logOptions, sdklog.WithProcessor(severityFilter{sdklog.NewBatchProcessor(exporter), levels[logfire.LogLevel]}))
 	}
 	t.spans, t.logs = sdktrace.NewTracerProvider(spanOptions...), sdklog.NewLoggerProvider(logOptions...)
 	t.tracer = t.spans.Tracer("evsnow")
@@ -98,8 +98,8 @@ func Start(cfg *config.Config, version string, local *slog.Logger) *Telemetry {
 	return t
 }
 
-// asked reports whether a variable asks for a signal. That is stricter than the SDK, which by default sends to this machine.
-func asked(signal string) bool {
+// isRequested reports whether a variable asks for a signal. That is stricter than the SDK, which by default sends to this machine.
+func isRequested(signal string) bool {
 	endpoint := cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT"))
 	return !off(signal) && (exporterOf(signal) != "" || endpoint != "")
 }
@@ -185,12 +185,12 @@ var levels = map[string]log.Severity{
 	"ERROR": log.SeverityError, "CRITICAL": log.SeverityFatal,
 }
 
-type atLeast struct {
+type severityFilter struct {
 	sdklog.Processor
 	severity log.Severity
 }
 
-func (p atLeast) OnEmit(ctx context.Context, record *sdklog.Record) error {
+func (p severityFilter) OnEmit(ctx context.Context, record *sdklog.Record) error {
 	if record.Severity() < p.severity {
 		return nil
 	}
@@ -216,10 +216,10 @@ func (t *Telemetry) Trace(s flow.Step) {
 	span.End()
 }
 
-// echo writes spans to the local log. As an exporter it has a queue, so a log that blocks holds up no partition.
-type echo struct{ log *slog.Logger }
+// spanLogger writes spans to the local log. As an exporter it has a queue, so a log that blocks holds up no partition.
+type spanLogger struct{ log *slog.Logger }
 
-func (e echo) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) error {
+func (e spanLogger) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) error {
 	for _, s := range spans {
 		line := []any{"name", s.Name(), "took", s.EndTime().Sub(s.StartTime())}
 		for _, a := range s.Attributes() {
@@ -230,7 +230,7 @@ func (e echo) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlySpan) erro
 	return nil
 }
 
-func (echo) Shutdown(context.Context) error { return nil }
+func (spanLogger) Shutdown(context.Context) error { return nil }
 
 // Close sends what waits, if that is quick.
 func (t *Telemetry) Close() {

@@ -58,13 +58,14 @@ func OpenBucket(ctx context.Context, settings config.S3, secrets credential.Secr
 	})}, nil
 }
 
-// An uncachedSigner is the SDK's, less its cache. That goes by a key's ID, and would miss a new secret for the same ID.
+// An uncachedSigner is the SDK's signer without its cache. The cache is by key ID, so it would miss a new secret for the same ID.
 type uncachedSigner struct{}
 
 func (uncachedSigner) SignHTTP(
 	ctx context.Context, key aws.Credentials, r *http.Request, hash, service, region string, at time.Time, options ...func(*v4.SignerOptions),
 ) error {
-	return v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true }).SignHTTP(ctx, key, r, hash, service, region, at, options...)
+	signer := v4.NewSigner(func(o *v4.SignerOptions) { o.DisableURIPathEscaping = true })
+	return signer.SignHTTP(ctx, key, r, hash, service, region, at, options...)
 }
 
 // Close drops idle connections.

@@ -3,6 +3,7 @@ package staged
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -47,4 +48,21 @@ func (s *Sink) removePassed(ctx context.Context, saved []flow.Checkpoint) error 
 		}
 	}
 	return removals.Wait()
+}
+
+func (c *channel) passedBy(checkpoint int64) []rangeFile {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.finished), func(s rangeFile) bool { return s.last > checkpoint })
+}
+
+func (c *channel) remove(ctx context.Context, passed rangeFile) error {
+	if err := c.sink.Store.Remove(ctx, passed.Path); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finished = slices.DeleteFunc(c.finished, func(f rangeFile) bool { return f.Path == passed.Path })
+	delete(c.failed, passed.last)
+	return nil
 }

@@ -79,7 +79,7 @@ func (c tableClient) store(ctx context.Context) (Store, error) {
 }
 
 func (c tableClient) snowpipeGrants() string {
-	return strings.Join(slices.Concat(c.Entry().Grants, c.Own().Grants), "; ")
+	return strings.Join(slices.Concat(c.EntryObject().Grants, c.TableObject().Grants), "; ")
 }
 
 func (c tableClient) loader() (Loader, error) {
@@ -88,7 +88,7 @@ func (c tableClient) loader() (Loader, error) {
 		return Snowpipe(rest, c.Pipe(), c.snowpipeGrants(), c.Pool.Config.IngestionTimeout.Duration()), err
 	}
 	// An error may be about the table or the stage, so the advice covers both.
-	both := c.Own()
+	both := c.TableObject()
 	both.Grants = slices.Concat(both.Grants, c.stage().Grants)
 	db, err := c.Pool.LoadingSQL(c.Connection)
 	return Copy(CopyOptions{
@@ -119,7 +119,7 @@ func (c tableClient) OpenDirect(ctx context.Context) (flow.Sink, error) {
 // Check uploads and removes an empty file.
 func (c tableClient) Check(ctx context.Context, access sink.Access) iter.Seq[client.Finding] {
 	return func(yield func(client.Finding) bool) {
-		if !access.Usable(c.Entry()) {
+		if !access.Usable(c.EntryObject()) {
 			return
 		}
 		store, err := c.store(ctx)
@@ -135,7 +135,7 @@ func (c tableClient) Check(ctx context.Context, access sink.Access) iter.Seq[cli
 		if c.Target.AutoColumns && !yield(c.CheckAlter(ctx)) {
 			return
 		}
-		if access.CanQuery(c.Own()) {
+		if access.CanQuery(c.TableObject()) {
 			yield(c.CheckSelect(ctx))
 		}
 	}

@@ -42,7 +42,9 @@ func (s Stage) Put(ctx context.Context, to string, body []byte) error {
 		" AUTO_COMPRESS = FALSE SOURCE_COMPRESSION = GZIP OVERWRITE = FALSE")
 	// If the driver does not find a file after its upload, it says so only here.
 	if err == nil && (len(results) != 1 || (results[0]["status"] != "UPLOADED" && results[0]["status"] != "SKIPPED")) {
-		return &flow.Error{Reaction: flow.Retry, What: "a file did not reach the stage", Next: "It is uploaded again", Err: fmt.Errorf("%v", results)}
+		return &flow.Error{
+			Reaction: flow.Retry, What: "a file did not reach the stage", Next: "It is uploaded again", Err: fmt.Errorf("%v", results),
+		}
 	}
 	return s.Explain(err)
 }

@@ -103,7 +103,7 @@ func (s *Sink) Earlier(ctx context.Context, last, next flow.Checkpoint) (flow.Ea
 		return s.Streaming.Earlier(ctx, last, next)
 	case last.Channel == next.Channel && last.Pipe != "" && last.Pipe != next.Pipe:
 		// Each pipe has a load history of its own, and so has COPY.
-		return streaming.FilesOutOfReach(), nil
+		return streaming.UnreachableFiles(), nil
 	}
 	return flow.Earlier{}, nil
 }

@@ -39,7 +39,7 @@ func (s *Sink) Drop(ctx context.Context, name string) error {
 		return nil
 	}
 	r, refused := errors.AsType[*snowflake.Refusal](err)
-	if refused && (r.Code == "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" || s.isUnused(r)) {
+	if refused && (r.Code == "ERR_CHANNEL_DOES_NOT_EXIST_OR_IS_NOT_AUTHORIZED" || s.isPipeNotCreated(err)) {
 		return nil
 	}
 	if snowflake.HasStatus(err, http.StatusNotFound) {
@@ -52,8 +52,12 @@ func (s *Sink) Drop(ctx context.Context, name string) error {
 	return s.explain(err, opening)
 }
 
-// isUnused reports whether a refusal means only that the pipe does not exist yet, since no channel was ever opened on it.
-func (s *Sink) isUnused(r *snowflake.Refusal) bool {
+// isPipeNotCreated reports whether an error means only that the pipe does not exist yet, since no channel was ever opened on it.
+func (s *Sink) isPipeNotCreated(err error) bool {
+	r, refused := errors.AsType[*snowflake.Refusal](err)
+	if !refused {
+		return false
+	}
 	return (s.Pipe.Custom == "" && r.Code == "ERR_PIPE_DOES_NOT_EXIST_OR_NOT_AUTHORIZED") || (s.MakeTable != nil && isMissing(r.Code))
 }
 
@@ -66,7 +70,7 @@ func (s *Sink) peek(ctx context.Context, partitions []string) (map[string]flow.P
 			names[i] = s.ChannelName(partition)
 		}
 		statuses, err := s.Client.Statuses(ctx, s.Pipe, names)
-		if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || !s.isUnused(r)) {
+		if err != nil && !s.isPipeNotCreated(err) {
 			return nil, s.explain(err, opening)
 		}
 		for i, partition := range partitions {

@@ -53,7 +53,7 @@ func (c Client) OpenDirect(ctx context.Context) (flow.Sink, error) {
 // Check opens and drops a channel of its own.
 func (c Client) Check(ctx context.Context, access sink.Access) iter.Seq[client.Finding] {
 	return func(yield func(client.Finding) bool) {
-		if !access.Usable(c.Entry()) {
+		if !access.Usable(c.EntryObject()) {
 			return
 		}
 		s, err := c.Sink()
@@ -64,7 +64,7 @@ func (c Client) Check(ctx context.Context, access sink.Access) iter.Seq[client.F
 		if !yield(pipe) || (c.Target.AutoColumns && !yield(c.CheckAlter(ctx))) {
 			return
 		}
-		if !access.CanQuery(c.Own()) || !yield(c.CheckSelect(ctx)) {
+		if !access.CanQuery(c.TableObject()) || !yield(c.CheckSelect(ctx)) {
 			return
 		}
 		_, err = c.CountRejections(ctx, time.Now())

@@ -1,6 +1,8 @@
 package streaming
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -95,4 +97,10 @@ func (s *Sink) grantAdvice() string {
 		grants = append(grants, o.Grants...)
 	}
 	return catalog.Advise(grants) + "; and with schema evolution, " + s.Table.EvolutionGrant()
+}
+
+// isTemporary reports whether an error may go away on a retry.
+func isTemporary(ctx context.Context, err error) bool {
+	e, ok := errors.AsType[*flow.Error](err)
+	return err != nil && (ctx.Err() != nil || (ok && (e.Reaction == flow.Retry || e.Reaction == flow.Reopen)))
 }

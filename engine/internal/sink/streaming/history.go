@@ -2,7 +2,6 @@ package streaming
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"evsnow/engine/internal/client/snowflake"
@@ -24,7 +23,7 @@ func (s *Sink) HasChannels(ctx context.Context, partitions []string) (bool, erro
 	}
 	for names := range slices.Chunk(names, namesPerCall) {
 		statuses, err := s.Client.Statuses(ctx, s.Pipe, names)
-		if r, ok := errors.AsType[*snowflake.Refusal](err); ok && s.isUnused(r) {
+		if s.isPipeNotCreated(err) {
 			// A role that lacks a grant gets the same answer, though the channels may be there. An open tells the two apart.
 			return false, s.tryPipe(ctx)
 		}
@@ -55,7 +54,7 @@ func (s *Sink) Earlier(ctx context.Context, last, next flow.Checkpoint) (flow.Ea
 	case last.Channel == snowflake.ElasticChannel, last.Channel == next.Channel && last.Pipe == next.Pipe:
 		return flow.Earlier{}, nil
 	case table.TypeOf(last.Channel) == table.Folder:
-		return FilesOutOfReach(), nil
+		return UnreachableFiles(), nil
 	case last.Pipe == "":
 		return s.onUnknownPipe(ctx, last, next)
 	case last.Pipe == next.Pipe:
@@ -63,7 +62,7 @@ func (s *Sink) Earlier(ctx context.Context, last, next flow.Checkpoint) (flow.Ea
 	}
 	earlier, err := s.onOtherPipes(ctx, last, []string{last.Pipe})
 	if err == nil && earlier.Tokens == nil {
-		earlier = tokensOutOfReach("the pipe " + last.Pipe + ", which the last run used, is gone or cannot be used")
+		earlier = unreachableTokens("the pipe " + last.Pipe + ", which the last run used, is gone or cannot be used")
 	}
 	return earlier, err
 }
@@ -95,7 +94,7 @@ func (s *Sink) onUnknownPipe(ctx context.Context, last, next flow.Checkpoint) (f
 	pipes = slices.DeleteFunc(slices.Compact(pipes), func(pipe string) bool { return pipe == next.Pipe })
 	earlier, err := s.onOtherPipes(ctx, last, pipes)
 	if err == nil && earlier.Tokens == nil {
-		earlier = tokensOutOfReach("the channels of the last run are on no pipe that can be found for this table")
+		earlier = unreachableTokens("the channels of the last run are on no pipe that can be found for this table")
 	}
 	return earlier, err
 }
@@ -123,12 +122,6 @@ func (s *Sink) onOtherPipes(ctx context.Context, last flow.Checkpoint, pipes []s
 	return all, nil
 }
 
-// isTemporary reports whether an error may go away on a retry.
-func isTemporary(ctx context.Context, err error) bool {
-	e, ok := errors.AsType[*flow.Error](err)
-	return err != nil && (ctx.Err() != nil || (ok && (e.Reaction == flow.Retry || e.Reaction == flow.Reopen)))
-}
-
 // onPipe returns a sink for another pipe in the same schema. Partitions share it, and so share its status calls.
 func (s *Sink) onPipe(pipe string) *Sink {
 	s.mu.Lock()
@@ -144,7 +137,7 @@ func (s *Sink) onPipe(pipe string) *Sink {
 // exists does not open the channel, which would make it.
 func (s *Sink) exists(ctx context.Context, channel string) (bool, error) {
 	statuses, err := s.statuses.Do(ctx, channel)
-	if r, ok := errors.AsType[*snowflake.Refusal](err); err != nil && (!ok || !s.isUnused(r)) {
+	if err != nil && !s.isPipeNotCreated(err) {
 		return false, s.explain(err, opening)
 	}
 	_, exists := statuses[channel]
@@ -160,12 +153,12 @@ func (s *Sink) takeToken(ctx context.Context, of flow.Checkpoint) (flow.Earlier,
 	return flow.Earlier{Tokens: []flow.Progress{token}}, nil
 }
 
-// FilesOutOfReach returns the warning for a checkpoint whose staged files were loaded in another way than the mapping now uses.
-func FilesOutOfReach() flow.Earlier {
-	return tokensOutOfReach("the last run loaded staged files by another route, stage or pipe")
+// UnreachableFiles returns the warning for a checkpoint whose staged files were loaded in another way than the mapping now uses.
+func UnreachableFiles() flow.Earlier {
+	return unreachableTokens("the last run loaded staged files by another route, stage or pipe")
 }
 
-func tokensOutOfReach(why string) flow.Earlier {
+func unreachableTokens(why string) flow.Earlier {
 	return flow.Earlier{Warnings: []flow.Warning{{
 		What: why + ", so reading goes on from the checkpoints",
 		Next: "If that run did not stop cleanly, the events that it loaded after its last checkpoint land again. None is skipped",

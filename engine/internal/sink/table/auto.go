@@ -47,7 +47,7 @@ type columnsKey struct {
 
 // KnownColumns returns what this process knows of the table's columns.
 func (t *Table) KnownColumns() *transform.KnownColumns {
-	known, _ := client.Shared(t.Pool.Common(), columnsKey{t.Connection, t.Name(), t.ownPipe()}, func() (*transform.KnownColumns, error) {
+	known, _ := client.Shared(t.Pool.Common(), columnsKey{t.Connection, t.Name(), t.customPipe()}, func() (*transform.KnownColumns, error) {
 		return transform.NewKnownColumns(), nil
 	})
 	return known
@@ -65,8 +65,8 @@ func (t *Table) AutoColumns(in sink.ColumnStore) *transform.AutoColumns {
 	return &transform.AutoColumns{Table: alterer{t}, Known: t.KnownColumns(), Max: t.Target.MaxColumns}
 }
 
-// ownership is the grant that ALTER needs. EVOLVE SCHEMA serves only Snowflake's own schema evolution.
-func (t *Table) ownership() string {
+// ownershipGrant is the grant that ALTER needs. EVOLVE SCHEMA serves only Snowflake's own schema evolution.
+func (t *Table) ownershipGrant() string {
 	return t.Grant("OWNERSHIP ON "+t.sqlKind()+" "+t.Name()) + " COPY CURRENT GRANTS"
 }
 
@@ -74,7 +74,7 @@ func (t *Table) ownership() string {
 func (t *Table) addColumns(columns []config.Column) string {
 	clauses := make([]string, len(columns))
 	for i, c := range columns {
-		clauses[i] = "IF NOT EXISTS " + c.Name.SQL() + " " + t.typeToMake(c)
+		clauses[i] = "IF NOT EXISTS " + c.Name.SQL() + " " + t.ddlType(c)
 	}
 	return t.alter("ADD COLUMN " + strings.Join(clauses, ", "))
 }
@@ -113,14 +113,14 @@ func (a alterer) Describe(ctx context.Context) (columns []transform.TableColumn,
 			return err
 		}
 		columns = tableColumns(have)
-		// The check at the start is skipped if SQL cannot be had then.
+		// Compare here too, since the check at the start of a run is skipped if SQL is unavailable.
 		f, err := t.compareAuto(ctx, db, have)
 		if err != nil {
 			return err
 		}
 		return t.misfit(destination{Misfits: f.Misfits, Fix: f.Advice()})
 	})
-	return columns, t.Own().Explain(err)
+	return columns, t.TableObject().Explain(err)
 }
 
 func tableColumns(have []catalog.Column) (columns []transform.TableColumn) {
@@ -146,15 +146,17 @@ func (a alterer) Add(ctx context.Context, columns []config.Column) error {
 		_, err := db.ExecContext(ctx, statement)
 		return err
 	})
-	explained := t.Own().Explain(err)
+	explained := t.TableObject().Explain(err)
 	e, _ := errors.AsType[*flow.Error](explained)
 	switch {
 	case snowflake.IsForbidden(err):
 		e.What = "the role may not add columns to " + t.Target.FullName()
-		e.Next = "Rows wait, and nothing is lost. Have an administrator run: " + t.ownership() + "; or have the table's owner run: " + statement
+		e.Next = "Rows wait, and nothing is lost. Have an administrator run: " + t.ownershipGrant() +
+			"; or have the table's owner run: " + statement
 	case snowflake.IsRefused(err):
 		e.What = "Snowflake refused to add columns to " + t.Target.FullName()
-		e.Next = "Rows wait, and nothing is lost. Check table_format, or lower max_columns to keep new keys in _EXTRA. The statement is: " + statement
+		e.Next = "Rows wait, and nothing is lost. Check table_format, or lower max_columns to keep new keys in _EXTRA. " +
+			"The statement is: " + statement
 	default:
 		return explained
 	}
@@ -174,10 +176,10 @@ func (t *Table) CheckAlter(ctx context.Context) client.Finding {
 	if snowflake.IsForbidden(err) {
 		err = &flow.Error{
 			What: "the role may not add columns, so the mapping would wait at the first key that has none",
-			Next: "Have an administrator run: " + t.ownership(),
+			Next: "Have an administrator run: " + t.ownershipGrant(),
 		}
 	}
-	return client.Finding{Name: "auto_columns", Detail: "the role may add columns", Err: t.Own().Explain(err), Warning: true}
+	return client.Finding{Name: "auto_columns", Detail: "the role may add columns", Err: t.TableObject().Explain(err), Warning: true}
 }
 
 // keyColumns returns the table's columns that only keys fill.
@@ -190,6 +192,7 @@ func (t *Table) keyColumns(have []catalog.Column) (columns []config.Column) {
 	return columns
 }
 
+// isFixed reports whether a column of the table is one that the settings or the preset give.
 func (t *Table) isFixed(h catalog.Column) bool {
 	return slices.ContainsFunc(t.Columns, func(c config.Column) bool { return strings.EqualFold(c.Name.Bare(), h.Name) })
 }

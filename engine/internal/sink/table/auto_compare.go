@@ -12,8 +12,8 @@ import (
 	"evsnow/engine/internal/transform"
 )
 
-// ownPipe is the name of the pipe that loads the table, unless that is its default pipe or there is none.
-func (t *Table) ownPipe() string {
+// customPipe is the name of the pipe that loads the table, unless that is its default pipe or there is none.
+func (t *Table) customPipe() string {
 	if t.Target.Route == "streaming" || t.Target.Load == "snowpipe" {
 		return t.Pipe().Custom
 	}
@@ -22,7 +22,7 @@ func (t *Table) ownPipe() string {
 
 // compareAuto compares a table that has auto_columns. Any other column is one for a key, and a run adds those that are missing.
 func (t *Table) compareAuto(ctx context.Context, db *sql.DB, have []catalog.Column) (catalog.Finding, error) {
-	if t.ownPipe() != "" {
+	if t.customPipe() != "" {
 		pipe, err := t.showPipe(ctx, db)
 		if err != nil {
 			return catalog.Finding{}, err
@@ -79,11 +79,11 @@ func (t *Table) pipeMisfit(definition string) string {
 	switch {
 	case definition == "":
 	case into != t.Target.FullName():
-		return fmt.Sprintf("its pipe %s writes to %s, which would not get the columns that auto_columns adds", t.ownPipe(), into)
+		return fmt.Sprintf("its pipe %s writes to %s, which would not get the columns that auto_columns adds", t.customPipe(), into)
 	case match == nil:
-		return fmt.Sprintf("its pipe %s does not match by name, so it would never fill a column that auto_columns adds", t.ownPipe())
+		return fmt.Sprintf("its pipe %s does not match by name, so it would never fill a column that auto_columns adds", t.customPipe())
 	case match[1] == "":
-		return fmt.Sprintf("its pipe %s matches names in their exact case, and auto_columns needs any case", t.ownPipe())
+		return fmt.Sprintf("its pipe %s matches names in their exact case, and auto_columns needs any case", t.customPipe())
 	}
 	return ""
 }

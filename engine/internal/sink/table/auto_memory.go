@@ -44,7 +44,7 @@ func (m *memoryTable) Describe(ctx context.Context) ([]transform.TableColumn, er
 
 func (m *memoryTable) Add(_ context.Context, columns []config.Column) error {
 	for _, c := range columns {
-		m.columns = append(m.columns, transform.TableColumn{Name: c.Name.Stored(), Type: m.table.typeToMake(c)})
+		m.columns = append(m.columns, transform.TableColumn{Name: c.Name.Stored(), Type: m.table.ddlType(c)})
 	}
 	return nil
 }

@@ -11,14 +11,14 @@ import (
 )
 
 // isCast reports whether the settings declare a type to which the transform casts the column's values.
-// That check is worth nothing unless the table's own column holds all that it lets through.
+// The table's column must then hold every value that the cast accepts.
 func (t *Table) isCast(c config.Column) bool {
 	_, unwraps := t.Unwrap.MemberFor(c.Name.Bare())
 	return c.From != "" || (t.HoldsItems && t.Target.Columns != nil && transform.IsBody(c.Field) && !unwraps)
 }
 
-// typeToMake is the type that a column gets in CREATE and ALTER.
-func (t *Table) typeToMake(c config.Column) string {
+// ddlType is the type that a column gets in CREATE and ALTER.
+func (t *Table) ddlType(c config.Column) string {
 	declared, iceberg := parseType(c.Type), t.Target.TableFormat == "iceberg"
 	switch castsToTimestamp := t.isCast(c) && declared.isTimestamp(); {
 	case castsToTimestamp && iceberg:
@@ -41,7 +41,7 @@ func (t *Table) alter(change string) string {
 }
 
 func (t *Table) addColumn(c config.Column) string {
-	return t.alter("ADD COLUMN " + c.Name.SQL() + " " + t.typeToMake(c))
+	return t.alter("ADD COLUMN " + c.Name.SQL() + " " + t.ddlType(c))
 }
 
 // quoted is the name of a column that a table has, for a statement.

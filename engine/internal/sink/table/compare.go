@@ -96,7 +96,7 @@ func unmatchedKeysNote(evolving bool) string {
 // nameList spells keys as columns are spelt, unless their case matters.
 func nameList(keys []string, sameName func(a, b string) bool) string {
 	list := strings.Join(keys, ", ")
-	if sameName("a", "A") {
+	if ignoresCase := sameName("a", "A"); ignoresCase {
 		return strings.ToUpper(list)
 	}
 	return list + " (its pipe matches names in their exact case)"

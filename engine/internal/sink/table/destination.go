@@ -31,8 +31,8 @@ var matchesByName = regexp.MustCompile(`(?i)MATCH_BY_COLUMN_NAME\s*=\s*'?CASE_(I
 
 // findDestination checks the pipe and the table at the start of a run. It wakes no warehouse, and for a table that fits
 // behind its default pipe it runs one statement. It is more lenient than [catalog.Object.Inspect], since a false alarm
-// here would stop a pipeline that works. For a staged route, whose table
-// has passed that stricter check, it looks only at the pipe, and for warnings.
+// here would stop a pipeline that works. A staged route's table has passed that stricter check already, so for such a
+// route it only checks the pipe and collects warnings.
 func (t *Table) findDestination(ctx context.Context, db *sql.DB) (destination, error) {
 	if t.Target.AutoColumns {
 		return t.findAutoDestination(ctx, db)

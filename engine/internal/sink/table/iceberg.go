@@ -28,7 +28,7 @@ func (t *Table) checkIceberg() error {
 		return nil
 	}
 	for _, c := range t.Columns {
-		if kind := parseType(t.typeToMake(c)); kind.name == "VARIANT" || (kind.isTimestamp() && kind.size > microDigits) {
+		if kind := parseType(t.ddlType(c)); kind.name == "VARIANT" || (kind.isTimestamp() && kind.size > microDigits) {
 			return &flow.Error{
 				What: fmt.Sprintf("the column %s is %s, which Iceberg 2 does not have", c.Name.Stored(), kind),
 				Next: "Set iceberg_version = 3; or in columns, give JSON the type VARCHAR, and times 6 digits, as in TIMESTAMP_LTZ(6)",

@@ -108,14 +108,14 @@ func (t *Table) checkOtherTable(into string, saved []flow.Checkpoint) ([]flow.Wa
 		fromReset := c.Account != "" && c.Channel == ""
 		return !fromReset && (c.Pipe == "" || c.Pipe == StoredPipe(t.Target))
 	})
-	// A queue keeps no checkpoint to tell by, and repeats nothing.
+	// A queue has no checkpoint that could show this, and it never delivers old events again.
 	if usedBefore || t.FromQueue {
 		return []flow.Warning{{What: what + ", so rows go there", Next: next}}, nil
 	}
 	return nil, &flow.Error{What: what, Next: next}
 }
 
-// Pipes names the pipes that write to the table. It is empty if SQL cannot say.
+// Pipes names the pipes that write to the table. It is empty if the look-up fails.
 func (t *Table) Pipes(ctx context.Context) []string {
 	reader, err := t.Pool.Catalog(t.Connection)
 	if err != nil {

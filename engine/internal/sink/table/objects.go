@@ -10,14 +10,14 @@ import (
 	"evsnow/engine/internal/client/catalog"
 )
 
-func (t *Table) tableObject() catalog.Object {
+func (t *Table) newTableObject() catalog.Object {
 	privileges := "INSERT, SELECT"
 	if t.Target.Route == "streaming" {
 		privileges += ", SELECT ERROR TABLE"
 	}
 	o := t.Object("table", t.Target.Table, t.createTable(), privileges)
 	if t.Target.AutoColumns {
-		o.Grants = []string{t.ownership()}
+		o.Grants = []string{t.ownershipGrant()}
 	}
 	if t.Target.TableFormat == "iceberg" {
 		o.Making = []string{t.Grant("CREATE ICEBERG TABLE ON SCHEMA " + t.SQL())}
@@ -70,7 +70,9 @@ func (t *Table) findTable(ctx context.Context, db *sql.DB) (f catalog.Finding, e
 }
 
 // compareFixed is for a table whose row always has the same columns.
-func (t *Table) compareFixed(ctx context.Context, db *sql.DB, shown map[string]string, have []catalog.Column) (f catalog.Finding, err error) {
+func (t *Table) compareFixed(
+	ctx context.Context, db *sql.DB, shown map[string]string, have []catalog.Column,
+) (f catalog.Finding, err error) {
 	var pipe map[string]string
 	if t.Target.PipeName != "" {
 		if pipe, err = t.showPipe(ctx, db); err != nil {
@@ -102,7 +104,7 @@ func (t *Table) createTable() string {
 	}
 	lines := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
-		lines[i] = c.Name.SQL() + " " + t.typeToMake(c)
+		lines[i] = c.Name.SQL() + " " + t.ddlType(c)
 	}
 	return "CREATE " + t.sqlKind() + " IF NOT EXISTS " + t.Name() + " (\n  " + strings.Join(lines, ",\n  ") + "\n) " +
 		options + "ERROR_LOGGING = TRUE"

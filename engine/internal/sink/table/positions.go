@@ -29,9 +29,9 @@ type positionReader struct {
 
 // A storedField is where a table has one of the source's fields.
 type storedField struct {
-	// key is the column's in a line, and member is empty unless the column is an object that has the field.
+	// key is the column's name in a line of JSON. member is the field's name within that column, if the column is an object.
 	key, member string
-	// text and number are SQL.
+	// text and number are SQL expressions that read the field as each type.
 	text, number string
 }
 

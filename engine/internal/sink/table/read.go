@@ -29,7 +29,7 @@ func (t *Table) Select(ctx context.Context, scan func(*sql.Rows) error, statemen
 		}
 		err = errors.Join(err, rows.Err(), rows.Close())
 	}
-	table := t.Own()
+	table := t.TableObject()
 	if strings.Contains(statement, " FROM ERROR_TABLE(") {
 		// Where a masking or row access policy is on the table, its errors need this too.
 		table.Grants = slices.Concat(table.Grants, []string{"and if it has a policy, " + t.Grant("READ UNREDACTED ERROR TABLE ON ACCOUNT")})
@@ -70,7 +70,7 @@ func (t *Table) lookUpColumns(ctx context.Context) ([]catalog.Column, error) {
 	if snowflake.IsMissing(err) && t.MadeByRun() {
 		return nil, nil
 	}
-	return have, t.Own().Explain(err)
+	return have, t.TableObject().Explain(err)
 }
 
 func (t *Table) bodyColumn(ctx context.Context) (string, error) {

@@ -6,10 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"math/big"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -38,7 +35,7 @@ func (t *Table) rowReader(ctx context.Context) (*rowReader, error) {
 	}
 	if have == nil && t.MadeByRun() {
 		for _, c := range t.Columns {
-			have = append(have, catalog.Column{Name: c.Name.Stored(), Type: t.typeToMake(c)})
+			have = append(have, catalog.Column{Name: c.Name.Stored(), Type: t.ddlType(c)})
 		}
 	}
 	r := &rowReader{table: t}
@@ -70,7 +67,7 @@ func (r *rowReader) Expect(line []byte) (sink.Row, error) {
 		if value[0] == '"' && !kind.isSemiStructured() {
 			_ = json.Unmarshal(value, &text) // It is a valid string.
 		}
-		row[i] = r.normal(i, text)
+		row[i] = r.normalize(i, text)
 	}
 	return row, nil
 }
@@ -117,13 +114,11 @@ func (r *rowReader) scan(rows *sql.Rows, into ...any) (sink.Row, error) {
 			cell = at.UTC().Format(r.types[i].layout())
 		}
 		if cell != nil {
-			row[i] = r.normal(i, fmt.Sprint(cell))
+			row[i] = r.normalize(i, fmt.Sprint(cell))
 		}
 	}
 	return row, nil
 }
-
-func (t sqlType) isSemiStructured() bool { return catalog.FamilyOf(t.name) == "variant" }
 
 // selection reads a column with every digit. The driver may take a NUMBER through a float, and TO_VARCHAR would cut a time or a FLOAT.
 func (t sqlType) selection(column string) string {
@@ -144,66 +139,4 @@ func (t sqlType) layout() string {
 		return "15:04:05.999999999"
 	}
 	return time.RFC3339Nano
-}
-
-// normal gives one text for all the ways to write a value of a column. The sign before it tells empty text from NULL.
-func (r *rowReader) normal(column int, text string) string {
-	switch kind := r.types[column]; {
-	case kind.isSemiStructured() && parseType(r.columns[column].Type).name == "VARCHAR":
-		// The text is stored as a string, unless the pipe parses it.
-		_ = json.Unmarshal([]byte(text), &text)
-		text = normalJSON(text)
-	case kind.isSemiStructured() || parseType(r.columns[column].Type).isSemiStructured():
-		text = normalJSON(text)
-	case kind.name == "NUMBER":
-		text = normalNumber(text)
-	case kind.name == "FLOAT":
-		if f, err := strconv.ParseFloat(text, 64); err == nil {
-			text = fmt.Sprint(f)
-		}
-	case kind.isTimestamp() || kind.name == "TIME":
-		for _, layout := range []string{kind.layout(), "2006-01-02T15:04:05"} {
-			if t, err := time.Parse(layout, text); err == nil {
-				lastDigit := time.Duration(math.Pow10(nanoDigits - kind.size))
-				return "=" + t.UTC().Truncate(lastDigit).Format(kind.layout())
-			}
-		}
-	}
-	return "=" + text
-}
-
-func normalNumber(text string) string {
-	if n, ok := new(big.Rat).SetString(text); ok {
-		digits, _ := n.FloatPrec()
-		return n.FloatString(digits)
-	}
-	return text
-}
-
-// normalJSON allows for a VARIANT, which keeps neither spacing, nor the order of keys, nor the zeros that end a fraction.
-func normalJSON(text string) string {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	var value any
-	if !json.Valid([]byte(text)) || decoder.Decode(&value) != nil {
-		return text
-	}
-	written, _ := json.Marshal(withNormalNumbers(value)) // It came from JSON.
-	return string(written)
-}
-
-func withNormalNumbers(value any) any {
-	switch v := value.(type) {
-	case json.Number:
-		return json.Number(normalNumber(string(v)))
-	case []any:
-		for i := range v {
-			v[i] = withNormalNumbers(v[i])
-		}
-	case map[string]any:
-		for key := range v {
-			v[key] = withNormalNumbers(v[key])
-		}
-	}
-	return value
 }

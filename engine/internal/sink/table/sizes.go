@@ -30,7 +30,9 @@ func (t *Table) compareSizes(have []catalog.Column) (f catalog.Finding) {
 			f.Misfits = append(f.Misfits, is+", so every row would be rejected")
 		case got.holds(parseType(c.Type)):
 		case got.isSemiStructured() && isBody(c):
-			f.Cautions = append(f.Cautions, catalog.Caution{What: is + ", so a row with another kind of value is rejected", Next: "a VARIANT takes any"})
+			f.Cautions = append(f.Cautions, catalog.Caution{
+				What: is + ", so a row with another kind of value is rejected", Next: "a VARIANT takes any",
+			})
 		case mayOutgrow(got, c):
 			widen := t.alter("ALTER COLUMN " + quoted(have[i]) + " SET DATA TYPE " + c.Type)
 			f.Cautions = append(f.Cautions, catalog.Caution{What: is + ", so a row with a larger value is rejected", Next: "run: " + widen})
@@ -49,8 +51,7 @@ func mayOutgrow(kind sqlType, c config.Column) bool {
 // unusedDefaults finds the NOT NULL columns that only their default would fill. Only streaming uses defaults.
 func (t *Table) unusedDefaults(have []catalog.Column) (misfits []string) {
 	for _, h := range have {
-		isFilled := slices.ContainsFunc(t.Columns, func(c config.Column) bool { return indexOf([]catalog.Column{h}, c) == 0 })
-		if t.Target.Route != "streaming" && h.NotNull && h.HasDefault && !isFilled {
+		if t.Target.Route != "streaming" && h.NotNull && h.HasDefault && !t.isFixed(h) {
 			misfits = append(misfits, "column "+h.Name+" is NOT NULL, and a load of files gives it NULL in place of its default")
 		}
 	}

@@ -32,18 +32,18 @@ func New(o sink.Options) *Table {
 		Options: o, Target: target,
 		Schema: catalog.Schema{Account: target.Account, Database: target.Database, Schema: target.Schema, Connection: o.Route.Connection},
 	}
-	t.Objects = append(t.Containers(), t.tableObject())
+	t.Objects = append(t.Containers(), t.newTableObject())
 	return t
 }
 
 // Name is the table's full name, for a statement.
 func (t *Table) Name() string { return t.Qualify(t.Target.Table) }
 
-// Own returns the table's own object, which explains the errors of statements on it.
-func (t *Table) Own() catalog.Object { return catalog.OfKind(t.Objects, "table") }
+// TableObject returns the object for the table itself, which explains the errors of statements on it.
+func (t *Table) TableObject() catalog.Object { return catalog.OfKind(t.Objects, "table") }
 
-// Entry returns the object through which rows enter: the pipe, the stage, or else the table itself.
-func (t *Table) Entry() catalog.Object { return t.Objects[len(t.Objects)-1] }
+// EntryObject returns the object through which rows enter: the pipe, the stage, or else the table itself.
+func (t *Table) EntryObject() catalog.Object { return t.Objects[len(t.Objects)-1] }
 
 // MadeByRun reports whether a run creates the objects. It does so for a stream, since nobody can
 // create the table of a new topic in advance.

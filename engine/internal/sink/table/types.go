@@ -86,3 +86,5 @@ func (t sqlType) holdsAnything() bool {
 func (t sqlType) widensTo(other sqlType) bool {
 	return t.name == other.name && t.scale == other.scale && (t.name == "VARCHAR" || t.name == "NUMBER")
 }
+
+func (t sqlType) isSemiStructured() bool { return catalog.FamilyOf(t.name) == "variant" }

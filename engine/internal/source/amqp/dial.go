@@ -127,7 +127,9 @@ func (b *broker) attach(ctx context.Context) (connection, *amqp.Receiver, error)
 	if err != nil {
 		c.close()
 		// A standby may accept the login and refuse the link, so start with the next address next time.
-		b.last.Store(int32(slices.Index(b.FailoverURLs, c.url) + 2))
+		// Among the addresses, URL comes before FailoverURLs. Index gives -1 for it.
+		refused := slices.Index(b.FailoverURLs, c.url) + 1
+		b.last.Store(int32(refused + 1))
 		return c, nil, cmp.Or[error](ctx.Err(), b.explain(err, c.url))
 	}
 	b.attached.Store(true)

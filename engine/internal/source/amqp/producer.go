@@ -44,7 +44,7 @@ func (b *broker) Producer(ctx context.Context, _ config.Route, _ string) (source
 func (p *producer) Add(ctx context.Context, m source.Message) error {
 	message := &amqp.Message{
 		Data: [][]byte{bytes.Clone(m.Body)}, ApplicationProperties: m.Properties,
-		Header: &amqp.MessageHeader{Durable: true, Priority: 4},
+		Header: &amqp.MessageHeader{Durable: true, Priority: defaultPriority},
 	}
 	if m.ContentType != "" {
 		message.Properties = &amqp.MessageProperties{ContentType: &m.ContentType}

@@ -19,9 +19,9 @@ const readMessages = 500
 type reader struct {
 	broker *broker
 	*link
-	// from and on are the receiver and the connection that the link had when this reader was opened.
-	from *amqp.Receiver
-	on   connection
+	// These are what the link had when this reader was opened. The link's own change when it attaches again.
+	openedReceiver   *amqp.Receiver
+	openedConnection connection
 	// reread are the messages to return first, after a rewind.
 	reread []delivery
 	id     string
@@ -35,28 +35,28 @@ func (r *reader) Read(ctx context.Context) (flow.Events, error) {
 		return r.eventsOf(reread), nil
 	}
 	r.setWaiting(true)
-	handle, err := r.from.Receive(ctx, nil)
+	handle, err := r.openedReceiver.Receive(ctx, nil)
 	r.setWaiting(false)
 	if err != nil && errors.Is(err, ctx.Err()) {
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		r.drop(r.from)
-		return nil, r.broker.explain(err, r.on.url)
+		r.drop(r.openedReceiver)
+		return nil, r.broker.explain(err, r.openedConnection.url)
 	}
 	var read []delivery
 	for now := time.Now(); handle != nil; {
 		read = append(read, delivery{handle: handle, received: now})
 		handle = nil
 		if len(read) < readMessages {
-			handle = r.from.Prefetched()
+			handle = r.openedReceiver.Prefetched()
 		}
 	}
 	// The inbox has each message before the library does, and in the same order.
-	encoded, cost := r.on.inbox.Take(len(read), math.MaxInt)
+	encoded, cost := r.openedConnection.inbox.Take(len(read), math.MaxInt)
 	if len(encoded) < len(read) {
-		r.drop(r.from)
-		return nil, r.broker.explain(net.ErrClosed, r.on.url)
+		r.drop(r.openedReceiver)
+		return nil, r.broker.explain(net.ErrClosed, r.openedConnection.url)
 	}
 
 	r.mu.Lock()

@@ -77,11 +77,11 @@ func (ls *links) Full(id string, after int64) bool {
 func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader, error) {
 	l := ls.all[id]
 	l.mu.Lock()
-	r := &reader{broker: ls.broker, link: l, from: l.receiver, on: l.connection, id: id}
+	r := &reader{broker: ls.broker, link: l, openedReceiver: l.receiver, openedConnection: l.connection, id: id}
 	// After a rewind, messages are read again from memory, since the broker sends nothing twice on one link.
 	r.reread = slices.DeleteFunc(slices.Clone(l.unsettled), func(d delivery) bool { return d.number <= after })
 	l.mu.Unlock()
-	if r.from != nil {
+	if r.openedReceiver != nil {
 		return r, nil
 	}
 	c, receiver, err := ls.attach(ctx)
@@ -93,7 +93,7 @@ func (ls *links) Open(ctx context.Context, id string, after int64) (flow.Reader,
 	l.connection, l.receiver = c, receiver
 	l.credit = 0
 	l.lastActive = time.Now()
-	r.on, r.from = c, receiver
+	r.openedConnection, r.openedReceiver = c, receiver
 	l.issueCredit()
 	return r, nil
 }

@@ -1,9 +1,7 @@
 package eventtable
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"evsnow/engine/internal/flow"
@@ -20,9 +18,6 @@ const (
 	maxPause = 30 * time.Second
 )
 
-// orderBy puts each span right before its events, and sorts those by time.
-const orderBy = "ORDER BY TRACE:trace_id::VARCHAR, TRACE:span_id::VARCHAR, RECORD_TYPE, TIMESTAMP"
-
 // A reader polls in a goroutine of its own, since a statement may take longer than one Read may.
 type reader struct {
 	*export
@@ -33,17 +28,22 @@ type reader struct {
 // A readResult passes from the goroutine that polls to Read.
 type readResult struct {
 	items []otlp.Item
-	// ends is the poll of which these are the last.
+	// ends is set if these are the last items of a poll.
 	ends *poll
 	err  error
 }
+
+// marker returns one item with no rows, which becomes an event that has only a position.
+func marker() []otlp.Item { return []otlp.Item{{}} }
 
 func (e *export) Open(ctx context.Context, _ string, after int64) (flow.Reader, error) {
 	e.mu.Lock()
 	dropped := after < e.last
 	e.mu.Unlock()
-	// If the loop has dropped some events of a poll, that poll must never be committed.
-	e.rollBack(e.currentIf(func(*int64) bool { return dropped }))
+	if dropped {
+		// The loop has dropped some events of the poll, so it must never be committed.
+		e.rollBack(e.currentPoll())
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -53,7 +53,7 @@ func (e *export) Open(ctx context.Context, _ string, after int64) (flow.Reader, 
 		var err error
 		if dropped {
 			// A marker moves the loop past the numbers of the dropped events, which it would otherwise wait for.
-			err = r.send(ctx, readResult{items: []otlp.Item{{}}})
+			err = r.send(ctx, readResult{items: marker()})
 		}
 		for err == nil {
 			err = r.poll(ctx)
@@ -126,129 +126,4 @@ func (r *reader) number(next readResult) *events {
 		next.ends.end = new(r.last)
 	}
 	return numbered
-}
-
-// awaitNextPoll waits until the last poll has ended and the next is due. A run that stops when it has caught up polls only once.
-func (r *reader) awaitNextPoll(ctx context.Context) error {
-	if last := r.currentIf(func(*int64) bool { return true }); last != nil {
-		select {
-		case <-last.ended:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	r.mu.Lock()
-	due := time.After(time.Until(r.status.Next))
-	if r.finished && r.host.UntilCaughtUp {
-		due = nil
-	}
-	r.mu.Unlock()
-	select {
-	case <-due:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (r *reader) poll(ctx context.Context) error {
-	if err := r.awaitNextPoll(ctx); err != nil {
-		return err
-	}
-	began := time.Now()
-	r.waitingSince.Store(&began)
-	has, err := r.hasData(ctx)
-	if has || err != nil {
-		// What a stale stream gives cannot be trusted, and staleness is also the best explanation of an error.
-		if err = cmp.Or(r.checkStream(ctx), err); err != nil {
-			return err
-		}
-	}
-	p := &poll{ended: make(chan struct{})}
-	if has {
-		p.transaction = &transaction{}
-		if p.transaction.Conn, err = r.transactions.Conn(ctx); err != nil {
-			return r.objects.Stream.Explain(err)
-		}
-	}
-	r.mu.Lock()
-	r.current = p
-	r.status.Next = began.Add(r.PollInterval.Duration())
-	if has {
-		r.status.Opened = began
-	}
-	r.mu.Unlock()
-	if has {
-		err = r.transact(ctx, p)
-	}
-	if e, ok := errors.AsType[*flow.Error](err); ok {
-		e.After = min(r.PollInterval.Duration(), maxPause)
-	}
-	if err != nil {
-		return err
-	}
-	return r.send(ctx, readResult{items: []otlp.Item{{}}, ends: p})
-}
-
-// transact reads every row that the commit will pass. The DML comes first, since it locks the stream against another exporter.
-func (r *reader) transact(ctx context.Context, p *poll) error {
-	stream := r.objects.Stream
-	if _, err := p.transaction.ExecContext(ctx, "BEGIN"); err != nil {
-		return stream.Explain(err)
-	}
-	slow := time.AfterFunc(slowLock, func() {
-		r.host.Report(flow.StageReceive, &flow.Error{
-			What: "the stream's lock, or the warehouse, is slow to come",
-			Next: "Another exporter may be at work. " +
-				"After a crash, Snowflake frees the lock within about 5 minutes; SHOW LOCKS names its holder",
-		}, 1)
-	})
-	consume := "INSERT INTO " + r.scratch() + " (ROW_ID) SELECT METADATA$ROW_ID FROM " + r.Stream.SQL() + " WHERE 0 = 1"
-	_, err := p.transaction.ExecContext(ctx, consume)
-	slow.Stop()
-	if err != nil {
-		stream.Grants = append(r.objects.Scratch.Grants[:1:1], stream.Grants...)
-		return stream.Explain(err)
-	}
-	go warnIfLong(p.ended, func(e *flow.Error) { r.host.Report(flow.StageReceive, e, 1) })
-	go p.transaction.keepAlive(min(r.PollInterval.Duration(), time.Minute), p.ended)
-	rows, err := p.transaction.QueryContext(ctx, "SELECT * FROM "+r.Stream.SQL()+" "+orderBy)
-	if err != nil {
-		return stream.Explain(err)
-	}
-	defer func() { _ = rows.Close() }()
-	s, err := newScanner(rows)
-	if err == nil {
-		err = r.readAll(ctx, s)
-	}
-	return stream.Explain(err)
-}
-
-func (r *reader) readAll(ctx context.Context, s *scanner) error {
-	j := otlp.NewJoiner(r.ServiceName, r.lineBytes)
-	bytes := 0
-	for s.Next() {
-		row, err := s.scan()
-		if err != nil {
-			return err
-		}
-		j.Add(row)
-		bytes += row.Size()
-		if j.Ready() >= readRows || (bytes >= readBytes && j.Ready() > 0) {
-			if err := r.send(ctx, readResult{items: j.Take()}); err != nil {
-				return err
-			}
-			r.waitingSince.Store(new(time.Now()))
-			bytes = 0
-		}
-	}
-	// A result that was cut short must not be mistaken for the whole, or the commit would skip the rest.
-	if err := s.Err(); err != nil {
-		return err
-	}
-	j.Flush()
-	if j.Ready() == 0 {
-		return nil
-	}
-	return r.send(ctx, readResult{items: j.Take()})
 }

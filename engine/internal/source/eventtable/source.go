@@ -95,6 +95,13 @@ func (e *export) Load(context.Context) ([]flow.Checkpoint, error) {
 
 func (e *export) Seed(ctx context.Context, seeds []flow.Checkpoint) error { return e.Save(ctx, seeds) }
 
+// currentPoll returns the poll in progress, or nil.
+func (e *export) currentPoll() *poll {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.current
+}
+
 // currentIf returns the poll in progress if it passes a test, and otherwise nil.
 func (e *export) currentIf(test func(end *int64) bool) *poll {
 	e.mu.Lock()
@@ -114,8 +121,8 @@ func (e *export) Save(ctx context.Context, moved []flow.Checkpoint) error {
 			err = p.transaction.commit(ctx)
 			e.waitingSince.Store(nil)
 		}
-		if errors.Is(err, errLost) {
-			e.host.Report(flow.StageCheckpoint, errLost, 1)
+		if errors.Is(err, errTransactionLost) {
+			e.host.Report(flow.StageCheckpoint, errTransactionLost, 1)
 		} else if err != nil {
 			return e.objects.Stream.Explain(err)
 		}
@@ -156,6 +163,6 @@ func (e *export) end(p *poll, committed bool) {
 }
 
 func (e *export) Close(context.Context) error {
-	e.rollBack(e.currentIf(func(*int64) bool { return true }))
+	e.rollBack(e.currentPoll())
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 // rollbackTimeout is short, since Snowflake also rolls back a transaction that was abandoned.
 const rollbackTimeout = 10 * time.Second
 
-var errLost = &flow.Error{What: "Snowflake ended a transaction before it was committed", Next: "Its rows are exported again"}
+var errTransactionLost = &flow.Error{What: "Snowflake ended a transaction before it was committed", Next: "Its rows are exported again"}
 
 // A transaction has a session to itself.
 type transaction struct {
@@ -57,26 +57,26 @@ func warnIfLong(ended <-chan struct{}, report func(*flow.Error)) {
 	}
 }
 
-// commit may be repeated after any error but errLost, since with no transaction a COMMIT does nothing.
+// commit may be repeated after any error but errTransactionLost, since with no transaction a COMMIT does nothing.
 func (t *transaction) commit(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if !t.committing {
 		t.committing, err = t.isOpen(ctx)
 		if err == nil && !t.committing {
-			return errLost
+			return errTransactionLost
 		}
 	}
 	if err == nil {
 		_, err = t.ExecContext(ctx, "COMMIT")
 	}
 	if errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
-		return errLost
+		return errTransactionLost
 	}
 	return err
 }
 
-// rollBack frees the lock soonest. If it fails, the end of the session does so.
+// rollBack releases the stream's lock at once. If it fails, the lock is released when the session ends.
 func (t *transaction) rollBack() {
 	ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
 	defer cancel()

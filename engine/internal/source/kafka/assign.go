@@ -72,8 +72,8 @@ func (m *member) update(grace time.Duration, change func()) {
 		}
 	}
 	m.mu.Unlock()
-	if notify && m.own != nil {
-		m.own(a)
+	if notify && m.listener != nil {
+		m.listener(a)
 	}
 }
 

@@ -32,7 +32,10 @@ type commitMetadata struct {
 }
 
 func encodeMetadata(c flow.Checkpoint) string {
-	text, _ := json.Marshal(commitMetadata{metadataVersion, c.SourceID, c.Account, c.Table, c.Channel, c.Pipe, c.First}) // These always encode.
+	meta := commitMetadata{
+		Version: metadataVersion, TopicID: c.SourceID, Account: c.Account, Table: c.Table, Channel: c.Channel, Pipe: c.Pipe, First: c.First,
+	}
+	text, _ := json.Marshal(meta) // These types always encode.
 	return string(text)
 }
 
@@ -107,7 +110,7 @@ func (c *cluster) addFormerCommits(ctx context.Context, r config.Route, extents 
 	if err != nil {
 		return c.Explain(err)
 	}
-	// That program may go on with other topics.
+	// Only these partitions must be idle: the other program may still read other topics.
 	owners, err := c.ownersIn(ctx, group)
 	if slices.ContainsFunc(lacking, func(e flow.Extent) bool { _, isRead := owners[e.Partition]; return isRead }) {
 		return &flow.Error{

@@ -124,10 +124,3 @@ func (b *largeBatch) nextBatch() ([]byte, error) {
 	chunk.AppendTo(out.Bytes()[:0])
 	return out.Bytes(), nil
 }
-
-// parseOptions are those with which the fetcher's client parses a partition.
-func parseOptions(p topicPartition, from int64) kgo.ProcessFetchPartitionOpts {
-	return kgo.ProcessFetchPartitionOpts{
-		KeepControlRecords: true, IsolationLevel: kgo.ReadCommitted(), Topic: p.topic, Partition: p.number, Offset: from,
-	}
-}

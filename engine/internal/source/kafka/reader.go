@@ -1,14 +1,11 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -61,7 +58,7 @@ func (r *reader) Read(ctx context.Context) (flow.Events, error) {
 	for r.largeReader == nil {
 		next, paused := r.fetcher.take(r.queue)
 		switch {
-		case next != nil && errors.Is(next.err, errCut):
+		case next != nil && errors.Is(next.err, errOverflow):
 			r.fetcher.close(r.queue)
 			r.queue = r.fetcher.open(r.queue.topicPartition, r.next, r.share)
 		case next != nil:
@@ -83,7 +80,7 @@ func (r *reader) Read(ctx context.Context) (flow.Events, error) {
 }
 
 // accept turns a fetch into events. It returns neither events nor an error if it has started a [largeReader].
-func (r *reader) accept(next *fetched) (flow.Events, error) {
+func (r *reader) accept(next *fetchResult) (flow.Events, error) {
 	_, truncated := errors.AsType[*kgo.ErrDataLoss](next.err)
 	large, isLarge := errors.AsType[*kgo.ErrDecompressTooLarge](next.err)
 	switch {
@@ -132,45 +129,9 @@ func (r *reader) awaitFetch(ctx context.Context) bool {
 	return false
 }
 
-// fetch asks the partition's leader for the batch at an offset, and little more.
+// fetch asks the partition's leader for the batch at an offset. Its size limit is low, so that few other batches come with it.
 func (r *reader) fetch(ctx context.Context, offset int64) (kmsg.FetchResponseTopicPartition, error) {
 	return r.fetchDirect(ctx, r.queue.topicPartition, r.topicID, offset, minPartitionBytes)
-}
-
-// fetchDirect asks a partition's leader for batches from an offset on, without the fetcher. It does not wait for new ones.
-func (c *cluster) fetchDirect(
-	ctx context.Context, p topicPartition, topicID string, offset int64, maxBytes int32,
-) (none kmsg.FetchResponseTopicPartition, err error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	topics, err := c.metadata(ctx, []string{p.topic}, false)
-	if err != nil {
-		return none, err
-	}
-	if len(topics) == 0 || topicIDText(topics[0].TopicID) != topicID {
-		return none, errTopicRecreated
-	}
-	known := topics[0].Partitions
-	i := slices.IndexFunc(known, func(each kmsg.MetadataResponseTopicPartition) bool { return each.Partition == p.number })
-	if i < 0 {
-		return none, c.Explain(cmp.Or[error](kerr.ErrorForCode(topics[0].ErrorCode), kerr.UnknownTopicOrPartition))
-	}
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = p.number, offset, maxBytes
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel = readCommitted
-	request.Topics = []kmsg.FetchRequestTopic{
-		{Topic: p.topic, TopicID: topics[0].TopicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}},
-	}
-	reply, err := request.RequestWith(ctx, c.client.Broker(int(known[i].Leader)))
-	if err != nil {
-		return none, c.Explain(err)
-	}
-	if len(reply.Topics) == 0 || len(reply.Topics[0].Partitions) == 0 {
-		return none, c.Explain(cmp.Or[error](kerr.ErrorForCode(reply.ErrorCode), kerr.UnknownTopicOrPartition))
-	}
-	found := reply.Topics[0].Partitions[0]
-	return found, c.Explain(kerr.ErrorForCode(found.ErrorCode))
 }
 
 // skipEmptyOffsets moves over offsets at the partition's end that hold nothing to read, and reports whether there were

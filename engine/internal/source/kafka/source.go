@@ -31,12 +31,12 @@ type member struct {
 	leave      context.CancelFunc
 	subscribed []string
 	failures   chan error
-	// refreshed is when findPartitions last asked for metadata.
+	// refreshed is when refreshIfUnassigned last asked for metadata.
 	refreshed time.Time
 
-	// notifying is held while own is called, so that the loop sees assignments in order.
+	// notifying is held while listener is called, so that the loop sees assignments in order.
 	notifying sync.Mutex
-	own       func(flow.Assignment)
+	listener  func(flow.Assignment)
 
 	mu sync.Mutex
 	// session is the member's ID as of the last rebalance, and empty while it is out of the group.
@@ -90,16 +90,16 @@ func (m *member) Assign(ctx context.Context, own func(flow.Assignment)) error {
 			return m.Explain(err)
 		case <-ticks:
 			m.subscribe()
-			m.findOwners(ctx)
-			m.findPartitions()
+			m.refreshOwners(ctx)
+			m.refreshIfUnassigned()
 		}
 	}
 }
 
-func (m *member) setListener(own func(flow.Assignment)) {
+func (m *member) setListener(listener func(flow.Assignment)) {
 	m.notifying.Lock()
 	defer m.notifying.Unlock()
-	m.own = own
+	m.listener = listener
 }
 
 func (m *member) join() (err error) {
@@ -117,7 +117,7 @@ func (m *member) join() (err error) {
 		kgo.WithContext(ctx),
 		kgo.ClientID(m.instance), kgo.ConsumerGroup(r.Stream.Group), kgo.ConsumeTopics(m.subscribed...), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(session), kgo.HeartbeatInterval(heartbeat),
-		// Each stream has such a client, so it keeps only the connection that its heartbeats use. See findPartitions too.
+		// Each stream has such a client, so it keeps only the connection that its heartbeats use. See refreshIfUnassigned too.
 		kgo.ConnIdleTimeout(min(heartbeat*3/2, maxIdle)), kgo.MetadataMaxAge(time.Hour),
 		kgo.OnPartitionsAssigned(m.assigned), kgo.OnPartitionsRevoked(m.revoked), kgo.OnPartitionsLost(m.lost), kgo.WithHooks(m),
 		// With no offsets to start from, this client fetches no records.
@@ -136,14 +136,14 @@ func (m *member) subscribe() {
 	}
 }
 
-// ownersLife is how long the owners are believed if they cover every partition. Services bill requests, and limit their rate.
-const ownersLife = time.Minute
+// ownersTTL is how long the owners are cached if they cover every partition. Hosted services charge for requests, and limit their rate.
+const ownersTTL = time.Minute
 
-// findOwners asks which member has each partition. It ignores errors, since a lasting one also fails the reads and commits.
-func (m *member) findOwners(ctx context.Context) {
+// refreshOwners asks which member has each partition. It ignores errors, since a lasting one also fails the reads and commits.
+func (m *member) refreshOwners(ctx context.Context) {
 	m.mu.Lock()
 	joined, alone := m.session != "", len(m.owned) >= m.partitionCount()
-	known := len(m.owners) >= m.partitionCount() && time.Since(m.ownersFoundAt) < ownersLife
+	known := len(m.owners) >= m.partitionCount() && time.Since(m.ownersFoundAt) < ownersTTL
 	if !known {
 		m.ownersFoundAt = time.Now()
 	}
@@ -158,9 +158,9 @@ func (m *member) findOwners(ctx context.Context) {
 	m.update(0, func() { m.owners = owners })
 }
 
-// findPartitions refreshes the group client's metadata if the topics have partitions that the group has not
+// refreshIfUnassigned refreshes the group client's metadata if the topics have partitions that the group has not
 // assigned. Regular refreshes would keep a connection open from each stream to each broker.
-func (m *member) findPartitions() {
+func (m *member) refreshIfUnassigned() {
 	m.mu.Lock()
 	assigned := max(len(m.owned), len(m.owners))
 	m.mu.Unlock()

@@ -16,7 +16,8 @@ func Parse(d schema.Definition) (schema.Schema, error) {
 	return c, nil
 }
 
-// ForConfluent returns the codec that Confluent's serializers agree with. That differs only if the whole schema is "bytes": they write no length.
+// ForConfluent returns the codec that Confluent's serializers agree with.
+// That differs only if the whole schema is "bytes": they write no length.
 func ForConfluent(c schema.Codec) schema.Codec {
 	if own, ok := c.(*codec); ok && own.withoutLength != nil {
 		return own.withoutLength

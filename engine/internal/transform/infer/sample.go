@@ -1,6 +1,7 @@
 // Package infer suggests a table's columns.
 //
-// A [Sample] of items gives a list of [Field], each with the type that fits all its values. If the items have a schema, that gives the types.
+// A [Sample] of items gives a list of [Field], each with the type that fits all its values.
+// If the items have a schema, that gives the types.
 // [Columns] names the fields and writes their expressions, and [TOML] writes those as a setting.
 package infer
 

@@ -71,7 +71,8 @@ func (s *Scope) Compile(text string, input *Document) (*Expr, error) {
 	s.readsEvent = s.readsEvent || e.event != nil
 	s.wholeEvent = s.wholeEvent || (e.event != nil && e.event.whole)
 	e.findPlainPath(q, input)
-	options := slices.Concat(s.budget.checks(), s.budget.stepChecks(), functions, []gojq.CompilerOption{gojq.WithVariables([]string{"$root", "$event"})})
+	variables := gojq.WithVariables([]string{"$root", "$event"})
+	options := slices.Concat(s.budget.checks(), s.budget.stepChecks(), functions, []gojq.CompilerOption{variables})
 	e.code, err = gojq.Compile(withDefinitions(replacements, guard(q)), options...)
 	return e, err
 }

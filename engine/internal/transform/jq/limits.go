@@ -115,10 +115,14 @@ var guardedOperators = map[gojq.Operator]string{
 	gojq.OpAdd: "_plus", gojq.OpMul: "_times", gojq.OpUpdateAdd: "_plus_update", gojq.OpUpdateMul: "_times_update",
 }
 
+var growingFunctions = []string{
+	"add", "join", "tojson", "tostring", "flatten", "sub", "gsub", "setpath", "map_values", "with_entries", "walk",
+}
+
 // mayGrow reports whether a term can give a longer value than it takes. In a loop, that doubles until the memory is gone.
 func mayGrow(t *gojq.Term) bool {
 	if t.Func != nil {
-		return slices.Contains([]string{"add", "join", "tojson", "tostring", "flatten", "sub", "gsub", "setpath", "map_values", "with_entries", "walk"}, t.Func.Name)
+		return slices.Contains(growingFunctions, t.Func.Name)
 	}
 	return t.Object != nil || t.Format != "" || (t.Str != nil && t.Str.Queries != nil)
 }

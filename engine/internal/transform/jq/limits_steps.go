@@ -13,7 +13,8 @@ import (
 
 // The budget cannot stop gojq within a step. This file checks, before they begin, the steps that an event's values can make huge.
 
-// maxMatchWork bounds the matches of a regular expression times the bytes of its text. For each match, gojq counts the characters before it.
+// maxMatchWork bounds the matches of a regular expression times the bytes of its text.
+// For each match, gojq counts the characters before it.
 const maxMatchWork = 1_000_000_000
 
 // flagsAt says which argument has the flags, for each function that can find all matches. It is -1 where they are not given.
@@ -60,7 +61,8 @@ func guardSteps(q *gojq.Query) {
 
 func assigns(op gojq.Operator) bool {
 	switch op {
-	case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
+	case gojq.OpAssign, gojq.OpModify,
+		gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 		return true
 	}
 	return false

@@ -17,7 +17,8 @@ func NewTracer(text string) (Tracer, error) {
 	return Tracer{q}, err
 }
 
-// Outputs returns the types that an output may have. It returns none if the expression does more than choose, change or delete parts of its input.
+// Outputs returns the types that an output may have.
+// It returns none if the expression does more than choose, change or delete parts of its input.
 func (t Tracer) Outputs(root *schema.Type) []*schema.Type {
 	w := typeWalk{root: root}
 	if types := w.query(t.query, []*schema.Type{root}); !w.lost {

@@ -31,7 +31,8 @@ func (m *message) wellKnownFields(value any) (_ []any, ok bool) {
 		return []any{integer(t.Year()), integer(int(t.Month())), integer(t.Day())}, err == nil
 	case formTimeOfDay:
 		t, err := time.Parse(timeOfDayLayout, text)
-		return []any{integer(t.Hour()), integer(t.Minute()), integer(t.Second()), integer(t.Nanosecond())}, err == nil && !belowNanos.MatchString(text)
+		isValid := err == nil && !belowNanos.MatchString(text)
+		return []any{integer(t.Hour()), integer(t.Minute()), integer(t.Second()), integer(t.Nanosecond())}, isValid
 	case formGoogleDecimal:
 		if isNumber {
 			value = string(number)
