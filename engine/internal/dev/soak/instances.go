@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,6 +36,9 @@ type instance struct {
 	done     chan struct{}
 	// stopping says that it has been told to end.
 	stopping atomic.Bool
+	// logRead is the log so far. It is searched several times a second, for hours, so only what is new is read.
+	logRead strings.Builder
+	logLock sync.Mutex
 }
 
 func (t *testbed) command(args ...string) *exec.Cmd {
@@ -61,7 +65,15 @@ func (t *testbed) launch() *instance {
 	return i
 }
 
-func (i *instance) log() string { return string(must(os.ReadFile(i.logFile))) }
+func (i *instance) log() string {
+	i.logLock.Lock()
+	defer i.logLock.Unlock()
+	file := must(os.Open(i.logFile))
+	defer file.Close()
+	must(file.Seek(int64(i.logRead.Len()), io.SeekStart))
+	i.logRead.Write(must(io.ReadAll(file)))
+	return i.logRead.String()
+}
 
 func (i *instance) connected() bool {
 	text := i.log()

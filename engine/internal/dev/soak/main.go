@@ -78,6 +78,7 @@ func soakAll() error {
 			soaks.Go(func() {
 				if err := errors.Join(t.soak(), done()); err != nil {
 					errs[i] = fmt.Errorf("on %s, with logs in %s: %w", t.name, t.dir, err)
+					log.Printf("failed %v", errs[i]) // The others may go on for hours.
 				}
 			})
 		}
