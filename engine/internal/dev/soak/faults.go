@@ -74,6 +74,9 @@ func atMostEvery(interval time.Duration, f fault) fault {
 	}
 }
 
+// bulky is for a fault that produces megabytes. The stand-ins keep every event and row, so a longer soak must not have more of these.
+func bulky(f fault) fault { return atMostEvery(*duration/25, f) }
+
 func (t *testbed) expireTokens() bool {
 	logins := t.Snow.Requests(snow.Exchange)
 	t.Snow.ExpireTokens()

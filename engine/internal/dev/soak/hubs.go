@@ -77,10 +77,10 @@ func (w *hubWorkload) faults() map[string]fault {
 		"stalled links":          func() bool { return w.ledgers()[w.intN(2)].hub.StallLinks() > 0 },
 		"control-store outage":   w.cutStore,
 		"partitions added":       w.addPartitions,
-		"state folder unusable":  w.blockStateFolder,
+		"state folder unusable":  bulky(w.blockStateFolder),
 		"links that start early": w.startEarly,
 		"odd keys and types":     func() bool { return w.produceOnEach(oddKinds, odd) },
-		"900 KB bodies":          func() bool { return w.produceOnEach(1, large) },
+		"900 KB bodies":          bulky(func() bool { return w.produceOnEach(1, large) }),
 	}
 }
 

@@ -164,7 +164,7 @@ func (w *kafkaWorkload) faults() map[string]fault {
 		"compaction":                func() bool { w.kafka.Compact(); return true },
 		"transactions":              w.transact,
 		"tombstones":                func() bool { w.produce(w.kafka.Producer, w.anyTopic(), 2, record{}); return true },
-		"highly compressed records": w.produceCompressed,
+		"highly compressed records": bulky(w.produceCompressed),
 		"leaders moved":             func() bool { w.kafka.ShufflePartitionLeaders(); return true },
 		"coordinator outage": func() bool {
 			outage := w.kafka.Fault(kfake.Fault{

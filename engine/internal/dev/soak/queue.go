@@ -73,7 +73,7 @@ func (w *queueWorkload) produceTraffic()       { w.produce(w.intN(4), plain) }
 
 func (w *queueWorkload) faults() map[string]fault {
 	faults := w.broker.faults(w)
-	faults["900 KB bodies"] = func() bool { return w.produce(1, large) }
+	faults["900 KB bodies"] = bulky(func() bool { return w.produce(1, large) })
 	return faults
 }
 

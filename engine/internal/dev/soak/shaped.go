@@ -113,8 +113,8 @@ func (w *shapedWorkload) produceTraffic() {
 
 func (w *shapedWorkload) faults() map[string]fault {
 	faults := map[string]fault{
-		"an event of 2,000 rows": func() bool { return w.produce(w.intN(basketPartitions), 1, sample.Basket{Lines: 3000}) },
-		"a long filtered run":    func() bool { return w.produce(w.intN(basketPartitions), 3000, sample.Basket{}) },
+		"an event of 2,000 rows": bulky(func() bool { return w.produce(w.intN(basketPartitions), 1, sample.Basket{Lines: 3000}) }),
+		"a long filtered run":    bulky(func() bool { return w.produce(w.intN(basketPartitions), 3000, sample.Basket{}) }),
 		"leaders moved":          func() bool { w.kafka.ShufflePartitionLeaders(); return true },
 		"413 to several events": func() bool {
 			several := func(q snow.Request) bool { return len(basketsIn(q.Rows)) > 1 }

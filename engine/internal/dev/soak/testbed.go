@@ -142,7 +142,8 @@ func (t *testbed) soak() error {
 	watching.Go(func() { t.workload.watch(watch) })
 	watching.Go(func() { t.supervise(watch) })
 	producing.Go(func() {
-		for sleep(traffic, 50*time.Millisecond) {
+		// Past an hour the traffic is slower, so that the stand-ins can keep all of it.
+		for sleep(traffic, max(50*time.Millisecond, *duration/72_000)) {
 			t.workload.produceTraffic()
 		}
 	})
