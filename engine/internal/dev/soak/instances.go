@@ -69,7 +69,7 @@ func (i *instance) log() string {
 	i.logLock.Lock()
 	defer i.logLock.Unlock()
 	file := must(os.Open(i.logFile))
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	must(file.Seek(int64(i.logRead.Len()), io.SeekStart))
 	i.logRead.Write(must(io.ReadAll(file)))
 	return i.logRead.String()
