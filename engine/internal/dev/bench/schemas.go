@@ -75,8 +75,9 @@ func measureManySchemas() {
 		must(s.hub.Publish(strconv.Itoa(n%8), amqp.NewMessage(body)))
 	}
 	s.Snow.CreateTable("DB", "PUBLIC", "PICKED", snow.Column{Name: "_EXTRA", Type: "VARIANT"})
-	env := []string{"EVENTHUBNAME_1_FORMAT=protobuf", "EVENTHUBNAME_1_REGISTRY_URL=" + schemas.URL(), "SNOWFLAKE_1_AUTO_COLUMNS=true"}
-	reportPeak("10,000 schemas and keys", s.start(env).peakUntilLanded(s.landed, count), anyEventsMB)
+	settings := s.write("auto.toml", []byte(target+"table_name = 'PICKED'\nauto_columns = true\n"))
+	env := []string{"EVENTHUBNAME_1_FORMAT=protobuf", "EVENTHUBNAME_1_REGISTRY_URL=" + schemas.URL()}
+	reportPeak("10,000 schemas and keys", s.start(env, "-c", settings).peakUntilLanded(s.landed, count), anyEventsMB)
 	columns := len(s.Snow.Exec("DESCRIBE TABLE DB.PUBLIC.PICKED"))
 	showWithGoal("the table's columns", columns, columns <= 500, "at most 500")
 }
