@@ -60,7 +60,7 @@ func Show(ctx context.Context, db *sql.DB, kinds string, name config.Identifier,
 	pattern := notInPatterns.ReplaceAllString(name.Stored(), "_")
 	listed, err := snowflake.Records(ctx, db, strings.TrimSpace("SHOW "+kinds+" LIKE '"+pattern+"' "+in))
 	if i := slices.IndexFunc(listed, func(r map[string]string) bool { return r["name"] == name.Stored() }); i >= 0 {
-		return listed[i], err
+		return listed[i], nil
 	}
 	return nil, err
 }
@@ -98,14 +98,17 @@ func ForCreating(objects []Object) []Object {
 	return []Object{database, schema}
 }
 
-// LookUpTable returns what SHOW says of a table, and its columns; or nil if it is not there.
+// LookUpTable returns what SHOW says of a table, and its columns. Both are nil if it is not there, or with an error.
 func (s Schema) LookUpTable(ctx context.Context, db *sql.DB, name config.Identifier) (map[string]string, []Column, error) {
 	shown, err := Show(ctx, db, "TABLES", name, "IN SCHEMA "+s.SQL())
 	if shown == nil {
 		return nil, nil, err
 	}
 	columns, err := s.Describe(ctx, db, name)
-	return shown, columns, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return shown, columns, nil
 }
 
 // Describe returns a table's columns. It is an error if there is no such table.

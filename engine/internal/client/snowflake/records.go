@@ -30,7 +30,11 @@ func Records(ctx context.Context, db *sql.DB, statement string, values ...any) (
 		}
 		all = append(all, record)
 	}
-	return all, errors.Join(err, rows.Err(), rows.Close())
+	// Some of the rows would look like the whole answer.
+	if err := errors.Join(err, rows.Err(), rows.Close()); err != nil {
+		return nil, err
+	}
+	return all, nil
 }
 
 // FileOptions are how staged files are read. Left to its default, NULL_IF would make the text \N a NULL.

@@ -44,6 +44,10 @@ func ExplainSQL(err error, grant string) error {
 			`or ownership_mode = "local_single_consumer_smoke" without use_hybrid_table`
 	case IsRefused(err):
 		e.What, e.Next = "Snowflake refused a statement", "Run evsnow plan, which compares each table with what is needed"
+	case !ok && strings.Contains(err.Error(), "HTTP Status: 429."):
+		// When the driver ends its own retries, only its text has the status.
+		e.Reaction, e.Throttled = flow.Retry, true
+		e.What, e.Next = "Snowflake is throttling requests", "The statement is repeated until Snowflake takes it"
 	default:
 		e.Reaction = flow.Retry
 		e.What = "Snowflake does not answer SQL"

@@ -157,6 +157,34 @@ func TestWithoutSQLARunWarnsOnceAndStreamsOn(t *testing.T) {
 	}
 }
 
+// SHOW has found the table by then, so only the error tells this from a table that has no columns.
+func TestATableThatCannotBeDescribedForAMomentIsNotCalledAMisfit(t *testing.T) {
+	onRoutes(t, []string{"copy", "snowpipe"}, snow.Options{}, func(t *testing.T, k *kafkaRig) {
+		k.fill("shop.a", 1)
+		k.catchUp()
+		k.fill("shop.a", 1)
+		outage := k.Snow.Inject(snow.Rule{Op: snow.Query, When: isStatement("DESCRIBE"), Status: http.StatusServiceUnavailable})
+		e := k.start()
+		e.awaitStream("shop/a", "it waits for SQL", hasProblem("does not answer SQL"))
+		outage.Remove()
+		k.awaitRows(4)
+		e.stop()
+		k.wantDelivered()
+	})
+}
+
+func TestThrottledSQLIsRetriedEvenAtTheFirstConnection(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the driver waits a second or more between its tries")
+	}
+	k := newKafkaRig(t, "copy", snow.Options{})
+	k.fill("shop.a", 1)
+	// The driver sends each statement twice, and any other failure is given five tries.
+	k.Snow.Inject(snow.Rule{Op: snow.Query, When: isStatement("SHOW"), Status: http.StatusTooManyRequests, Times: 2 * 5})
+	k.catchUp()
+	k.wantDelivered()
+}
+
 func TestAnUnwrappedMemberMayGoIntoAColumnOfAnyType(t *testing.T) {
 	k := newKafkaRig(t, "named", snow.Options{})
 	k.writeSettings(kafkaSettings + `unwrap = { VALUE = "n" }`)
