@@ -103,7 +103,8 @@ var lineBreak = regexp.MustCompile(` *[│┃]\n[│┃] *`)
 // see waits until the screen matches every pattern at once.
 func (u *user) see(patterns ...string) string {
 	u.t.Helper()
-	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; {
+		began := time.Now()
 		screen, missing := u.screen(), ""
 		// Where a sentence wraps depends on the length of the paths in it.
 		unwrapped := lineBreak.ReplaceAllString(screen, " ")
@@ -118,6 +119,8 @@ func (u *user) see(patterns ...string) string {
 		if time.Now().After(deadline) {
 			u.t.Fatalf("no %q on the screen:\n%s", missing, screen)
 		}
+		// Each look draws a frame. On a busy machine, the looks of many tests would take the CPU from the pipelines that they wait for.
+		time.Sleep(min(20*time.Millisecond+5*time.Since(began), time.Second))
 	}
 }
 

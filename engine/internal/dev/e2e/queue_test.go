@@ -263,8 +263,10 @@ func TestAMessageTooLargeBecomesADeadLetterAndTheQueueMovesOn(t *testing.T) {
 		q.fill(2)
 		q.publish(amqp.NewMessage(noise))
 		q.fill(2)
-		q.catchUp()
+		// A run until caught up ends after 2 s with no message, and on a busy machine the large one takes longer.
+		e := q.start()
 		q.awaitEveryID()
+		e.stop()
 		q.wantEmpty()
 		wantText(t, &q.evsnow(0, "dead-letters").stdout, "east", "5242880")
 	})
