@@ -102,7 +102,7 @@ func TestMovingAbout(t *testing.T) {
 		u.press("/", "quit")
 		u.see("Nothing matches", "filter: quit")
 		u.press("esc", "/", "ORD", "enter", "y")
-		u.neverSee("payments")
+		u.neverSee("payments  ") // Its row. The header may still name it, if it is slow to start.
 		if row := <-u.copied; !strings.HasPrefix(row, "orders\tINGESTION.SALES.ORDERS\tnamed") {
 			t.Errorf("copied %q", row)
 		}
