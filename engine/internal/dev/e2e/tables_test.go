@@ -159,7 +159,7 @@ func TestWithoutSQLARunWarnsOnceAndStreamsOn(t *testing.T) {
 
 // SHOW has found the table by then, so only the error tells this from a table that has no columns.
 func TestATableThatCannotBeDescribedForAMomentIsNotCalledAMisfit(t *testing.T) {
-	onRoutes(t, []string{"copy", "snowpipe"}, snow.Options{}, func(t *testing.T, k *kafkaRig) {
+	onRoutes(t, []string{"copy", "snowpipe"}, snow.Options{}, func(_ *testing.T, k *kafkaRig) {
 		k.fill("shop.a", 1)
 		k.catchUp()
 		k.fill("shop.a", 1)
