@@ -40,7 +40,8 @@ func (t *testbed) checkGrowth(i *instance) {
 		samples []int
 		bound   int
 	}{
-		{"goroutines", i.logged("goroutines"), 100 + 20*partitions},
+		// For a moment after a fault there are about twice as many goroutines as usual.
+		{"goroutines", i.logged("goroutines"), 100 + 25*partitions},
 		{"MB of heap", i.logged("heap_mb"), 300},
 		{"descriptors", t.descriptors, 60 + 6*partitions},
 	} {

@@ -29,10 +29,12 @@ func (g *gate) change(change func()) {
 	g.changed.Broadcast()
 }
 
-func (g *gate) pass() {
+func (g *gate) pass() { g.waitWhile(func() bool { return g.freezes > 0 }) }
+
+func (g *gate) waitWhile(condition func() bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for g.freezes > 0 && !g.stopped {
+	for condition() && !g.stopped {
 		g.changed.Wait()
 	}
 }
@@ -67,7 +69,7 @@ func (l gatedListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	l.gate.change(func() { l.gate.connections++ })
-	return &gatedConn{Conn: conn, gate: l.gate}, nil
+	return &gatedConn{Conn: &mutedConn{Conn: conn, gate: l.gate}, gate: l.gate}, nil
 }
 
 type gatedConn struct {

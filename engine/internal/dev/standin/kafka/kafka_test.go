@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,18 +20,26 @@ type member struct {
 }
 
 func (m *member) join(sessionMillis int32) *kmsg.JoinGroupResponse {
+	reply, err := m.tryJoin(m.Context(), sessionMillis)
+	if err != nil {
+		m.Error(err)
+		return &kmsg.JoinGroupResponse{}
+	}
+	return reply
+}
+
+func (m *member) tryJoin(ctx context.Context, sessionMillis int32) (*kmsg.JoinGroupResponse, error) {
 	for {
 		request := kmsg.NewPtrJoinGroupRequest()
 		request.Group, request.MemberID, request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = "g", m.id, sessionMillis, 20_000
 		request.ProtocolType, request.Protocols = "test", []kmsg.JoinGroupRequestProtocol{{Name: "any"}}
-		reply, err := request.RequestWith(m.Context(), m.client)
+		reply, err := request.RequestWith(ctx, m.client)
 		if err != nil {
-			m.Error(err)
-			return &kmsg.JoinGroupResponse{}
+			return nil, err
 		}
 		m.id = reply.MemberID
 		if reply.ErrorCode != kerr.MemberIDRequired.Code {
-			return reply
+			return reply, nil
 		}
 	}
 }
@@ -83,4 +92,43 @@ func TestFrozenBrokersAnswerNothingAndHangUpOnNobody(t *testing.T) {
 	if err := c.Producer.Ping(t.Context()); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestMembersThatDieWhileTheyJoinAreDropped(t *testing.T) {
+	c, err := Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	awaitMembers := func(want int) {
+		t.Helper()
+		for deadline := time.Now().Add(15 * time.Second); len(c.GroupInfo("g").Members) != want; <-time.After(5 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("the group has %d members, want %d", len(c.GroupInfo("g").Members), want)
+			}
+		}
+	}
+	leader := &member{T: t, client: c.Producer}
+	leader.join(30_000)
+
+	// kfake by itself keeps each such member by a chance of one in two.
+	const dying = 12
+	var joins sync.WaitGroup
+	ctx, kill := context.WithCancel(t.Context())
+	for range dying {
+		client, err := c.Client(kgo.RequestRetries(0))
+		if err != nil {
+			t.Fatal(err)
+		}
+		joins.Go(func() {
+			defer client.Close()
+			_, _ = (&member{client: client}).tryJoin(ctx, 1000) // It is killed before the answer.
+		})
+	}
+	awaitMembers(1 + dying)
+	kill()
+	joins.Wait()
+
+	leader.join(30_000)
+	awaitMembers(1)
 }
