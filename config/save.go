@@ -58,7 +58,7 @@ func (f *textFile) stage(private bool) (s stagedFile, err error) {
 	}
 	if err := s.write(mode); err != nil {
 		s.discard()
-		return s, fmt.Errorf("cannot be written: %s; mend that, and save again", reason(err))
+		return s, fmt.Errorf("cannot be written: %s; fix that, and save again", reason(err))
 	}
 	return s, nil
 }

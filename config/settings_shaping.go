@@ -4,7 +4,7 @@ package config
 type Decoding struct {
 	// raw leaves a body as it is. json decodes it, also from gzip or zstd. avro and protobuf decode it by its schema. By default json if the target has split, where, from or auto_columns, and otherwise raw.
 	Format string `json:"format" jsonschema:"enum=raw,enum=json,enum=avro,enum=protobuf"`
-	// Whether a body that is not JSON is tried again with single quotes and raw line breaks mended, as some of Azure's logs need.
+	// Whether a body that is not JSON is tried again with single quotes and raw line breaks fixed, as some of Azure's logs need.
 	RepairJSON bool `json:"repair_json" jsonschema:"default=false"`
 	// The most MiB that a compressed body may inflate to, and that the rows of one event may have. More makes a dead letter.
 	MaxInflatedMB int `json:"max_inflated_mb" jsonschema:"default=64,minimum=1,maximum=1024"`

@@ -37,7 +37,7 @@ func (l *loader) checkHub(at, key string, hub *EventHub) {
 	l.checkNamespace(at, key, hub)
 	l.checkHubLogin(at, key, hub)
 	if hub.Namespace == "" && !l.invalid[at+"namespace"] && !l.invalid[at+"connection_string"] {
-		l.require("eventhub_namespace", " for the hub "+key)
+		l.require("eventhub_namespace", " for the hub "+key+", which has no connection string")
 	}
 
 	const leaseRounds = 6

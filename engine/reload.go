@@ -207,7 +207,7 @@ func (e *Engine) refuse(err error) {
 	earlier := cmp.Or(e.refusal, &Incident{Problem: Problem{First: now}})
 	e.refusal = &Incident{ID: reloadIncident, Active: true, Problem: Problem{
 		Stage: flow.Stage("reload"), What: "the new settings are refused: " + strings.ReplaceAll(err.Error(), "\n", "; "),
-		Next: "The earlier ones still run. Mend the files, and reload", Count: earlier.Count + 1, First: earlier.First, Last: now,
+		Next: "The earlier ones still run. Fix the files, and reload", Count: earlier.Count + 1, First: earlier.First, Last: now,
 	}}
 }
 

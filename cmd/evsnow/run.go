@@ -175,7 +175,7 @@ func runUntilStopped(ctx context.Context, log *runLog, e *engine.Engine, reruns 
 			log.Info("draining; a second signal exits at once")
 		case err := <-done:
 			if err != nil && next != nil && ctx.Err() == nil {
-				// The new settings may be what mends it.
+				// The new settings may be what fixes it.
 				log.Error(err.Error())
 				err = nil
 			}

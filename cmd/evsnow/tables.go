@@ -32,6 +32,9 @@ func (a *app) showTables(placements []ops.Placement, err error) error {
 	}
 	ok := !slices.ContainsFunc(placements, func(p ops.Placement) bool { return p.Error != "" })
 	return a.reportOrFail(ok, map[string]any{"topics": placements}, func() {
+		if len(placements) == 0 {
+			a.note("No topic matches. Check include, exclude and the user's rights.\n")
+		}
 		for _, p := range placements {
 			switch {
 			case p.Error != "":

@@ -71,7 +71,7 @@ spec:
             - { name: CONTROL_PG_PASSWORD_FILE, value: /secrets/postgres-password }
           ports:
             - { name: metrics, containerPort: 9464 }
-          # An outage elsewhere never fails this one, since a restart would not mend it.
+          # An outage elsewhere never fails this one, since a restart would not fix it.
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
             timeoutSeconds: 5

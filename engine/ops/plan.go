@@ -44,7 +44,7 @@ type Step struct {
 	Cautions []string `json:"cautions,omitempty"`
 	Error    string   `json:"error,omitempty"`
 	Fix      string   `json:"fix,omitempty"`
-	// Alter has statements that mend misfits, for the table's owner. [Apply] does not run them.
+	// Alter has statements that fix misfits, for the table's owner. [Apply] does not run them.
 	Alter []string `json:"alter,omitempty"`
 }
 

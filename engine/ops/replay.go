@@ -148,8 +148,8 @@ func (r *replay) sink(ctx context.Context, route config.Route) (flow.Sink, error
 }
 
 const (
-	adviceOnRejected = "Mend the table or the columns, and replay it again"
-	adviceOnLanded   = "It is replayed only by its ID, which sends all its rows: first mend the table, and delete from it those that landed"
+	adviceOnRejected = "Fix the table or the columns, and replay it again"
+	adviceOnLanded   = "It is replayed only by its ID, which sends all its rows: first fix the table, and delete from it those that landed"
 )
 
 func (l *foundLetter) remove() error {

@@ -77,7 +77,7 @@ func TestExactlyAThousandShapeFailuresInARowFailTheMapping(t *testing.T) {
 					m.problems.log = slog.New(slog.NewTextHandler(&log, nil))
 					err := m.Run(t.Context(), func() {})
 					failed := err != nil && strings.Contains(err.Error(), "1000 events in a row could not be shaped")
-					// The checkpoint must pass each letter. Otherwise a run with mended settings, and a replay, would both send its event.
+					// The checkpoint must pass each letter. Otherwise a run with fixed settings, and a replay, would both send its event.
 					passed := in.account().letters
 					if failed != (run < len(c.letters)-1) || len(in.letters) != letters || passed != int64(letters) {
 						t.Fatalf("run %d leaves %d letters, and has passed %d: %v", run, len(in.letters), passed, err)

@@ -36,7 +36,7 @@ type Options struct {
 type Shaping struct {
 	// Body and Key say how those are decoded.
 	Body, Key decode.Options
-	// Repair mends a body that is not JSON, and tries again.
+	// Repair fixes a body that is not JSON, and tries again.
 	Repair bool
 	// MaxBytes bounds what a body inflates to, and the rows of one event.
 	MaxBytes int

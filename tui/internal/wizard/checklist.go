@@ -35,7 +35,7 @@ type outcome struct {
 	question, yes string
 	sql           []string
 	checks        []ops.Check
-	// summary is for a job that has passed, and forAdministrator has statements that may mend one that has not.
+	// summary is for a job that has passed, and forAdministrator has statements that may fix one that has not.
 	summary          string
 	forAdministrator []string
 }

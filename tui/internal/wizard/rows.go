@@ -144,7 +144,7 @@ func (r *rows) Close() {
 func (r *rows) Keys() []ui.Key {
 	back := ui.Back(r)
 	if len(r.errors) > 0 {
-		return []ui.Key{ui.On("mend it", "go to the first error", r.goToError, "enter"), back}
+		return []ui.Key{ui.On("fix it", "go to the first error", r.goToError, "enter"), back}
 	}
 	if r.sampling.Running {
 		back = ui.On("cancel", "stop reading events", ui.Just(r.sampling.Cancel), "esc")

@@ -55,7 +55,7 @@ func Open(host Host) []ui.Screen {
 		return []ui.Screen{&ui.Page{Title: "The settings cannot be read", Content: func(width int) []string {
 			return slices.Concat(ui.Wrap(ui.Bad, err.Error(), width), []string{""},
 				ui.Wrap(ui.Plain, "The wizard changes nothing in a file that it cannot read. "+
-					"Mend this in an editor, then press esc and c.", width))
+					"Fix this in an editor, then press esc and c.", width))
 		}}}
 	}
 	w := &wizard{host: host, draft: draft, base: *draft}

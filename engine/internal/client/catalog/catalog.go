@@ -43,7 +43,7 @@ type Finding struct {
 	Cautions []Caution
 	// Fix is what to do about the misfits, if not to alter the object.
 	Fix string
-	// Alter has statements that mend some or all of the misfits. evsnow never runs them.
+	// Alter has statements that fix some or all of the misfits. evsnow never runs them.
 	Alter []string
 	// Grants are what this object needs besides those of its kind.
 	Grants []string

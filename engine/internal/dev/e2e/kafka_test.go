@@ -430,6 +430,7 @@ func TestAGroupIsNotTakenForAnotherTable(t *testing.T) {
 func TestKafkaOperations(t *testing.T) {
 	onRoutes(t, []string{"named", "elastic", "copy", "s3 snowpipe"}, snow.Options{}, func(t *testing.T, k *kafkaRig) {
 		wantText(t, &k.evsnow(1, "send").stderr, "no topic matches shop.*")
+		wantText(t, &k.evsnow(0, "tables").stderr, "No topic matches")
 		k.fill("shop.a", 3)
 		wantText(t, &k.evsnow(0, "tables").stdout, "shop.a\tA\ta\tevsnow-a\n")
 		wantText(t, &k.evsnow(0, "run", "--dry-run").stdout, "RAW.KAFKA.*", "evsnow-{stream}")

@@ -131,7 +131,7 @@ func (k *kafkaRig) fillDeadLetters() (filler string) {
 	return k.write(".evsnow/dead-letters/other/large.json", strings.Repeat("x", 1<<20))
 }
 
-// wantOnceAfterReplay mends the table, which empties it, and counts the rows from before too.
+// wantOnceAfterReplay fixes the table, which empties it, and counts the rows from before too.
 func (k *kafkaRig) wantOnceAfterReplay() {
 	k.t.Helper()
 	before := k.landed()["shop.a/0"]

@@ -290,7 +290,7 @@ func TestAThousandFailuresOverAllPartitionsFailTheMapping(t *testing.T) {
 	must(0, k.kafka.Produce(t.Context(), records...))
 	err := k.startWith(engine.Options{UntilCaughtUp: true}).wait()
 	wantText(t, err, "1000 events in a row could not be shaped", "column PRICE", "evsnow preview")
-	// The commits have passed just the events that are letters, so mended settings and a replay send each event once.
+	// The commits have passed just the events that are letters, so fixed settings and a replay send each event once.
 	letters, passed := len((&basketRig{rig: k.rig}).letters()), k.committed("a", "shop.a", 0)+k.committed("a", "shop.a", 1)
 	if letters < 1000 || int64(letters) != passed {
 		t.Errorf("%d letters, and the commits have passed %d events", letters, passed)

@@ -76,7 +76,7 @@ func Read(path string) (m Event, err error) {
 	}
 	if err != nil {
 		return m, fmt.Errorf("%s is not a captured event (%w); one is a JSON object of at most %d MiB, whose body is text. "+
-			"Mend it or remove it", path, err, maxFileBytes>>20)
+			"Fix it or remove it", path, err, maxFileBytes>>20)
 	}
 	m = Event{source.Message{Body: e.Exact, ContentType: e.ContentType, Properties: map[string]any{}}, e.Origin, stampOf(content)}
 	if m.Body == nil {

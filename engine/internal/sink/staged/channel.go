@@ -51,7 +51,7 @@ func (c *channel) Progress(ctx context.Context) (flow.Progress, error) {
 		// Fail only once a call has made no progress, so that the files before this one are checkpointed first.
 		err = &flow.Error{
 			What: "a file failed to load", Err: failure,
-			Next: `Mend the table or the columns, and start again: nothing is lost. ` +
+			Next: `Fix the table or the columns, and start again: nothing is lost. ` +
 				`To keep such files as dead letters and go on, set on_load_error = "dead_letter"`,
 		}
 	}

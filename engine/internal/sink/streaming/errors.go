@@ -33,7 +33,7 @@ func (s *Sink) explainRefusal(r *snowflake.Refusal, during step) flow.Error {
 	case isMissing(code):
 		e := flow.Error{
 			What: s.missing(code) + " does not exist, or the role may not use it",
-			Next: "Create it, or correct its name. " + s.grantAdvice(),
+			Next: "Correct its name, or create it: see evsnow plan and evsnow apply. " + s.grantAdvice(),
 		}
 		if during == usingNamed {
 			// The table may only have been replaced. If not, the open fails the same way.

@@ -71,6 +71,8 @@ func (h *Hub) networkAdvice() string {
 	switch proxy := h.proxy(); {
 	case proxy != "":
 		return first + "the proxy at " + proxy + " takes the login in HTTPS_PROXY, and allows CONNECT to that host"
+	case h.isEmulator():
+		return "If this lasts, check that evsnow sandbox, or Azure's emulator, still runs. Each start of the sandbox writes new addresses to .env"
 	case h.WebSockets:
 		return first + "the network allows port 443. Behind a proxy, set HTTPS_PROXY"
 	}

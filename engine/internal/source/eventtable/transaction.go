@@ -52,7 +52,7 @@ func warnIfLong(ended <-chan struct{}, report func(*flow.Error)) {
 	case <-time.After(longTransaction):
 		report(&flow.Error{
 			What: "a transaction has been open for 3 hours, and Snowflake may roll it back at 4",
-			Next: "Nothing is lost then, but all its rows are exported again. Resume a pause, or mend what holds Kafka up",
+			Next: "Nothing is lost then, but all its rows are exported again. Resume a pause, or fix what holds Kafka up",
 		})
 	}
 }
