@@ -32,13 +32,6 @@ func (r *rig) startProxy(address, to string) (log *output, stop func()) {
 	return log, stop
 }
 
-func TestASandboxThatHasStoppedIsNamed(t *testing.T) {
-	needsProcess(t)
-	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 1}})
-	r.env["AZURE_EVENTHUB_CONNECTION_STRING"] = strings.Replace(r.Hubs.ConnectionString(), r.Hubs.Addr(), must(standin.FreeAddress()), 1)
-	wantText(t, &r.evsnow(1, "doctor").stdout, "no connection to Event Hubs", "evsnow sandbox")
-}
-
 func TestAHubIsReadThroughAProxyThatAllowsOnlyWebSockets(t *testing.T) {
 	needsProcess(t)
 	r := newRig(t, setup{tls: true, hub: hubs.HubOptions{Partitions: 2}})

@@ -198,12 +198,12 @@ func TestBadInputGivesOneMessage(t *testing.T) {
 		}, []string{"Event Hubs refused the login", "Check the key"}},
 		"an unreachable namespace": {func(r *rig) {
 			r.env[connection] = strings.Replace(r.env[connection], r.Hubs.Addr(), closedPort(r.t), 1)
-		}, []string{"no connection to Event Hubs at 127.0.0.1", "check the namespace"}},
+		}, []string{"no connection to Event Hubs at 127.0.0.1", "evsnow sandbox"}},
 		"an unreachable account": {
 			func(r *rig) { r.env["SNOWFLAKE_URL"] = "http://" + closedPort(r.t) }, []string{"no answer from Snowflake", "SNOWFLAKE_URL"},
 		},
 		"a missing hub":   {set("EVENTHUBNAME_1", "ordres"), []string{"the hub ordres does not exist", "Correct"}},
-		"a missing pipe":  {set("SNOWFLAKE_PIPE_NAME", "nope"), []string{"pipe DB.PUBLIC.NOPE does not exist", "Create it"}},
+		"a missing pipe":  {set("SNOWFLAKE_PIPE_NAME", "nope"), []string{"pipe DB.PUBLIC.NOPE does not exist", "evsnow apply"}},
 		"a refused login": {set("SNOWFLAKE_USER", "someone"), []string{"Snowflake refused the login", "RSA_PUBLIC_KEY"}},
 		"a wrong token": {func(r *rig) {
 			delete(r.env, "SNOWFLAKE_PRIVATE_KEY_FILE")
