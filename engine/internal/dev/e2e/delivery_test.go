@@ -137,6 +137,23 @@ func TestALostReply(t *testing.T) {
 	}
 }
 
+// Snowflake would drop its rows and answer 200, so they would wait until evsnow takes the channel for stalled.
+func TestANewBatchNeverGoesWithASpentToken(t *testing.T) {
+	r := newRig(t, setup{hub: hubs.HubOptions{Partitions: 1}, snow: snow.Options{EchoReusedToken: true}})
+	r.Snow.Inject(snow.Rule{Op: snow.Append, Times: 1, LoseReply: true})
+	e := r.start()
+	r.produce(1)
+	eventually(t, "the first batch is sent again", func() bool { return r.Snow.Requests(snow.Append) == 2 })
+	e.awaitDurable(1)
+	r.produce(1)
+	e.awaitDurable(2)
+	e.stop()
+	r.wantOnceInOrder()
+	if appends := r.Snow.Requests(snow.Append); appends != 3 {
+		t.Errorf("there were %d appends, want two of the first batch and one of the second", appends)
+	}
+}
+
 func TestARetainedAcknowledgementIsWaitedForAndNotSentAgain(t *testing.T) {
 	r := newRig(t, setup{mode: "elastic", env: map[string]string{"SNOWFLAKE_ACK_TIMEOUT_SECONDS": "0.05"}})
 	slow := r.Snow.Inject(snow.Rule{Op: snow.Elastic, Times: 1, Hold: true})
