@@ -161,6 +161,8 @@ func (s *setup) floorCPU() float64 { return s.microsPerEvent(s.startFloor("hub",
 // productCPU measures evsnow's CPU time for each event, and checks that every event landed.
 func (s *setup) productCPU(args ...string) func() float64 {
 	return func() float64 {
+		// Each run opens channels of its own, and a pipe has room for only 2,000.
+		defer s.Snow.ExpireChannels()
 		before := s.landed()
 		micros := s.microsPerEvent(s.start(nil, append(args, "--until-caught-up")...))
 		if got := s.landed() - before; got != s.hub.Produced() {
